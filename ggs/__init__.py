@@ -1,0 +1,18 @@
+"""Gradient-free MCMC for densities, graphs and spaces of varying dimension."""
+
+try:
+    import ggs._core as _core
+except ModuleNotFoundError as error:
+    raise ImportError(
+        f"the ggs in {__path__[0]} is a source tree that has not been built: run `make build` "
+        "there, or leave that folder to use an installed ggs"
+    ) from error
+
+from ggs.chains.checkpoint import load as load
+from ggs.chains.options import RunOptions as RunOptions
+from ggs.chains.summary import Summary as Summary
+from ggs.chains.trace import Estimate as Estimate
+from ggs.chains.trace import Trace as Trace
+from ggs.errors import CheckpointError as CheckpointError
+from ggs.errors import ConvergenceError as ConvergenceError
+from ggs.errors import DensityError as DensityError

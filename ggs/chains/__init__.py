@@ -1,0 +1,1 @@
+"""Running chains and reading them."""

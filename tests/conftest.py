@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+os.environ.setdefault("MPLBACKEND", "agg")
+hypothesis.settings.register_profile("ggs", deadline=None, derandomize=True, database=None)
+hypothesis.settings.load_profile("ggs")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real inputs with known answers."""
+    if "GGS_DATA" not in os.environ:
+        pytest.skip("GGS_DATA is not set")
+    return Path(os.environ["GGS_DATA"])
