@@ -16,3 +16,5 @@ from ggs.chains.trace import Trace as Trace
 from ggs.errors import CheckpointError as CheckpointError
 from ggs.errors import ConvergenceError as ConvergenceError
 from ggs.errors import DensityError as DensityError
+from ggs.samplers.invariance import Invariance as Invariance
+from ggs.samplers.invariance import check_invariance as check_invariance
