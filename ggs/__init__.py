@@ -1,7 +1,7 @@
 """Gradient-free MCMC for densities, graphs and spaces of varying dimension."""
 
 try:
-    import ggs._core as _core
+    from ggs._core import Target as _Target  # noqa: F401
 except ModuleNotFoundError as error:
     raise ImportError(
         f"the ggs in {__path__[0]} is a source tree that has not been built: run `make build` "
@@ -18,3 +18,5 @@ from ggs.errors import ConvergenceError as ConvergenceError
 from ggs.errors import DensityError as DensityError
 from ggs.samplers.invariance import Invariance as Invariance
 from ggs.samplers.invariance import check_invariance as check_invariance
+from ggs.samplers.slice import ProductSliceSampler as ProductSliceSampler
+from ggs.samplers.slice import SliceSampler as SliceSampler

@@ -9,7 +9,7 @@ _QUIET_SECONDS = 1.0
 
 
 class Progress:
-    """Shows on stderr how far the current phase has come; ``wanted`` is the ``progress=`` option."""
+    """Shows on stderr how far the current phase has come. ``wanted`` is ``progress=``."""
 
     def __init__(self, wanted: bool | None) -> None:
         self._wanted = wanted

@@ -78,8 +78,8 @@ class _Source:
         if fixed := sorted(options.keys() & {"chains", "thin", "warmup", "rng"}):
             raise TypeError(f"extending a run cannot change its {' or '.join(fixed)}")
         Options.of(options)
-        forgotten: RunOptions = {"ess": None, "draws": None, "max_draws": None, "executor": None}
-        merged = replace(self.options, **{**forgotten, **options})
+        forgotten: dict[str, Any] = dict.fromkeys(["ess", "draws", "max_draws", "executor"])
+        merged = replace(self.options, **(forgotten | dict(options)))
         continued = _Run(self.job, merged, self.record.identity["seed"], self.record.copy())
         (trace,) = _Runner(merged).drive(iter([continued]))
         return trace
@@ -223,6 +223,7 @@ class _Runner:
         assert self.pool is not None
         if (finished := self.pool.collect()) is None:
             return None
+        one: _Run
         (one, index), chunk = finished
         one.absorb(index, chunk, REMOTE_CHUNK_SECONDS if self.pool.remote else CHUNK_SECONDS)
         self._changed(one)

@@ -86,7 +86,11 @@ def identify(record: Record, job: Job) -> Record:
 
 def check_same(record: Record, job: Job, options: Options, seed: list[int] | None) -> None:
     """Refuse to resume a stored run with another call."""
-    wanted = {"chains": options.chains, "thin": options.thin, "warmup": options.warmup}
+    wanted: dict[str, Any] = {
+        "chains": options.chains,
+        "thin": options.thin,
+        "warmup": options.warmup,
+    }
     wanted = {**problem_of(job), **wanted, **({} if seed is None else {"seed": seed})}
     different = [name for name, value in wanted.items() if record.identity.get(name) != value]
     if not different and not all(_agrees(job.kernel, one.state) for one in record.chains):

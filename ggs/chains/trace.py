@@ -117,7 +117,8 @@ class Trace:
         shape = self.draws.shape[2:]
         indices = list(itertools.product(*map(range, shape)))
         labels = self._header.labels or [f"x{list(index)}" if shape else "x" for index in indices]
-        return {name: self.draws[:, :, *index] for name, index in zip(labels, indices, strict=True)}
+        flat = self.draws.reshape(*self.draws.shape[:2], len(indices))
+        return {name: flat[:, :, i] for i, name in enumerate(labels[: len(indices)])}
 
     def quantities(self) -> Columns:
         """The (chain, draw) series by name on which convergence is judged."""
@@ -210,7 +211,7 @@ class Trace:
         return self._source
 
     def extend(self, **options: Unpack[RunOptions]) -> Self:
-        """Continue the chains, with no new warm-up, to ``draws=`` in all or to a higher ``ess=``."""
+        """Continue the chains, with no new warm-up, to ``draws=`` in all or a higher ``ess=``."""
         trace = self._run().extend(options)
         assert isinstance(trace, type(self))
         return trace

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from ggs import _core
+from ggs._core import PointerTarget, PythonTarget, Target, capsule_addresses
 from ggs.errors import DensityError
 
 Vector = NDArray[np.float64]
@@ -117,20 +117,20 @@ class Density:
         self.function = function
         self.compiled = self._numba or self._low_level
 
-    def target(self, layout: Layout) -> _core.Target:
+    def target(self, layout: Layout) -> Target:
         """A new target, for one thread, which counts its own evaluations."""
         scalar = isinstance(layout, Scalar)
         if self._low_level:
             by_value = self.function.signature in _SCALAR_SIGNATURES
             if by_value and not scalar:
                 raise TypeError(f"a density of type {self.function.signature!r} needs a scalar x0")
-            addresses = _core.capsule_addresses(tuple.__getitem__(self.function, 0))
-            return _core.PointerTarget(_Reporter(layout), *addresses, by_value)
+            addresses = capsule_addresses(tuple.__getitem__(self.function, 0))
+            return PointerTarget(_Reporter(layout), *addresses, by_value)
         if self._numba:
             flat, pointer = _compile(self.function, layout)
-            return _core.PointerTarget(_Reporter(layout, flat), pointer.address, 0, False)
+            return PointerTarget(_Reporter(layout, flat), pointer.address, 0, False)
         function = self.function if scalar else layout.bind(self.function)
-        return _core.PythonTarget(_Reporter(layout), function, scalar)
+        return PythonTarget(_Reporter(layout), function, scalar)
 
 
 @dataclass
