@@ -1,0 +1,160 @@
+"""Sequence files as text: opening them, and splitting FASTA, FASTQ and bare lines into records."""
+
+from __future__ import annotations
+
+import io
+import itertools
+import os
+import re
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TextIO
+
+#: A header that begins a record, or None to go on with the last one; and some of its sequence.
+Piece = tuple[str | None, str]
+
+MAX_HEADER = 1 << 20
+MAX_READ = 1 << 26  # of one FASTQ line
+_BLOCK = 1 << 20
+_HEADER = re.compile(r"(>)(.*)")
+_HEADER_OR_COMMENT = re.compile(r"([>;#])(.*)")
+_TABLE_ROW = re.compile(r"\S *\t\s*\S|[A-Za-z][0-9]|,")
+
+
+class FormatError(ValueError):
+    """Input that cannot be read. The reader puts the name of the file in front of the message."""
+
+
+def label_of(path: str | os.PathLike[str]) -> str:
+    """What to call a file in a message."""
+    return "standard input" if os.fspath(path) == "-" else os.fspath(path)
+
+
+@contextmanager
+def open_text(path: str | os.PathLike[str]) -> Iterator[TextIO]:
+    """Open a file, or standard input for ``-``, compressed or not, as text with ``\\n`` line ends.
+
+    A damaged archive, and a `FormatError` raised in the block, become a ValueError that names
+    the file. Bytes that are not UTF-8 become U+FFFD, which is harmless in a header.
+    """
+    from xopen import xopen
+
+    stdin = os.fspath(path) == "-"
+    with open(sys.stdin.fileno() if stdin else path, "rb", closefd=not stdin) as raw:
+        try:
+            # Through a nameless reader xopen goes by the content, not by a misleading suffix.
+            with xopen(
+                io.BufferedReader(_Nameless(raw)),
+                "rt",
+                encoding="utf-8-sig",
+                errors="replace",
+                threads=0,
+            ) as text:
+                yield text
+        except FormatError as error:
+            raise ValueError(f"{label_of(path)}: {error}") from None
+        except Exception as error:
+            # Each decompressor has an error class of its own.
+            ours = type(error).__module__.partition(".")[0].strip("_") in _DECOMPRESSORS
+            if not (ours or isinstance(error, (EOFError, OSError, zlib.error))):
+                raise
+            raise ValueError(f"{label_of(path)}: truncated or damaged ({error})") from None
+
+
+_DECOMPRESSORS = ("isal", "igzip_lib", "isal_zlib", "zlib_ng", "lzma", "compression", "backports")
+
+
+class _Nameless(io.RawIOBase):
+    def __init__(self, source: io.BufferedReader) -> None:
+        self.readinto = source.readinto  # type: ignore[method-assign]
+
+    def readable(self) -> bool:
+        return True
+
+
+def pieces(text: TextIO) -> Iterator[Piece]:
+    """The records of FASTA, FASTQ or one sequence a line, in pieces of bounded size."""
+    while first := text.readline(_BLOCK):
+        if "\0" in first:
+            raise FormatError("binary or UTF-16 data; sequence files must be plain or UTF-8 text")
+        start = first.lstrip()[:1]
+        if start not in ("", ";", "#"):
+            parser = _fasta if start == ">" else _fastq if start == "@" else _bare
+            yield from parser(first.lstrip(), text)
+            return
+        _rest_of_line(first, text)
+
+
+def _rest_of_line(line: str, text: TextIO, most: int = MAX_HEADER) -> str:
+    rest = "" if line.endswith("\n") else text.readline(most)
+    if len(rest) == most:
+        raise FormatError(f"a header, comment or FASTQ line is longer than {most:,} characters")
+    return rest
+
+
+def _fasta(block: str, text: TextIO) -> Iterator[Piece]:
+    # Blocks, not lines: a chromosome has millions of lines, or else is all on one.
+    while block:
+        last_line = block[block.rfind("\n") + 1 :]
+        if any(mark in last_line for mark in ">;#"):
+            block += _rest_of_line(block, text)
+        comments = ";" in block or "#" in block
+        parts = (_HEADER_OR_COMMENT if comments else _HEADER).split(block)
+        yield None, parts[0]
+        for mark, line, letters in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
+            yield (line if mark == ">" else None), letters
+        block = text.read(_BLOCK)
+
+
+def _fastq(first: str, text: TextIO) -> Iterator[Piece]:
+    raw = itertools.chain([first], iter(lambda: text.readline(_BLOCK), ""))
+    lines = filter(None, ((line + _rest_of_line(line, text, MAX_READ)).strip() for line in raw))
+    for header in lines:
+        if header[0] in ";#":
+            continue
+        if header[0] != "@":
+            raise FormatError(f"a FASTQ record should begin with '@', not {header[:30]!r}")
+        yield header[1:], ""
+        unmatched = 0
+        for line in lines:
+            if line[0] == "+":
+                break
+            unmatched += len(line)
+            yield None, line
+        else:
+            unmatched = -1
+        # Qualities may be wrapped and may begin with '@', so only their length ends them.
+        while unmatched > 0 and (line := next(lines, "")):
+            unmatched -= len(line)
+        if unmatched:
+            raise FormatError(
+                f"FASTQ record {header[:40]!r} is cut short, or its qualities and its sequence "
+                "differ in length"
+            )
+
+
+def _bare(first: str, text: TextIO) -> Iterator[Piece]:
+    fresh, letters = True, 0
+    for line in itertools.chain([first], iter(lambda: text.readline(_BLOCK), "")):
+        if fresh and line.lstrip()[:1] in ("", ";", "#"):
+            _rest_of_line(line, text)
+            continue
+        if ">" in line:
+            raise FormatError(
+                f"there is text before the first '>' header: {first[:40].strip()!r}; remove it, "
+                "or begin it with '#'"
+            )
+        if _TABLE_ROW.search(line):
+            raise FormatError(
+                f"not FASTA, FASTQ or one sequence a line: {line[:40].strip()!r} looks like a "
+                "table or an annotation (for BED, `bedtools getfasta` extracts the sequences)"
+            )
+        # Lines that are numbered by position, as in GenBank, are one sequence.
+        words = line.split()
+        numbered = len(words) > 1 and words[0] == str(letters + 1) and words[1].isalpha()
+        goes_on = not fresh or (numbered and letters > 0)
+        letters = letters * goes_on + sum(map(len, words[numbered:]))
+        yield (None if goes_on else ""), line
+        fresh = line.endswith("\n")

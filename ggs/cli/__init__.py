@@ -1,0 +1,94 @@
+"""The ``ggs`` command."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+import warnings
+from typing import Any
+
+import click
+
+from ggs.errors import ConvergenceError
+
+#: Each is a module of this package that holds a click command called ``command``.
+COMMANDS = [
+    "demo",
+]
+
+
+class _Commands(click.Group):
+    """Loads a command only when it is used, and ends a user's mistake with one line."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"ggs.cli.{cmd_name}").command
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            raise _usage(error) from None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = _show_warning
+                result = super().invoke(ctx)
+            sys.stdout.flush()
+            return result
+        except click.UsageError as error:
+            raise _usage(error) from None
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(130)
+        except BrokenPipeError:
+            # Python flushes once more on exit, and would report that failure too.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(141)
+        except (ValueError, OSError, ConvergenceError, MemoryError) as error:
+            if os.environ.get("GGS_TRACEBACK"):
+                raise
+            raise click.ClickException(_one_line(error)) from None
+
+
+def _one_line(error: BaseException | str) -> str:
+    if isinstance(error, MemoryError):
+        return "not enough memory for this input"
+    if isinstance(error, OSError) and error.strerror:
+        error = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return " ".join(str(error).split())
+
+
+def _usage(error: click.UsageError) -> click.ClickException:
+    hint = f" See '{error.ctx.command_path} --help'." if error.ctx else ""
+    brief = click.ClickException(_one_line(error.format_message()) + hint)
+    brief.exit_code = error.exit_code  # type: ignore[misc]
+    return brief
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    click.echo(f"Warning: {_one_line(message)}", err=True)
+
+
+def _show_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import distributions
+
+        installed = next(iter(distributions(name="ggs")), None)
+        click.echo(f"ggs {installed.version if installed else '(not installed)'}")
+        ctx.exit()
+
+
+@click.group("ggs", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option(
+    "--version", is_flag=True, expose_value=False, callback=_show_version, help="Show the version."
+)
+def main() -> None:
+    """Find motifs in, resequence and segment biological sequences, by MCMC."""

@@ -1,0 +1,1 @@
+"""The parts of ``ggs demo``, one module each."""
