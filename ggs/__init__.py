@@ -20,3 +20,5 @@ from ggs.samplers.invariance import Invariance as Invariance
 from ggs.samplers.invariance import check_invariance as check_invariance
 from ggs.samplers.slice import ProductSliceSampler as ProductSliceSampler
 from ggs.samplers.slice import SliceSampler as SliceSampler
+from ggs.samplers.adaptive import AdaptiveSliceSampler as AdaptiveSliceSampler
+from ggs.samplers.adaptive import sample as sample

@@ -78,8 +78,9 @@ class _Source:
         if fixed := sorted(options.keys() & {"chains", "thin", "warmup", "rng"}):
             raise TypeError(f"extending a run cannot change its {' or '.join(fixed)}")
         Options.of(options)
-        forgotten: dict[str, Any] = dict.fromkeys(["ess", "draws", "max_draws", "executor"])
-        merged = replace(self.options, **(forgotten | dict(options)))
+        changes: dict[str, Any] = dict.fromkeys(["ess", "draws", "max_draws", "executor"])
+        changes.update(options)
+        merged = replace(self.options, **changes)
         continued = _Run(self.job, merged, self.record.identity["seed"], self.record.copy())
         (trace,) = _Runner(merged).drive(iter([continued]))
         return trace
@@ -223,8 +224,8 @@ class _Runner:
         assert self.pool is not None
         if (finished := self.pool.collect()) is None:
             return None
-        one: _Run
-        (one, index), chunk = finished
+        one: _Run = finished[0][0]
+        (_, index), chunk = finished
         one.absorb(index, chunk, REMOTE_CHUNK_SECONDS if self.pool.remote else CHUNK_SECONDS)
         self._changed(one)
         record = self.open[0].record

@@ -23,11 +23,11 @@ cpdef enum Warp:
 
 cpdef enum Bracket:
     STEPPING_OUT, DOUBLING
-    GROWING  # steps that double: quick at any scale, but not reversible, so for warm-up alone
+    GROWING  # quick from any start and at any scale, but not reversible: for warm-up alone
 
 cdef enum:
     MAX_STEPS = 32
-    MAX_DOUBLINGS = 1400
+    MAX_DOUBLINGS = 20
 
 cdef double FAR = 1e100  # a slice that reaches this far is taken to have no end
 
@@ -162,11 +162,17 @@ cdef class Walker(Curve):
             extra = 0
         return 1
 
-    cdef int reaches(self, double t) except -1 nogil:
-        """`contains` for the end of a bracket, which is where an endless slice shows."""
+    cdef double gain(self) noexcept nogil:
+        """By how much the candidate's log density exceeds the current point's."""
+        cdef double gain = self.new_log_jacobian - self.log_jacobian
+        cdef Py_ssize_t k
+        for k in range(self.m):
+            gain += self.new_values[k] - self.values[k]
+        return gain
+
+    cdef int refuse_far(self) except -1 nogil:
+        """Raise if the candidate, which is in the slice, shows that the slice has no end."""
         cdef Py_ssize_t i
-        if not self.contains(t):
-            return 0
         for i in range(self.d):
             if fabs(self.new_x[i]) > FAR:
                 with gil:
@@ -175,7 +181,16 @@ cdef class Walker(Curve):
                         f"coordinate {i} goes to {self.new_x[i]:.0e}; add a prior or bounds",
                         self.layout.point(np.array(self.x)),
                     )
-        return 1
+        return 0
+
+    cdef int probe(self, double t) except -1 nogil:
+        """Look beyond a bracket that met its limit, until the density falls faster than 1 / t."""
+        cdef double last = -INFINITY
+        while fabs(t) < INFINITY and self.contains(t) and self.gain() > last - 0.7:
+            self.refuse_far()
+            last = self.gain()
+            t *= 2
+        return 0
 
     cdef void draw_levels(self, double extra) noexcept nogil:
         cdef Py_ssize_t k
@@ -190,35 +205,35 @@ cdef class Walker(Curve):
         self.log_jacobian = self.new_log_jacobian
 
     cdef int grow(self, double *end, double step) except -1 nogil:
-        while fabs(step) < INFINITY and self.reaches(end[0]):
+        """Push one end out of the slice, or return 1 where the density is much higher."""
+        while fabs(step) < INFINITY and self.contains(end[0]):
+            self.refuse_far()
+            if self.gain() > 5:
+                return 1
             end[0] += step
             step *= 2
         return 0
 
     cdef int step_out(self, double *end, double step, int64_t most) except -1 nogil:
-        cdef double probe
         for _ in range(most):
-            if not self.reaches(end[0]):
+            if not self.contains(end[0]):
                 return 0
             end[0] += step
-        if 2 * most >= MAX_STEPS:  # look further, only to learn whether the slice ever ends
-            probe = end[0]
-            self.grow(&probe, end[0])
-        return 0
+        return self.probe(end[0]) if 2 * most >= MAX_STEPS else 0
 
     cdef int double_out(self) except -1 nogil:
         """Neal's doubling procedure."""
-        cdef bint left_in = self.reaches(self.left), right_in = self.reaches(self.right)
+        cdef bint left_in = self.contains(self.left), right_in = self.contains(self.right)
         for _ in range(MAX_DOUBLINGS):
             if not (left_in or right_in):
-                break
+                return 0
             if uniform(self.rng) < 0.5:
                 self.left -= self.right - self.left
-                left_in = self.reaches(self.left)
+                left_in = self.contains(self.left)
             else:
                 self.right += self.right - self.left
-                right_in = self.reaches(self.right)
-        return 0
+                right_in = self.contains(self.right)
+        return self.probe(self.left if left_in else self.right)
 
     cdef int doubles_back(self, double t) except -1 nogil:
         """Whether doubling from t could have found this bracket. If so t is the candidate."""
@@ -238,30 +253,53 @@ cdef class Walker(Curve):
                 return 0
         return self.contains(t) if parted else 1
 
+    cdef void place_bracket(self, double width) noexcept nogil:
+        self.draw_levels(0)
+        self.left = -width * uniform(self.rng)
+        self.right = self.left + width
+
+    cdef void slide(self, double t) noexcept nogil:
+        self.accept()
+        if self.framed:
+            self.z[self.line] += t
+            self.jumps[0, self.line] += t * t
+
+    cdef int climb(self, double width) except -1 nogil:
+        """Grow a bracket, starting afresh from any much higher point that it meets.
+
+        Far below the mode a slice can span a hundred orders of magnitude, nearly all of it as poor
+        as the current point.
+        """
+        cdef double t
+        while True:
+            if self.grow(&self.left, -width):
+                t = self.left
+            elif self.grow(&self.right, width):
+                t = self.right
+            else:
+                return 0
+            self.slide(t)
+            width = fmax(width, 4 * fabs(t))
+            self.place_bracket(width)
+
     cdef int move_on_line(self) except -1 nogil:
         cdef Py_ssize_t j = self.turn % self.d
         cdef double width = self.widths[j], t = 0
         cdef int64_t steps
         self.line = j
         self.turn += 1
-        self.draw_levels(0)
-        self.left = -width * uniform(self.rng)
-        self.right = self.left + width
+        self.place_bracket(width)
         if self.bracket == DOUBLING:
             self.double_out()
         elif self.bracket == GROWING:
-            self.grow(&self.left, -width)
-            self.grow(&self.right, width)
+            self.climb(width)
         elif uniform(self.rng) < self.bracketed:
             steps = below(self.rng, MAX_STEPS)
             self.step_out(&self.left, -width, steps)
             self.step_out(&self.right, width, MAX_STEPS - 1 - steps)
         if not shrink(self, self.left, self.right, &t, self.rng):
             return 0
-        self.accept()
-        if self.framed:
-            self.z[j] += t
-            self.jumps[0, j] += t * t
+        self.slide(t)
         if self.adapting:
             # The running geometric mean of ten jumps, which is some six conditional sds.
             steps = 2 + (self.turn - 1) // self.d

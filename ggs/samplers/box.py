@@ -35,7 +35,7 @@ class Box:
     def __init__(self, bounds: Any) -> None:
         try:
             pairs = [None, None] if bounds is None else list(bounds)
-            self._shared = len(pairs) == 2 and all(np.ndim(side) == 0 for side in pairs)
+            self._shared = len(pairs) == 2 and not any(np.iterable(side) for side in pairs)
             self.table = np.array(
                 [
                     (-np.inf if low is None else low, np.inf if high is None else high)
@@ -66,7 +66,7 @@ class Box:
         if not (inside := (lower <= point) & (point <= upper)).all():
             i = int(np.argmin(inside))
             raise density_error(
-                f"{what} {{point}} is outside the bounds ({lower[i]}, {upper[i]}) of coordinate {i}",
+                f"{what} {{point}} is outside the bounds of coordinate {i}: {lower[i]}, {upper[i]}",
                 point[()],
             )
 
