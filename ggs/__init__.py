@@ -16,9 +16,9 @@ from ggs.chains.trace import Trace as Trace
 from ggs.errors import CheckpointError as CheckpointError
 from ggs.errors import ConvergenceError as ConvergenceError
 from ggs.errors import DensityError as DensityError
+from ggs.samplers.adaptive import AdaptiveSliceSampler as AdaptiveSliceSampler
+from ggs.samplers.adaptive import sample as sample
 from ggs.samplers.invariance import Invariance as Invariance
 from ggs.samplers.invariance import check_invariance as check_invariance
 from ggs.samplers.slice import ProductSliceSampler as ProductSliceSampler
 from ggs.samplers.slice import SliceSampler as SliceSampler
-from ggs.samplers.adaptive import AdaptiveSliceSampler as AdaptiveSliceSampler
-from ggs.samplers.adaptive import sample as sample

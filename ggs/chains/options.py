@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import math
 import numbers
 import os
 from concurrent.futures import Executor
 from dataclasses import dataclass, fields
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 import numpy as np
 
@@ -64,7 +63,7 @@ def whole_number(name: str, value: Any, least: int = 1, most: int = 2**62) -> in
     """``value`` as an int, with an error that names the argument if it is none or out of range."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or value % 1:
         raise TypeError(f"{name} must be a whole number, not {value!r}")
-    number = math.floor(value)
+    number = int(cast(float, value))
     if number < least:
         raise ValueError(f"{name} must be at least {least:,}, not {number:,}")
     if number > most:

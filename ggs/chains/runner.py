@@ -98,6 +98,7 @@ class _Run:
         self.model = Model(job.kernel)
         self.busy: set[int] = set()  # the chains with a chunk under way
         self.chunk = 1  # draws
+        self.last_window: Record | None = None
         self.result: Trace | None = None
 
     def open(self, checkpoint: Checkpoint | None) -> None:
@@ -109,7 +110,11 @@ class _Run:
         self.record = schedule.aim(record, self.options)
 
     def trace(self) -> Trace:
-        return self.record.trace(_Source(self.job, self.options, self.record))
+        """The draws so far: those of the last window, if some chain has none since."""
+        record = self.record
+        if self.last_window and not all(chain.draws for chain in record.chains):
+            record = self.last_window
+        return record.trace(_Source(self.job, self.options, record))
 
     def waiting(self) -> list[int]:
         """The idle chains that are short of the target, the shortest first."""
@@ -123,6 +128,7 @@ class _Run:
         while self.result is None and not (self.busy or self.waiting()):
             if self.record.header.warming:
                 self.busy.add(-1)  # tuning in place leaves states unfit to save until it is over
+                self.last_window = None if kernel.in_place else self.record
                 self.record = schedule.next_window(self.record, kernel, options)
                 self.busy.clear()
                 if not self.record.header.warming:
@@ -138,8 +144,10 @@ class _Run:
 
     def submit(self, index: int, pool: Pool) -> None:
         chain = self.record.chains[index]
-        draws = min(self.chunk, self.record.target - chain.draws)
-        thin = 1 if self.record.header.warming else self.options.thin
+        draws, thin = min(self.chunk, self.record.target - chain.draws), 1
+        if not self.record.header.warming:
+            # Chains that grow evenly have most of their draws to show if an error stops them.
+            draws, thin = min(draws, 64 + 2 * chain.draws), self.options.thin
         self.busy.add(index)
         pool.submit((self, index), _advance, self.model, chain.state, chain.generator, draws, thin)
 
@@ -180,15 +188,16 @@ class _Runner:
                 self.checkpoint = self.resources.enter_context(closing(file))
             try:
                 while self.open or self._take(runs):
-                    if (result := self.open[0].result) is not None:
-                        self.open.popleft()
-                        yield result
-                    else:
+                    if (result := self.open[0].result) is None:
                         self._turn(runs)
+                        continue
+                    if len(self.open) == 1 and not self._take(runs):
+                        self._save()  # while the last run is still at hand, should this fail
+                    self.open.popleft()
+                    yield result
             except (Exception, KeyboardInterrupt) as error:
                 self._rescue(error)
                 raise
-            self._save()
 
     def _take(self, runs: Iterator[_Run]) -> bool:
         if (new := next(runs, None)) is None:

@@ -5,6 +5,7 @@ They depend on counts of steps alone, never on time or on how the steps were cut
 
 from __future__ import annotations
 
+import contextlib
 import math
 from dataclasses import dataclass, replace
 from typing import Any
@@ -72,9 +73,18 @@ def begin(job: Job, options: Options, seed: list[int]) -> Record:
 
 def problem_of(job: Job) -> dict[str, Any]:
     """Hashes of what a job is, beside its options."""
-    parts = {"start": [job.x0, job.starts], **job.kernel.settings()}
+    starts = [job.x0] if job.starts is None else job.starts
+    parts = {"start": [_as_floats(start) for start in starts], **job.kernel.settings()}
     hashes = {name: codec.digest(value) for name, value in parts.items()}
     return {"sampler": type(job.kernel).__name__, **hashes}
+
+
+def _as_floats(start: Any) -> Any:
+    """A start made of numbers is the same start as a list, a tuple or an array."""
+    with contextlib.suppress(ValueError):
+        if (array := np.asarray(start)).dtype.kind in "iuf":
+            return array.astype(float)
+    return start
 
 
 def identify(record: Record, job: Job) -> Record:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any, Unpack
 
@@ -53,9 +52,11 @@ class AdaptiveSliceSampler(SliceFamily):
         length = log_density.shape[1]
         if length < _FIRST_WINDOW:  # cut short by warmup=, and too short to learn from
             return 0
-        rise = np.subtract(*(half.mean(axis=1) for half in np.array_split(log_density, 2, 1)[::-1]))
-        behind = _laggards(states, log_density, rise, warmup.windows)
-        noise = log_density[:, length // 2 :].std(axis=1).min()
+        heights = log_density - warps.apply(states[0]["warps"], points, *self._box.sides(size))[1]
+        early, late = np.array_split(heights, 2, axis=1)
+        rise = late.mean(axis=1) - early.mean(axis=1)
+        behind = _laggards(states, late.mean(axis=1), rise, warmup.windows)
+        noise = late.std(axis=1).min()
         climbing = warmup.windows < 2 or behind.any() or rise.mean() > 1 + max(size**0.5, noise)
         kept = np.s_[~behind, length // 2 if climbing else 0 :]
         mixing = _mixing(states, climbing)
@@ -77,13 +78,9 @@ class AdaptiveSliceSampler(SliceFamily):
         if short := super().shortfall(trace, ess):
             return short
         # Bulk ESS misses one long stay in a tail, and a creep along a ridge that wider ones hide.
-        series = {
-            f"the spread of {name}": (x - x.mean()) ** 2 for name, x in trace.quantities().items()
-        }
-        found = {
-            name: mean_error(x)[1]
-            for name, x in (series | {"log_density": trace.log_density}).items()
-        }
+        series = {f"the spread of {name}": _spread(x) for name, x in trace.quantities().items()}
+        series["log_density"] = trace.log_density
+        found = {name: mean_error(values)[1] for name, values in series.items()}
         wanted = min(ess, 1000) / 5
         return {f"{name} (ESS {n:,.0f})": wanted / n for name, n in found.items() if n < wanted}
 
@@ -95,6 +92,7 @@ class AdaptiveSliceSampler(SliceFamily):
         sides = self._box.sides(size)
         x, current = points.reshape(-1, size), np.array([state["x"] for state in states])
         kinds = warps.choose(np.r_[x, current], *sides)
+        kinds = first["warps"] if kinds is None else kinds
         u, slopes = warps.apply(kinds, x, *sides)
         heights = log_density.ravel() - slopes
         # The old directions, stretched to the new warps, are the base on which the draws improve.
@@ -144,6 +142,13 @@ class AdaptiveSliceSampler(SliceFamily):
         )
 
 
+def _spread(values: Vector) -> Vector:
+    """Squared deviations, capped so that they have a variance whatever the tails."""
+    sparse = values[:, :: -(-values.shape[1] // 2500)]
+    centre = np.median(sparse)
+    return np.minimum(np.abs(values - centre), np.quantile(np.abs(sparse - centre), 0.995)) ** 2
+
+
 def _place(state: State, kinds: Any, u: Vector, frame: Frame, dof: float) -> None:
     """Express a chain in a frame, and clear what it measured in the last."""
     state |= {
@@ -159,10 +164,9 @@ def _place(state: State, kinds: Any, u: Vector, frame: Frame, dof: float) -> Non
     }
 
 
-def _laggards(states: list[State], log_density: Vector, rise: Vector, windows: int) -> Any:
+def _laggards(states: list[State], height: Vector, rise: Vector, windows: int) -> Any:
     """Which chains are in places of negligible mass. Those that are stuck there are moved."""
     size = states[0]["x"].size
-    height = log_density[:, log_density.shape[1] // 2 :].mean(axis=1)
     # Height alone would favour a narrow mode over a wide one that holds as much.
     mass = height + [np.log(state["widths"]).sum() for state in states]
     gap = np.minimum(mass.max() - mass, height.max() - height)

@@ -31,10 +31,10 @@ class Frame:
 
     @cached_property
     def directions(self) -> Vector:
-        return (self.axes.T * self.spread) @ self.axes * self.scales
+        return np.asarray((self.axes.T * self.spread) @ self.axes * self.scales)
 
     def whiten(self, u: Vector) -> Vector:
-        return (u - self.centre) / self.scales @ self.axes.T / self.spread @ self.axes
+        return np.asarray((u - self.centre) / self.scales @ self.axes.T / self.spread @ self.axes)
 
     def misfit(self, u: Vector, heights: Vector) -> float:
         """How far the log densities at the points are from those of this frame's normal."""
@@ -46,7 +46,7 @@ class Frame:
         squares = np.sum(self.whiten(u[::stride]) ** 2, axis=1)
         # The points say little about the tails, and light ones trap a chain where the fit is poor.
         degrees = (
-            _DEGREES if self.misfit(u, heights) < 0.5 else _DEGREES[_DEGREES <= 16 + u.shape[1]]
+            _DEGREES if self.misfit(u, heights) < 0.5 else _DEGREES[16 + u.shape[1] >= _DEGREES]
         )
         dof, scale = np.reshape(np.meshgrid(degrees, _SCALES), (2, -1, 1))
         falls = (dof + u.shape[1]) / 2 * np.log1p(squares / (dof * scale**2))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
 from ggs._core import Target
 from ggs.chains.kernel import State, Warmup
-from ggs.chains.trace import Columns
+from ggs.chains.options import RunOptions
+from ggs.chains.trace import Columns, Trace
 from ggs.samplers._slice import Bracket, Walker
 from ggs.samplers.base import Sampler
 from ggs.samplers.box import Box, as_point, check_names
@@ -30,6 +31,13 @@ class SliceFamily(Sampler):
         self._box = Box(bounds)
         self._names = names
         self.compiled = all(factor.compiled for factor in self._factors)
+
+    def run(
+        self, x0: Any = None, *, starts: Sequence[Any] | None = None, **options: Unpack[RunOptions]
+    ) -> Trace:
+        if starts is not None and len({as_point(start).shape for start in starts}) > 1:
+            raise ValueError("all starts must have the same shape")
+        return super().run(x0, starts=starts, **options)
 
     def start(self, x0: Any, rng: np.random.Generator) -> State:
         point = as_point(x0)

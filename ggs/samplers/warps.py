@@ -55,13 +55,15 @@ def _kinds(x: Vector, lower: float, upper: float) -> list[int]:
     return kinds
 
 
-def choose(points: Vector, lower: Vector, upper: Vector) -> NDArray[np.int8]:
-    """The warps under which a joint normal fits the points best."""
+def choose(points: Vector, lower: Vector, upper: Vector) -> NDArray[np.int8] | None:
+    """The warps under which a joint normal fits the points best, or None if they are too few."""
     size = points.shape[1]
     choices = [_kinds(points[:, i], lower[i], upper[i]) for i in range(size)]
     points = points[:: -(-len(points) // max(_MAX_POINTS, 4 * size))]
     kinds = np.zeros(size, np.int8)
-    if len(points) < 2 * size + 10 or max(map(len, choices)) == 1:
+    if len(points) < 2 * size + 10:
+        return None
+    if max(map(len, choices)) == 1:
         return kinds
 
     def column(i: int, kind: int) -> tuple[Vector, float]:

@@ -1,0 +1,150 @@
+import math
+
+import numpy as np
+import posteriors
+import pytest
+
+import ggs
+
+
+def normal(x):
+    return -x @ x / 2
+
+
+def error(trace, mean, sd):
+    draws = (trace.draws.reshape(trace.log_density.size, -1) - mean) / sd
+    return np.abs([draws.mean(0), draws.std(0) - 1]).max()
+
+
+@pytest.mark.parametrize("name", posteriors.MODELS)
+def test_real_posteriors_from_cold_starts(data, name):
+    model = posteriors.load(data, name)
+    for seed in range(1 if name == "gp_pois_regr" else 3):
+        x0 = model.cold_start(np.random.default_rng(seed))
+        assert model.error(ggs.sample(model.log_density, x0, bounds=model.bounds, rng=seed)) < 0.2
+
+
+@pytest.mark.parametrize(
+    "model", [posteriors.paper(), posteriors.gaussian(10), posteriors.gaussian(50)]
+)
+def test_known_moments(model):
+    x0 = model.cold_start(np.random.default_rng(0))
+    trace = ggs.sample(model.log_density, x0, bounds=model.bounds, ess=10_000, rng=0)
+    assert model.error(trace) < 0.06
+    assert min(row.ess for row in trace.summary().values()) >= 10_000
+    assert max(row.rhat for row in trace.summary().values()) <= 1.01
+    assert trace.evaluations < 100_000
+
+
+MEAN, SD = np.array([5, -1e4, 1e8]), np.array([1e-6, 1, 1e6])
+HARD = {
+    "scales": (lambda x: normal((x - MEAN) / SD), [0, 0, 0], None, MEAN, SD),
+    "far and narrow": (lambda x: -(((x - 1e6) / 1e-6) ** 2) / 2, 0, None, 1e6, 1e-6),
+    "ridge": (lambda x: -abs(x[0] - x[1]) * 1e7 - (x.sum() - 50) ** 2 / 2, [3, -7], None, 25, 0.5),
+    "bounded ridge": (lambda x: -((x.sum() - 1) ** 2) * 1e10, [3, 7], (0, None), 0.5, 12**-0.5),
+    "vast bounds": (lambda x: -(((x - 3) * 1e6) ** 2) / 2, 0, (-1e300, 1e300), 3, 1e-6),
+    "flat box": (lambda x: 0, [0.5] * 6, (0, 1), 0.5, 12**-0.5),
+    "start on a bound": (lambda x: -x.sum(), [0, 0, 0], (0, np.inf), 1, 1),
+    "poles": (lambda x: -0.8 * math.log(x * (1 - x)), 0.5, (0, 1), 0.5, (4 * 1.4) ** -0.5),
+    "tiny ball": (lambda x: 0 if x @ x < 1e-8 else -np.inf, [0] * 4, None, 0, 1e-4 / 6**0.5),
+}
+
+
+@pytest.mark.parametrize("name", HARD)
+def test_hard_shapes_with_default_settings(name):
+    log_density, x0, bounds, mean, sd = HARD[name]
+    assert error(ggs.sample(log_density, x0, bounds=bounds, rng=0), mean, sd) < 0.2
+
+
+def test_heavy_tails():
+    trace = ggs.sample(lambda x: -math.log1p(x * x), 0, rng=0)
+    inside = trace.expectation(lambda x: abs(x) < 1)
+    assert abs(inside.value - 0.5) < 4 * inside.mcse < 0.08
+
+
+def test_scattered_starts_weigh_two_modes():
+    def log_density(x):
+        return np.logaddexp(-((x - 8) ** 2) / 2, math.log(0.3 / 0.1) - (x + 8) ** 2 / 0.02)
+
+    right = ggs.sample(log_density, starts=[8, -8, 8, -8], rng=0).expectation(lambda x: x > 0)
+    assert abs(right.value - 1 / 1.3) < 4 * right.mcse < 0.08
+
+
+def test_a_chain_caught_in_a_negligible_mode_is_moved():
+    def log_density(x):
+        return np.logaddexp(normal(x), normal(x - 1000) - 200)
+
+    trace = ggs.sample(log_density, starts=[[0] * 3] * 3 + [[1000] * 3], rng=0)
+    assert error(trace, 0, 1) < 0.2
+
+
+@pytest.mark.parametrize(
+    ("log_density", "x0", "bounds"),
+    [
+        (lambda x: 0.0, [0, 0], None),
+        (lambda x: -(x[0] ** 2), [0, 0], None),
+        (lambda x: -((x[0] + 2 * x[1] - x[2]) ** 2) - x[2] ** 2, [0, 0, 0], None),
+        (lambda x: x, 0, None),
+        (lambda x: -np.logaddexp(0, -x), 0, None),
+        (lambda x: -math.log(x), 1, (0, None)),
+        (lambda x: -math.log(x), 0.5, (0, 1)),
+    ],
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_improper_densities(log_density, x0, bounds, seed):
+    with pytest.raises(ggs.DensityError, match="flat or improper"):
+        ggs.sample(log_density, x0, bounds=bounds, rng=seed)
+
+
+def test_chains_that_never_agree():
+    def log_density(x):
+        return np.logaddexp(normal((x - 1) * 1e7), normal((x + 1) * 1e7)) + 0 * x[1]
+
+    with pytest.raises(ggs.ConvergenceError, match=r"a \(R-hat") as caught:
+        ggs.SliceSampler(log_density, names=["a", "b"]).run(
+            starts=[[1, 1], [-1, -1]], max_draws=500, rng=0
+        )
+    assert caught.value.trace.draws.shape == (2, 500, 2)
+    assert not caught.value.trace.converged
+
+
+def test_tuning_is_frozen_after_warm_up():
+    short = ggs.sample(normal, [1, 2], draws=10, rng=0)
+    long = short.extend(draws=500)
+    for key in ("directions", "centre", "widths", "elliptical", "dof", "moves"):
+        np.testing.assert_array_equal(short.states[0][key], long.states[0][key])
+
+
+@pytest.mark.parametrize("warmup", [0, 1, 9, 25, 300])
+def test_a_given_warm_up_is_kept_to(warmup):
+    trace = ggs.sample(normal, [0.1, 0.2], warmup=warmup, rng=0)
+    assert trace.warmup == warmup
+    assert error(trace, 0, 1) < 0.2
+
+
+def test_one_chain():
+    assert error(ggs.sample(normal, [9, 9], chains=1, rng=0), 0, 1) < 0.2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"x0": [[0, 1]]}, "starts="),
+        ({"x0": []}, "x0 must be"),
+        ({"x0": "a"}, "x0 must be"),
+        ({"x0": None}, "x0 must be"),
+        ({"x0": [0, np.nan]}, "not finite"),
+        ({"x0": np.zeros(1001)}, "limit is 1,000"),
+        ({"bounds": [(0, 1)] * 3}, "3 bounds for 2"),
+        ({"bounds": [(0, 1)]}, "1 bounds for 2"),
+        ({"bounds": (1, 0)}, "no room"),
+        ({"bounds": 3}, "bounds must be"),
+        ({"bounds": [(None, None), (1, 2)]}, r"\[0.0, 0.0\] is outside the bounds of coordinate 1"),
+        ({"names": ["a"]}, "1 names for 2"),
+        ({"names": ["a", "a"]}, "names must differ"),
+        ({"x0": None, "starts": [[0, 0], [0, 0, 0]]}, "same shape"),
+    ],
+)
+def test_bad_arguments(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        ggs.sample(normal, **{"x0": [0, 0], **arguments})
