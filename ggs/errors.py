@@ -34,3 +34,7 @@ class ConvergenceError(RuntimeError):
 
 class CheckpointError(OSError):
     """A checkpoint that is damaged, belongs to another problem, or cannot be written."""
+
+
+class SamplerError(ValueError):
+    """The parts of a custom sampler contradict each other, so its draws would be wrong."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import itertools
 import math
 import numbers
@@ -14,6 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ggs.chains.options import Seed, whole_number
+from ggs.errors import SamplerError
+from ggs.samplers._states import copy_of
 from ggs.samplers.base import Sampler
 from ggs.samplers.density import Vector, show
 
@@ -49,12 +50,15 @@ class Invariance:
         The share of the draws that ended somewhere else.
     comparisons : int
         How many features were compared.
+    fault : str or None
+        The inconsistency at which the sampler itself stopped, if it did.
     """
 
     p_value: float
     drifted: list[Drift]
     moved: float
     comparisons: int
+    fault: str | None = None
 
     @property
     def passed(self) -> bool:
@@ -65,6 +69,8 @@ class Invariance:
         return self.passed
 
     def __repr__(self) -> str:
+        if self.fault:
+            return f"FAILED: {self.fault}."
         if not self.moved:
             return "FAILED: the sampler never moved, as far as any compared quantity shows."
         facts = (
@@ -122,23 +128,22 @@ def check_invariance(
         raise TypeError(f"draw_exact must be a function of a generator, not {show(draw_exact)}")
     generator = np.random.default_rng(rng)
     step = _stepper(sampler, generator, steps)
-    states = [_copy(draw_exact(generator)) for _ in range(draws)]
-    states += [step(_copy(x)) for x in states]
+    states = [copy_of(draw_exact(generator)) for _ in range(draws)]
+    try:
+        states += [step(copy_of(x)) for x in states]
+    except SamplerError as error:
+        return Invariance(0.0, [], 0.0, 0, str(error))
 
     series = [
-        (name, np.array([function(_copy(x)) for x in states], float).reshape(len(states)))
+        (name, np.array([function(copy_of(x)) for x in states], float).reshape(len(states)))
         for name, function in (statistics or {}).items()
     ]
     series += itertools.islice(_quantities(states), _MOST_QUANTITIES)
     if isinstance(sampler, Sampler):
-        values = [sampler.start(_copy(x), generator).get("log_density", 0) for x in states]
+        values = [sampler.start(copy_of(x), generator).get("log_density", 0) for x in states]
         # Rounding must not tell equal densities apart.
         series.append(("log_density", np.array(values, float).reshape(len(states)).round(9)))
     return _compare(series, draws, alpha)
-
-
-def _copy(x: Any) -> Any:
-    return x if isinstance(x, float | int | str | frozenset) else copy.deepcopy(x)
 
 
 def _stepper(sampler: Any, rng: np.random.Generator, steps: int) -> Callable[[Any], Any]:
@@ -252,8 +257,9 @@ def _features(name: str, values: Vector) -> list[Drift]:
         _drift(f"the mean of {name}", scores, shown),
         _drift(f"the variance of {name}", scores**2, (shown - shown.mean()) ** 2),
     ]
+    relation = "exists and is <=" if np.isnan(values).any() else "<="
     for cut in np.unique(np.quantile(values[finite], _CUTS, method="lower")):
-        found.append(_drift(f"P({name} <= {cut:.4g})", (values <= cut).astype(float)))
+        found.append(_drift(f"P({name} {relation} {cut:.4g})", (values <= cut).astype(float)))
     return found
 
 
