@@ -1,0 +1,156 @@
+"""A rough posterior in linear time, which tells the sampler where to look.
+
+The exact filter keeps a hypothesis for every place where the current segment may have begun. This
+one keeps two or three for each power of two of their age, and merges neighbours as they grow old.
+"""
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport fmax, fmin
+from libc.stdint cimport int32_t, uint8_t
+
+import numpy as np
+
+cdef enum:
+    LEVELS = 16  # the oldest hypotheses, of about 2 ** 17 letters, are dropped
+    SLOTS = 4 * LEVELS
+    BLOCK = 1024  # letters whose weights are held at once
+
+cdef float FLOOR = 1e-18  # keeps products of weights clear of slow subnormal numbers
+
+
+cdef struct Filter:
+    # Rows of SLOTS: weights, lengths, then the counts of each letter, with the prior's added.
+    float *table
+    Py_ssize_t size, levels
+    float odds, alpha
+    # What the backward pass needs of the last block.
+    float *weights
+    float *shares
+
+
+cdef inline Py_ssize_t slot(Py_ssize_t level, Py_ssize_t arrival) noexcept nogil:
+    return 4 * level + (arrival & 3)
+
+
+cdef inline Py_ssize_t merges(const Filter *f, Py_ssize_t t) noexcept nogil:
+    """A level passes its two oldest hypotheses up, as one, at every second arrival."""
+    cdef Py_ssize_t level = 0
+    while level < f.levels and t >> level & 1:
+        level += 1
+    return level
+
+
+cdef void forward(Filter *f, const uint8_t *codes, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
+    cdef float *weight = f.table
+    cdef float *length = f.table + SLOTS
+    cdef float *row
+    cdef float *kept
+    cdef float[4] sums
+    cdef float share, total
+    cdef Py_ssize_t t, i, j, level, old, young, merged, slots = 4 * f.levels
+    for t in range(start, end):
+        i = slot(0, t)
+        weight[i], length[i] = f.odds if t else 1, f.size * f.alpha
+        for j in range(2, 2 + f.size):
+            f.table[j * SLOTS + i] = f.alpha
+        for level in range(merges(f, t)):
+            old, young = slot(level, (t >> level) + 1), slot(level, (t >> level) + 2)
+            total = weight[old] + weight[young] + FLOOR
+            share = f.shares[(t - start) * LEVELS + level] = weight[old] / total
+            weight[old] = weight[young] = 0
+            if level + 1 < f.levels:
+                merged = slot(level + 1, t >> level + 1)
+                weight[merged] = total
+                for j in range(1, 2 + f.size):
+                    row = f.table + j * SLOTS
+                    row[merged] = share * row[old] + (1 - share) * row[young]
+        row = f.table + (2 + codes[t]) * SLOTS
+        kept = f.weights + (t - start) * SLOTS
+        for i in range(slots):
+            kept[i] = weight[i] * row[i] / length[i]
+            row[i] += 1
+            length[i] += 1
+        sums[0] = sums[1] = sums[2] = sums[3] = 0
+        for level in range(f.levels):
+            for j in range(4):
+                sums[j] += kept[4 * level + j]
+        total = 1 / (sums[0] + sums[1] + (sums[2] + sums[3]))
+        for i in range(slots):
+            weight[i] = kept[i] = kept[i] * total + FLOOR
+
+
+cdef void backward(
+    const Filter *f, float *mass, float *probability, Py_ssize_t start, Py_ssize_t end
+) noexcept nogil:
+    """`mass` is the probability that the segment at t began in each slot, given all letters."""
+    cdef const float *kept
+    cdef float ends, share, total
+    cdef Py_ssize_t t, i, level, merged, slots = 4 * f.levels
+    for t in range(end - 1, start - 1, -1):
+        ends, kept = probability[t + 1], f.weights + (t - start) * SLOTS
+        for i in range(slots):
+            mass[i] += ends * kept[i]
+        for level in range(merges(f, t) - 1, -1, -1):
+            total = 0
+            if level + 1 < f.levels:
+                merged = slot(level + 1, t >> level + 1)
+                total, mass[merged] = mass[merged], 0
+            share = f.shares[(t - start) * LEVELS + level]
+            mass[slot(level, (t >> level) + 1)] = share * total
+            mass[slot(level, (t >> level) + 2)] = (1 - share) * total
+        probability[t], mass[slot(0, t)] = mass[slot(0, t)] + FLOOR, 0
+    # Rounding would let the total drift over a chromosome.
+    total = probability[start]
+    for i in range(slots):
+        total += mass[i]
+    for i in range(slots):
+        mass[i] /= total
+
+
+def smooth(const uint8_t[::1] codes, Py_ssize_t size, double rate, double alpha):
+    """Roughly, the probability that a segment starts at each letter."""
+    cdef Py_ssize_t n = codes.shape[0], blocks = (n + BLOCK - 1) // BLOCK, block
+    result = np.ones(n + 1, np.float32)
+    first = np.full((2 + size, SLOTS), alpha, np.float32)
+    first[0], first[1] = 0, size * alpha
+    cdef float[::1] probability = result, mass = np.zeros(SLOTS, np.float32)
+    cdef float[::1] scratch = np.empty(min(n + 1, BLOCK) * (SLOTS + LEVELS), np.float32)
+    cdef float[:, ::1] tables = np.tile(first.ravel(), (blocks + 1, 1))
+    cdef Filter f
+    f.size, f.levels, f.alpha = size, min(LEVELS, int(n).bit_length()), alpha
+    f.odds = fmin(fmax(rate / (1 - rate), 1e-12), 1e6)
+    f.weights, f.shares = &scratch[0], &scratch[min(n + 1, BLOCK) * SLOTS]
+    # Only each block's first table is stored, so the way back filters the block again.
+    for block in range(blocks - 1):
+        PyErr_CheckSignals()
+        tables[block + 1, :] = tables[block, :]
+        f.table = &tables[block + 1, 0]
+        forward(&f, &codes[0], block * BLOCK, (block + 1) * BLOCK)
+    for block in range(blocks - 1, -1, -1):
+        PyErr_CheckSignals()
+        f.table = &tables[block, 0]
+        forward(&f, &codes[0], block * BLOCK, min(n, (block + 1) * BLOCK))
+        backward(&f, &mass[0], &probability[0], block * BLOCK, min(n, (block + 1) * BLOCK))
+    probability[0] = 0
+    return result[:n]
+
+
+def cut(const float[::1] probability, double most, double uneven, double alone):
+    """The edges of cells over which the probability is nearly even, from letter 0 to the end.
+
+    A cell holds a mass of up to ``most``, and its width times its range is up to ``uneven``.
+    Letter 0, and letters with more than ``alone``, have cells of their own.
+    """
+    cdef Py_ssize_t n = probability.shape[0], i, cells = 0, start = 0
+    cdef double mass = 0, low = 0, high = 0, p
+    result = np.empty(n + 1, np.int32)  # pages that are never written take no memory
+    cdef int32_t[::1] edges = result
+    for i in range(n):
+        if not i & 0xFFFFF:
+            PyErr_CheckSignals()
+        p = probability[i]
+        mass, low, high = mass + p, min(low, p), max(high, p)
+        if i < 2 or mass > most or high > alone or (high - low) * (i + 1 - start) > uneven:
+            edges[cells], start, mass, low, high = i, i, p, p, p
+            cells += 1
+    edges[cells] = n
+    return result[:cells + 1].copy()
