@@ -1,1 +1,1 @@
-"""Segmentation."""
+"""The posterior over change-points in a sequence."""

@@ -8,7 +8,7 @@ cdef extern from * nogil:
     int popcount "__builtin_popcountll" (unsigned long long bits)
 
 cdef enum:
-    MAX_LETTERS = 32
+    MAX_LETTERS = 36
     TABULATED = 1 << 15
 
 
@@ -26,6 +26,8 @@ cdef struct Evidence:
 cdef class Letters:
     cdef Evidence evidence
     cdef object arguments
+
+    cdef object marks(self, const int32_t[:] positions)
 
 
 cdef inline void locate(const Evidence *e, Py_ssize_t position, int32_t *mark) noexcept nogil:

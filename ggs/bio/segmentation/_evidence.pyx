@@ -1,4 +1,5 @@
 cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 
 import functools
 import math
@@ -44,15 +45,58 @@ cdef class Letters:
     def __reduce__(self):
         return Letters, self.arguments[0]
 
-    def counts(self, const int32_t[::1] edges):
-        """How often each letter occurs between successive edges."""
-        marks = np.empty((edges.shape[0], self.evidence.size), np.int32)
+    cdef object marks(self, const int32_t[:] positions):
+        marks = np.empty((positions.shape[0], self.evidence.size), np.int32)
         cdef int32_t[:, ::1] view = marks
         cdef Py_ssize_t i
-        for i in range(edges.shape[0]):
-            if not 0 <= edges[i] <= self.evidence.n:
-                raise IndexError("an edge lies outside the sequence")
-            locate(&self.evidence, edges[i], &view[i, 0])
-        counts = np.diff(marks, axis=0)
+        for i in range(positions.shape[0]):
+            if not 0 <= positions[i] <= self.evidence.n:
+                raise IndexError("a position lies outside the sequence")
+            locate(&self.evidence, positions[i], &view[i, 0])
+        return marks
+
+    def counts(self, edges):
+        """How often each letter occurs between successive edges."""
+        counts = np.diff(self.marks(edges), axis=0)
         counts[:, 0] -= counts[:, 1:].sum(axis=1)
         return counts
+
+    def scores(self, const int32_t[:] starts, const int32_t[:] ends):
+        """The log probability of the letters of each stretch, as one segment."""
+        cdef int32_t[MAX_LETTERS] a, b
+        cdef Py_ssize_t i, n = min(starts.shape[0], ends.shape[0])
+        scores = np.empty(n)
+        cdef double[::1] view = scores
+        for i in range(n):
+            if not 0 <= starts[i] <= ends[i] <= self.evidence.n:
+                raise IndexError("a stretch lies outside the sequence")
+            locate(&self.evidence, starts[i], a)
+            locate(&self.evidence, ends[i], b)
+            view[i] = score(&self.evidence, a, b)
+        return scores
+
+    def most_probable(self, edges, double log_odds, Py_ssize_t reach):
+        """The best subset of rising edges that keeps the first and the last, by Viterbi.
+
+        A segment spans up to ``reach`` edges, or more while it stays the best.
+        """
+        if (np.diff(edges) < 0).any():
+            raise ValueError("the edges must rise")
+        cdef const int32_t[:, ::1] marks = self.marks(edges)
+        cdef Py_ssize_t i, j, n = marks.shape[0]
+        cdef double[::1] best = np.zeros(n)
+        cdef Py_ssize_t[::1] before = np.zeros(n, np.intp)
+        cdef double value
+        for j in range(1, n):
+            PyErr_CheckSignals()
+            i = before[j] = before[j - 1]
+            best[j] = best[i] + score(&self.evidence, &marks[i, 0], &marks[j, 0]) + log_odds
+            for i in range(max(0, j - reach), j):
+                value = best[i] + score(&self.evidence, &marks[i, 0], &marks[j, 0]) + log_odds
+                if value > best[j]:
+                    best[j], before[j] = value, i
+        chosen, j = [n - 1], n - 1
+        while j > 0:
+            j = before[j]
+            chosen.append(j)
+        return edges[chosen[::-1]]

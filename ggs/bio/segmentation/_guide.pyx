@@ -4,7 +4,7 @@ The exact filter keeps a hypothesis for every place where the current segment ma
 one keeps two or three for each power of two of their age, and merges neighbours as they grow old.
 """
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport fmax, fmin
+from libc.math cimport INFINITY, fmax, fmin
 from libc.stdint cimport int32_t, uint8_t
 
 import numpy as np
@@ -134,23 +134,28 @@ def smooth(const uint8_t[::1] codes, Py_ssize_t size, double rate, double alpha)
     return result[:n]
 
 
-def cut(const float[::1] probability, double most, double uneven, double alone):
-    """The edges of cells over which the probability is nearly even, from letter 0 to the end.
+def cut(const float[::1] probability, double most, double alone):
+    """Cells over which the probability is nearly even: their edges, and the mass of each.
 
-    A cell holds a mass of up to ``most``, and its width times its range is up to ``uneven``.
+    A cell holds a mass of up to ``most``, and its width times its range is up to half that.
     Letter 0, and letters with more than ``alone``, have cells of their own.
     """
-    cdef Py_ssize_t n = probability.shape[0], i, cells = 0, start = 0
-    cdef double mass = 0, low = 0, high = 0, p
-    result = np.empty(n + 1, np.int32)  # pages that are never written take no memory
-    cdef int32_t[::1] edges = result
-    for i in range(n):
+    cdef Py_ssize_t n = probability.shape[0], i, cell = 0
+    cdef double low = 0, high = INFINITY, p
+    # Pages that are never written take no memory.
+    all_edges, all_masses = np.empty(n + 2, np.int32), np.empty(n + 1, np.float32)
+    cdef int32_t[::1] edges = all_edges
+    cdef float[::1] masses = all_masses
+    cdef double mass = 0
+    edges[0] = 0
+    for i in range(1, n):
         if not i & 0xFFFFF:
             PyErr_CheckSignals()
         p = probability[i]
-        mass, low, high = mass + p, min(low, p), max(high, p)
-        if i < 2 or mass > most or high > alone or (high - low) * (i + 1 - start) > uneven:
-            edges[cells], start, mass, low, high = i, i, p, p, p
-            cells += 1
-    edges[cells] = n
-    return result[:cells + 1].copy()
+        low, high = min(low, p), max(high, p)
+        if mass + p > most or high > alone or (high - low) * (i + 1 - edges[cell]) > most / 2:
+            masses[cell], edges[cell + 1] = mass, i
+            cell, mass, low, high = cell + 1, 0, p, p
+        mass += p
+    masses[cell], edges[cell + 1] = mass, n
+    return all_edges[:cell + 2].copy(), all_masses[:cell + 1].astype(float)

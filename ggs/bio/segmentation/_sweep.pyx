@@ -17,7 +17,12 @@ from ggs.bio.segmentation._evidence cimport MAX_LETTERS, Evidence, Letters, loca
 import numpy as np
 
 cdef enum:
-    MAX_WINDOW = 64
+    MAX_WINDOW = 32
+
+cpdef enum Step:
+    SUBSETS  # `redraw`
+    MAX_S  # `jump`
+    PLAIN  # `jump` with the Gibbs R-step, for comparison
 
 
 cdef struct Cell:
@@ -200,10 +205,10 @@ cdef class Chain:
             right = max(right, end)
             while not self.candidates[right].chosen:
                 right += 1
-            if step == 0:
+            if step == SUBSETS:
                 self.redraw(left, start, end, right)
             else:
-                self.jump(left, start, end, right, step == 1)
+                self.jump(left, start, end, right, step == MAX_S)
             for i in range(start, end):
                 self.points[self.count] = Point(self.mark(i)[0], self.candidates[i].cell)
                 self.count += self.candidates[i].chosen
@@ -215,12 +220,12 @@ cdef class Chain:
     cdef double tally(self, int64_t *hits, double *changes) noexcept nogil:
         """Add the state to the sums, and return its log likelihood.
 
-        `changes` takes each step in the composition, at the first cell that starts after it.
+        `changes` takes the change in mean composition from each cell to the next.
         """
         cdef const int32_t *a = self.marks
         cdef const int32_t *b
         cdef double[MAX_LETTERS] previous
-        cdef double total = 0, share, scale
+        cdef double total = 0, share, scale, inside = 1
         cdef Py_ssize_t i, j, cell = 0, size = self.e.size
         for j in range(size):
             previous[j] = 0
@@ -229,11 +234,14 @@ cdef class Chain:
                 b = self.mark(i)
                 total += score(&self.e, a, b)
                 hits[cell] += 1
-                cell += a[0] > self.cells[cell].start
+                if cell:
+                    inside = self.cells[cell + 1].start - a[0]
+                    inside /= self.cells[cell + 1].start - self.cells[cell].start
                 scale = 1 / (b[0] - a[0] + size * self.e.alpha)
                 for j in range(1, size):
                     share = (b[j] - a[j] + self.e.alpha) * scale
-                    changes[cell * (size - 1) + j - 1] += share - previous[j]
+                    changes[cell * (size - 1) + j - 1] += inside * (share - previous[j])
+                    changes[(cell + 1) * (size - 1) + j - 1] += (1 - inside) * (share - previous[j])
                     previous[j] = share
                 a, cell = b, self.candidates[i].cell
         return total
@@ -251,10 +259,15 @@ cdef class Chain:
         """Make ``rounds`` of the plan's (window, step) sweeps for each draw, and tally each."""
         if not hits.shape[0] == changes.shape[0] == self.cells.shape[0]:
             raise ValueError("the sums do not fit the cells")
+        if changes.shape[1] != self.e.size - 1:
+            raise ValueError("the sums do not fit the alphabet")
         counts, log_densities = np.empty(draws, np.int64), np.empty(draws)
         cdef int64_t[::1] count = counts
         cdef double[::1] log_density = log_densities
         cdef Py_ssize_t draw, i
+        for i in range(plan.shape[0]):
+            if not 1 <= plan[i, 0] <= MAX_WINDOW:
+                raise ValueError(f"a window holds from 1 to {MAX_WINDOW} candidates")
         with nogil:
             for draw in range(draws):
                 for _ in range(rounds):

@@ -1,0 +1,72 @@
+"""Where to look for change-points: a rough posterior, cut into the sampler's cells."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ggs.bio.alphabet import Codes
+from ggs.bio.segmentation import _guide
+from ggs.bio.segmentation.model import Model
+
+MAX_CHANGEPOINTS = 2_000_000
+
+_FIRST_RATE = 1e-3
+_MAX_PASSES = 8
+_OWN_CELL = 0.02  # the probability above which a position shares its cell with no other
+
+
+@dataclass
+class Guide:
+    """Rough probabilities of a change-point, by letter and summed over cells of letters.
+
+    Attributes
+    ----------
+    edges
+        Cell ``i`` is the letters from ``edges[i]`` to ``edges[i + 1]``. The first holds letter 0.
+    """
+
+    probability: NDArray[np.float32]
+    edges: NDArray[np.int32]
+    masses: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, codes: Codes, size: int, model: Model) -> Guide:
+        """A rate that is to be learned is first estimated by expectation-maximisation."""
+        rate = model.rate or _FIRST_RATE
+        for _ in range(_MAX_PASSES):
+            probability = _guide.smooth(codes, size, rate, model.alpha)
+            count = float(probability.sum(dtype=float))
+            if count > MAX_CHANGEPOINTS:
+                raise ValueError(
+                    f"about {count:,.0f} change-points are expected in one record, and the limit "
+                    f"is {MAX_CHANGEPOINTS:,}: give a lower rate, or split the record"
+                )
+            previous, rate = rate, model.mean_rate(count, len(codes))
+            if 0.8 < rate / previous < 1.25:
+                break
+        # Cells are as fine as they can be while their number stays modest.
+        most = min(max(count / 4096, 1 / 256), 1 / 16)
+        return cls(probability, *_guide.cut(probability, most, _OWN_CELL))
+
+    def intensity(self) -> NDArray[np.float64]:
+        """The expected number of candidates that a sweep draws in each cell.
+
+        The square root favours the ends of faint islands, which must be drawn together to come or
+        go. The even share keeps every gap within reach, whatever the guide has missed.
+        """
+        share = np.diff(self.edges) / max(len(self.probability), 1)
+        even = share * (self.masses.sum() + 1)
+        intensity: NDArray[np.float64] = 2 * self.masses + 2 * np.sqrt(self.masses * even)
+        intensity += even / 4 + 2 * share
+        intensity[0] = 0
+        return intensity
+
+    def spread(self, masses: NDArray[np.float64]) -> NDArray[np.float32]:
+        """Share each cell's mass among its letters, in the guide's proportions."""
+        scale = np.divide(masses, self.masses, np.zeros(len(masses)), where=self.masses > 0)
+        probability = np.repeat(scale.astype(np.float32), np.diff(self.edges))
+        probability *= self.probability
+        return np.minimum(probability, 1, out=probability)

@@ -1,0 +1,127 @@
+"""The segmentation sampler as the runner sees it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ggs.bio.alphabet import Codes
+from ggs.bio.segmentation._evidence import Letters, rank_table
+from ggs.bio.segmentation._sweep import CELL, Chain, Step
+from ggs.bio.segmentation.guide import Guide
+from ggs.bio.segmentation.model import Model
+from ggs.chains.kernel import Kernel, State
+from ggs.chains.options import DEFAULT_ESS
+from ggs.chains.trace import Columns, Trace
+
+WINDOW = 100  # letters
+WINDOW_ERROR = 0.05  # at the default ESS, in the window where it is largest
+TYPICAL_ERROR = 0.02  # and in all but one window in 500
+
+_LEAST_CANDIDATES = 100  # a draw; fewer would cost less to sample than to diagnose
+
+
+class SegmentationKernel(Kernel):
+    """Sweeps over one record's change-points.
+
+    A chain keeps sums by cell in place of its draws, which on a chromosome would fill the memory.
+    """
+
+    compiled = True
+    in_place = True
+    may_stand_still = True
+    draws_per_ess = 100
+    warmup_range = (32, 4096)
+
+    #: The sweeps of one round: how many candidates an R-step takes, and which step it is.
+    plan: tuple[tuple[int, Step], ...] = ((10, Step.SUBSETS), (2, Step.MAX_S))
+
+    def __init__(self, codes: Codes, size: int, model: Model, guide: Guide) -> None:
+        self.model, self.size = model, size
+        self.ranks = rank_table(codes, size)
+        self.letters = Letters(self.ranks, len(codes), model.alpha)
+        self.masses = guide.masses
+
+        intensity = guide.intensity()
+        self.cells = np.zeros(len(guide.edges), CELL)
+        self.cells["start"] = guide.edges
+        self.cells["before"][1:] = before = intensity.cumsum()
+        self.cells["cost"][1:-1] = -np.log(-np.expm1(-intensity[1:] / np.diff(guide.edges)[1:]))
+        self.per_unit = len(intensity) / max(before[-1], 1)
+        # Rounded down a little, so that no entry can point past the cell that is sought.
+        multiples = np.arange(len(intensity) + 1) / self.per_unit * (1 - 1e-12)
+        self.index = np.searchsorted(before, multiples, "right").astype(np.int32)
+        self.rounds = math.ceil(_LEAST_CANDIDATES / (before[-1] + 10))
+
+    def start(self, x0: None, rng: np.random.Generator) -> State:
+        """Change-points scattered as the guide suggests, from half to twice as thickly."""
+        edges = self.cells["start"]
+        cells = np.flatnonzero(rng.random(len(self.masses)) < self.masses * 2 ** rng.uniform(-1, 1))
+        positions = rng.integers(edges[cells], edges[cells + 1])
+        return {
+            "points": np.column_stack([positions, cells]).astype(np.int32),
+            "hits": np.zeros(len(edges), np.int64),
+            "changes": np.zeros((len(edges), self.size - 1)),
+            "evaluations": 0,
+            "jumps": 0,
+        }
+
+    def advance(self, state: State, rng: np.random.Generator, draws: int, thin: int) -> Columns:
+        model = self.model
+        chain = Chain(
+            self.letters, self.cells, self.index, self.per_unit,
+            model.rate or 0, model.a, model.b, state["points"], rng,
+        )  # fmt: skip
+        count, log_density = chain.advance(
+            draws, thin * self.rounds, np.array(self.plan), state["hits"], state["changes"]
+        )
+        state["points"] = chain.changepoints()
+        state["evaluations"] += chain.evaluations
+        state["jumps"] += chain.jumps
+        return {"log_density": log_density, "count": count}
+
+    def freeze(self, state: State) -> None:
+        state["hits"][:] = state["changes"][:] = state["jumps"] = 0
+
+    def window_errors(self, states: list[State]) -> NDArray[np.float64]:
+        """The standard error of each window's probability mass, from the spread between chains."""
+        window = self.cells["start"][1:] // WINDOW
+        starts = np.flatnonzero(np.diff(window, prepend=-1))
+        # Every round hits cell 0, so that counts the rounds.
+        masses = [np.add.reduceat(one["hits"][1:], starts) / one["hits"][0] for one in states]
+        errors: NDArray[np.float64] = np.std(masses, axis=0, ddof=1) / math.sqrt(len(states))
+        # Where change-points are dense, their number in a window varies as a Poisson count does.
+        return errors / np.sqrt(np.maximum(np.mean(masses, axis=0), 1))
+
+    def shortfall(self, trace: Trace, ess: float) -> dict[str, float]:
+        short = super().shortfall(trace, ess)
+        if len(trace.states) > 1:
+            errors = np.sort(self.window_errors(trace.states))[::-1]
+            typical = errors[int(self.cells["start"][-1]) // WINDOW // 500 :][:1].sum()
+            excess = max(errors[0] / WINDOW_ERROR, typical / TYPICAL_ERROR) ** 2 * ess / DEFAULT_ESS
+            if excess > 1:
+                # The largest of many errors is mostly luck, so it is not taken at its word.
+                phrase = f"the positions (a window's error is {errors[0]:.3f})"
+                short[phrase] = math.sqrt(excess)
+        return short
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            "sequence": [self.ranks, int(self.cells["start"][-1])],
+            "model": asdict(self.model),
+            "cells": self.cells["start"].copy(),
+        }
+
+
+def cell_means(states: list[State]) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
+    """Each cell's expected number of change-points, and its mean composition."""
+    hits = sum(state["hits"][:-1] for state in states)
+    shares = np.cumsum(sum(state["changes"][:-1] for state in states), axis=0)
+    rounds = sum(int(state["hits"][0]) for state in states)
+    masses, shares = np.asarray(hits) / rounds, shares / rounds
+    masses[0] = 0
+    return masses, np.column_stack([1 - shares.sum(axis=1), shares]).clip(0, 1).astype(np.float32)

@@ -1,0 +1,87 @@
+"""The change-point model's settings, and a record reduced to the letters that it counts."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ggs.bio.alphabet import Alphabet, Codes
+
+#: A fixed rate, the parameters of its Beta prior, or None for `RATE_PRIOR`.
+Rate = float | tuple[float, float] | None
+
+# A flat prior would not do: with a change-point at every gap, each letter has probability 1 / size,
+# which explains an even, featureless sequence better than one segment does.
+RATE_PRIOR = (1.0, 100.0)
+
+
+def _between(value: Any, low: float, high: float) -> bool:
+    return isinstance(value, numbers.Real) and low <= float(value) <= high
+
+
+@dataclass(frozen=True)
+class Model:
+    """Each gap is a change-point with probability ``rate``; compositions are Dirichlet(alpha)."""
+
+    rate: float | None  # None if it is learned, under Beta(a, b)
+    a: float
+    b: float
+    alpha: float
+
+    @classmethod
+    def of(cls, rate: Rate, alpha: float) -> Model:
+        if not _between(alpha, 1e-6, 1e6):
+            raise ValueError(f"alpha must be a number from 1e-6 to 1e6, not {alpha!r}")
+        prior = RATE_PRIOR if rate is None else rate
+        if isinstance(prior, (tuple, list)):
+            if len(prior) != 2 or not all(_between(value, 0.1, 1e15) for value in prior):
+                raise ValueError(
+                    f"a prior for the rate must be two numbers from 0.1 to 1e15, not {rate!r}"
+                )
+            return cls(None, float(prior[0]), float(prior[1]), float(alpha))
+        if not _between(prior, 0, 1) or prior in (0, 1):
+            raise ValueError(
+                "rate is the probability of a change-point at each position, so it must be above 0 "
+                f"and below 1, not {rate!r}"
+            )
+        return cls(float(prior), *RATE_PRIOR, float(alpha))
+
+    def mean_rate(self, count: float, letters: int) -> float:
+        """The rate's expectation, given the mean number of change-points."""
+        return self.rate or (self.a + count) / (self.a + self.b + max(letters - 1, 0))
+
+    def log_odds(self, count: float, letters: int) -> float:
+        rate = self.mean_rate(count, letters)
+        return math.log(rate) - math.log1p(-min(rate, 1 - 1e-16))
+
+
+def classes(alphabet: Alphabet, by: str | None) -> tuple[tuple[str, ...], Codes]:
+    """The classes of letters that are told apart, and the class of each code."""
+    if by == "letters" or (by is None and not alphabet.is_nucleic):
+        return tuple(alphabet.letters), np.arange(alphabet.size, dtype=np.uint8)
+    if not alphabet.is_nucleic:
+        raise ValueError(
+            f"GC content needs DNA or RNA, and the alphabet is {alphabet.name}: "
+            "use by='letters' (--by letters)"
+        )
+    return ("A" + alphabet.letters[3], "GC"), np.array([0, 1, 1, 0], np.uint8)
+
+
+class Gaps:
+    """Where a record's ambiguous positions are. The model sees its letters end to end."""
+
+    def __init__(self, known: NDArray[np.bool_]) -> None:
+        self.known = known
+        ends = np.flatnonzero(np.diff(known, prepend=True, append=True))
+        self._skipped = np.r_[0, np.cumsum(ends[1::2] - ends[::2])]
+        #: For each run of them, the number of letters before it.
+        self.after = ends[::2] - self._skipped[:-1]
+
+    def position(self, letters: NDArray[Any]) -> NDArray[np.int64]:
+        """Where in the record the letters with these indices are."""
+        return letters + self._skipped[np.searchsorted(self.after, letters, "right")]
