@@ -8,6 +8,8 @@ except ModuleNotFoundError as error:
         "there, or leave that folder to use an installed ggs"
     ) from error
 
+from ggs.bio.segmentation.api import segment as segment
+from ggs.bio.segmentation.result import Segmentation as Segmentation
 from ggs.chains.checkpoint import load as load
 from ggs.chains.options import RunOptions as RunOptions
 from ggs.chains.summary import Summary as Summary
