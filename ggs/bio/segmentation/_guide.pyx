@@ -3,8 +3,9 @@
 The exact filter keeps a hypothesis for every place where the current segment may have begun. This
 one keeps two or three for each power of two of their age, and merges neighbours as they grow old.
 """
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, fmax, fmin
+from libc.math cimport INFINITY, expf, fmax, fmin, logf
 from libc.stdint cimport int32_t, uint8_t
 
 import numpy as np
@@ -13,6 +14,7 @@ cdef enum:
     LEVELS = 16  # the oldest hypotheses, of about 2 ** 17 letters, are dropped
     SLOTS = 4 * LEVELS
     BLOCK = 1024  # letters whose weights are held at once
+    STRETCH = 256  # letters over which the filters' errors are taken as constant
 
 cdef float FLOOR = 1e-18  # keeps products of weights clear of slow subnormal numbers
 
@@ -25,6 +27,7 @@ cdef struct Filter:
     # What the backward pass needs of the last block.
     float *weights
     float *shares
+    float *predictions  # of each letter, given those before it
 
 
 cdef inline Py_ssize_t slot(Py_ssize_t level, Py_ssize_t arrival) noexcept nogil:
@@ -73,7 +76,8 @@ cdef void forward(Filter *f, const uint8_t *codes, Py_ssize_t start, Py_ssize_t 
         for level in range(f.levels):
             for j in range(4):
                 sums[j] += kept[4 * level + j]
-        total = 1 / (sums[0] + sums[1] + (sums[2] + sums[3]))
+        f.predictions[t] = sums[0] + sums[1] + (sums[2] + sums[3])
+        total = 1 / f.predictions[t]
         for i in range(slots):
             weight[i] = kept[i] = kept[i] * total + FLOOR
 
@@ -106,38 +110,76 @@ cdef void backward(
         mass[i] /= total
 
 
-def smooth(const uint8_t[::1] codes, Py_ssize_t size, double rate, double alpha):
-    """Roughly, the probability that a segment starts at each letter."""
-    cdef Py_ssize_t n = codes.shape[0], blocks = (n + BLOCK - 1) // BLOCK, block
-    result = np.ones(n + 1, np.float32)
-    first = np.full((2 + size, SLOTS), alpha, np.float32)
-    first[0], first[1] = 0, size * alpha
-    cdef float[::1] probability = result, mass = np.zeros(SLOTS, np.float32)
-    cdef float[::1] scratch = np.empty(min(n + 1, BLOCK) * (SLOTS + LEVELS), np.float32)
-    cdef float[:, ::1] tables = np.tile(first.ravel(), (blocks + 1, 1))
+@cython.final
+cdef class Pass:
+    """The filter, run once along a sequence."""
     cdef Filter f
-    f.size, f.levels, f.alpha = size, min(LEVELS, int(n).bit_length()), alpha
-    f.odds = fmin(fmax(rate / (1 - rate), 1e-12), 1e6)
-    f.weights, f.shares = &scratch[0], &scratch[min(n + 1, BLOCK) * SLOTS]
-    # Only each block's first table is stored, so the way back filters the block again.
-    for block in range(blocks - 1):
+    cdef const uint8_t[::1] codes
+    cdef float[:, ::1] tables  # at the start of each block
+    cdef float[::1] scratch, predictions
+
+    def __init__(self, const uint8_t[::1] codes, Py_ssize_t size, double rate, double alpha):
+        cdef Py_ssize_t n = codes.shape[0], held = min(n + 1, BLOCK), start
+        first = np.full((2 + size, SLOTS), alpha, np.float32)
+        first[0], first[1] = 0, size * alpha
+        self.codes, self.tables = codes, np.tile(first.ravel(), (n // BLOCK + 2, 1))
+        self.scratch = np.empty(held * (SLOTS + LEVELS), np.float32)
+        self.predictions = np.empty(n + 1, np.float32)
+        self.f = Filter(
+            NULL, size, min(LEVELS, int(n).bit_length()),
+            fmin(fmax(rate / (1 - rate), 1e-12), 1e6), alpha,
+            &self.scratch[0], &self.scratch[held * SLOTS], &self.predictions[0],
+        )
+        for start in range(0, n, BLOCK):
+            self.filter(start)
+
+    cdef int filter(self, Py_ssize_t start) except -1:
         PyErr_CheckSignals()
-        tables[block + 1, :] = tables[block, :]
-        f.table = &tables[block + 1, 0]
-        forward(&f, &codes[0], block * BLOCK, (block + 1) * BLOCK)
-    for block in range(blocks - 1, -1, -1):
-        PyErr_CheckSignals()
-        f.table = &tables[block, 0]
-        forward(&f, &codes[0], block * BLOCK, min(n, (block + 1) * BLOCK))
-        backward(&f, &mass[0], &probability[0], block * BLOCK, min(n, (block + 1) * BLOCK))
-    probability[0] = 0
-    return result[:n]
+        self.tables[start // BLOCK + 1, :] = self.tables[start // BLOCK, :]
+        self.f.table = &self.tables[start // BLOCK + 1, 0]
+        forward(&self.f, &self.codes[0], start, min(self.codes.shape[0], start + BLOCK))
+        return 0
+
+    def smooth(self):
+        """Roughly, the probability that a segment starts at each letter."""
+        cdef Py_ssize_t n = self.codes.shape[0], block, start
+        result = np.ones(n + 1, np.float32)
+        cdef float[::1] probability = result, mass = np.zeros(SLOTS, np.float32)
+        for block in range((n + BLOCK - 1) // BLOCK - 1, -1, -1):
+            start = block * BLOCK
+            self.filter(start)  # again, as only one block's weights are held
+            backward(&self.f, &mass[0], &probability[0], start, min(n, start + BLOCK))
+        probability[0] = 0
+        return result[:n]
+
+    def sharpen(self, float[::1] probability, Pass reverse):
+        """Improve the result of `smooth` in place, with a pass over the reversed sequence.
+
+        A merge can lose a hypothesis that later letters would have proved, such as the end of a
+        short island. The product of the two passes' evidence at a gap needs no such foresight, but
+        its scale drifts, so it takes the local scale of the smoothed probabilities.
+        """
+        cdef Py_ssize_t n = probability.shape[0], start, end, t, used
+        cdef float[STRETCH] product
+        cdef double level, offset
+        if not n == self.codes.shape[0] == reverse.codes.shape[0]:
+            raise ValueError("the passes are over different sequences")
+        for start in range(1, n, STRETCH):
+            PyErr_CheckSignals()
+            end, level, offset, used = min(n, start + STRETCH), 0, 0, 0
+            for t in range(start, end):
+                product[t - start] = level
+                if probability[t] > 1e3 * FLOOR:
+                    offset, used = offset + logf(probability[t]) - level, used + 1
+                level += logf(self.predictions[t] / reverse.predictions[n - 1 - t])
+            for t in range(start, end if used else start):
+                probability[t] = expf(min(product[t - start] + offset / used, 0)) + FLOOR
 
 
-def cut(const float[::1] probability, double most, double alone):
+def cut(const float[::1] probability, double most, double alone, double faint):
     """Cells over which the probability is nearly even: their edges, and the mass of each.
 
-    A cell holds a mass of up to ``most``, and its width times its range is up to half that.
+    A cell holds a mass of up to ``most``, and varies threefold at most, beyond a ``faint`` level.
     Letter 0, and letters with more than ``alone``, have cells of their own.
     """
     cdef Py_ssize_t n = probability.shape[0], i, cell = 0
@@ -153,7 +195,7 @@ def cut(const float[::1] probability, double most, double alone):
             PyErr_CheckSignals()
         p = probability[i]
         low, high = min(low, p), max(high, p)
-        if mass + p > most or high > alone or (high - low) * (i + 1 - edges[cell]) > most / 2:
+        if mass + p > most or high > alone or high > 3 * low + faint:
             masses[cell], edges[cell + 1] = mass, i
             cell, mass, low, high = cell + 1, 0, p, p
         mass += p

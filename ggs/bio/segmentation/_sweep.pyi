@@ -10,8 +10,9 @@ CELL: np.dtype[np.void]
 
 class Step(IntEnum):
     SUBSETS = 0
-    MAX_S = 1
-    PLAIN = 2
+    CLUMPS = 1
+    MAX_S = 2
+    PLAIN = 3
 
 @final
 class Chain:

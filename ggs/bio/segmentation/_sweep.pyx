@@ -1,11 +1,17 @@
 """The segmentation sampler's sweeps, as a Generalized Gibbs Sampler.
 
-The Q-step keeps the change-points as candidates and makes each other gap one with its own
-probability p. The R-set holds the segmentations on those candidates, and q divides the weight of
-each by the p of every change-point in it. The R-steps work along the candidates a few at a time.
+Each gap owns a stretch of an axis, as long as its intensity. The Q-step puts each change-point at a
+random place in its gap's stretch and adds a Poisson process of other candidates. The R-set holds
+the segmentations on those candidates, and q divides the weight of each by the intensities of its
+change-points. The R-steps work along the candidates a few at a time.
+
+A faint island comes or goes only if both of its ends are candidates, which is doubly rare. So some
+Q-steps draw in clumps: they cut the axis into blocks, open those with a change-point and a share h
+of the others, and draw 1 / h times as thickly there. Then q also multiplies a weight by h for each
+change-point that is in the same block as the one before.
 """
 cimport cython
-from libc.math cimport INFINITY, exp, lgamma, log
+from libc.math cimport INFINITY, exp, lgamma, log, log1p
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.stdlib cimport free, realloc
 
@@ -19,17 +25,21 @@ import numpy as np
 cdef enum:
     MAX_WINDOW = 32
 
+cdef double CLUMP = 3  # candidates in an open block, on average
+cdef double NEVER = -1e30  # a log weight that, unlike -inf, may be subtracted from itself
+
 cpdef enum Step:
     SUBSETS  # `redraw`
+    CLUMPS  # `redraw` on candidates in clumps
     MAX_S  # `jump`
     PLAIN  # `jump` with the Gibbs R-step, for comparison
 
 
 cdef struct Cell:
-    # Within a cell, candidates fall as a Poisson process of even intensity.
-    double before  # the expected number of points in earlier cells
+    # A run of gaps of one intensity.
+    double before  # where it starts on the axis
     int32_t start
-    float cost  # -log p for each of its gaps
+    float cost  # -log intensity
 
 CELL = np.dtype([("before", np.float64), ("start", np.int32), ("cost", np.float32)])
 
@@ -39,6 +49,7 @@ cdef struct Point:
 
 
 cdef struct Candidate:
+    int64_t block
     float cost
     int32_t cell
     bint chosen
@@ -58,12 +69,12 @@ cdef class Chain:
     cdef Evidence e
     cdef const Cell[::1] cells  # and one more, which starts at the end
     cdef const int32_t[::1] index  # the cell that holds each multiple of 1 / per_unit
-    cdef double per_unit
+    cdef double per_unit, length
     cdef double rate, a, b  # the rate is learned, under Beta(a, b), if it is 0
-    cdef double log_odds
+    cdef double log_odds, log_share
     cdef bitgen_t *rng
     cdef object owners
-    cdef Point *points  # the change-points, then the end
+    cdef Point *points  # the change-points
     cdef Candidate *candidates  # the start and the end are the first and last
     cdef int32_t *marks
     cdef Py_ssize_t count, last, capacity
@@ -74,7 +85,7 @@ cdef class Chain:
         const int32_t[:, ::1] points, generator,
     ):
         self.e, self.cells, self.index, self.per_unit = letters.evidence, cells, index, per_unit
-        self.rate, self.a, self.b = rate, a, b
+        self.rate, self.a, self.b, self.length = rate, a, b, cells[len(cells) - 1]["before"]
         self.rng, self.owners = bitgen_of(generator), (letters, generator)
         self.count = points.shape[0]
         self.reserve(self.count + 2)
@@ -83,7 +94,6 @@ cdef class Chain:
             if not (previous < points[i, 0] < self.e.n and 0 <= points[i, 1] < len(cells) - 1):
                 raise ValueError("the change-points do not fit the sequence")
             self.points[i], previous = Point(points[i, 0], points[i, 1]), points[i, 0]
-        self.points[self.count] = Point(self.e.n, 0)
 
     def __dealloc__(self):
         free(self.points)
@@ -100,39 +110,62 @@ cdef class Chain:
     cdef inline int32_t *mark(self, Py_ssize_t i) noexcept nogil:
         return self.marks + i * self.e.size
 
-    cdef inline void add(self, Point point, bint chosen) noexcept nogil:
+    cdef inline int add(self, Point point, int64_t block, bint chosen) except -1 nogil:
         self.last += 1
-        self.candidates[self.last] = Candidate(self.cells[point.cell].cost, point.cell, chosen)
+        if self.last == self.capacity:
+            self.reserve(self.last)
+        self.candidates[self.last] = Candidate(
+            block, self.cells[point.cell].cost, point.cell, chosen)
         locate(&self.e, point.position, self.mark(self.last))
-
-    cdef int draw_candidates(self) except -1 nogil:
-        """The Q-step."""
-        cdef const Cell *cells = &self.cells[0]
-        cdef const Cell *cell
-        cdef double total = cells[self.cells.shape[0] - 1].before, u = exponential(self.rng)
-        cdef Py_ssize_t kept = 0, position, width
-        self.last = -1
-        self.add(Point(0, 0), True)
-        while u < total:
-            if self.last + self.count + 3 > self.capacity:
-                self.reserve(self.last + self.count + 3)
-            cell = cells + self.index[<Py_ssize_t>(u * self.per_unit)]
-            while cell[1].before <= u:
-                cell += 1
-            width = cell[1].start - cell.start
-            position = <Py_ssize_t>((u - cell.before) / (cell[1].before - cell.before) * width)
-            position = cell.start + min(position, width - 1)
-            while self.points[kept].position <= position:
-                self.add(self.points[kept], True)
-                kept += 1
-            if position > self.mark(self.last)[0]:
-                self.add(Point(position, cell - cells), False)
-            u += exponential(self.rng)
-        if self.last + self.count + 3 > self.capacity:
-            self.reserve(self.last + self.count + 3)
-        for position in range(kept, self.count + 1):
-            self.add(self.points[position], True)
         return 0
+
+    cdef inline double place_of(self, Py_ssize_t i) noexcept nogil:
+        """A random place on the axis for the i-th change-point."""
+        if i == self.count:
+            return self.length
+        cdef const Cell *cell = &self.cells[self.points[i].cell]
+        cdef double gaps = self.points[i].position - cell.start + uniform(self.rng)
+        return cell.before + gaps / (cell[1].start - cell.start) * (cell[1].before - cell.before)
+
+    cdef inline Point point_at(self, double place) noexcept nogil:
+        cdef const Cell *cell = &self.cells[self.index[<Py_ssize_t>(place * self.per_unit)]]
+        while cell[1].before <= place:
+            cell += 1
+        cdef int32_t width = cell[1].start - cell.start
+        cdef double gaps = (place - cell.before) / (cell[1].before - cell.before) * width
+        return Point(cell.start + min(<int32_t>gaps, width - 1), cell - &self.cells[0])
+
+    cdef int draw_candidates(self, double share) except -1 nogil:
+        """The Q-step, with h = share. If that is 1, the axis is one block."""
+        cdef double size = CLUMP * share if share < 1 else 2 * self.length + 1
+        cdef double phase = uniform(self.rng) if share < 1 else 0, skip = -1 / log1p(-share)
+        cdef double held = self.place_of(0), place, end
+        cdef Py_ssize_t kept = 0
+        cdef int64_t block = -1, due = <int64_t>(held / size + phase)
+        self.last, self.log_share = -1, log(share)
+        self.add(Point(0, 0), -1, True)
+        while block < due or kept < self.count:
+            block = min(due, block + 1 + <int64_t>(exponential(self.rng) * skip))
+            place = max((block - phase) * size, 0.0)
+            end = min((block + 1 - phase) * size, self.length)
+            while True:
+                place += exponential(self.rng) * share
+                while due == block and kept < self.count and (held <= place or place >= end):
+                    self.add(self.points[kept], block, True)
+                    kept += 1
+                    held = self.place_of(kept)
+                    due = max(block, <int64_t>(held / size + phase))
+                if place >= end:
+                    break
+                self.add(self.point_at(place), block, False)
+        return self.add(Point(self.e.n, 0), -2, True)
+
+    cdef inline double link(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+        """The log weight of a segment between two candidates."""
+        if self.mark(j)[0] <= self.mark(i)[0]:
+            return NEVER
+        cdef double shared = self.candidates[i].block == self.candidates[j].block
+        return score(&self.e, self.mark(i), self.mark(j)) + shared * self.log_share
 
     cdef void jump(
         self, Py_ssize_t left, Py_ssize_t start, Py_ssize_t end, Py_ssize_t right, bint max_s
@@ -145,12 +178,10 @@ cdef class Chain:
                 if current:
                     return
                 current = i - start + 1
-        weights[0] = score(&self.e, self.mark(left), self.mark(right))
+        weights[0] = self.link(left, right)
         for i in range(start, end):
             weights[i - start + 1] = (
-                score(&self.e, self.mark(left), self.mark(i))
-                + score(&self.e, self.mark(i), self.mark(right))
-                + self.log_odds + self.candidates[i].cost
+                self.link(left, i) + self.link(i, right) + self.log_odds + self.candidates[i].cost
             )
         if max_s:
             new = max_s_step(weights, 1, n, current, self.rng)
@@ -167,28 +198,28 @@ cdef class Chain:
         """A Gibbs step on all subsets of the candidates, which lets islands come and go."""
         cdef double[MAX_WINDOW + 2][MAX_WINDOW + 2] weights  # of the change-point before each
         cdef double[MAX_WINDOW + 2] forward, totals
-        cdef const int32_t *marks[MAX_WINDOW + 2]
+        cdef Py_ssize_t[MAX_WINDOW + 2] members
         cdef double top, total, value
         cdef Py_ssize_t i, j, n = end - start + 1
-        marks[0], forward[0] = self.mark(left), 0
+        members[0], forward[0] = left, 0
         for j in range(1, n + 1):
-            marks[j] = self.mark(start + j - 1 if j < n else right)
+            members[j] = start + j - 1 if j < n else right
             top, total = -INFINITY, 0
             for i in range(j):
-                value = weights[j][i] = forward[i] + score(&self.e, marks[i], marks[j])
+                value = weights[j][i] = forward[i] + self.link(members[i], members[j])
                 top = max(top, value)
             for i in range(j):
                 weights[j][i] = exp(weights[j][i] - top)
                 total += weights[j][i]
             totals[j] = total
             if j < n:
-                forward[j] = top + log(total) + self.log_odds + self.candidates[start + j - 1].cost
-                self.candidates[start + j - 1].chosen = False
+                forward[j] = top + log(total) + self.log_odds + self.candidates[members[j]].cost
+                self.candidates[members[j]].chosen = False
         j = n
         while j:
             j = pick(weights[j], j, totals[j], self.rng)
             if j:
-                self.candidates[start + j - 1].chosen = True
+                self.candidates[members[j]].chosen = True
         self.evaluations += n * (n + 1) // 2
 
     cdef int sweep(self, Py_ssize_t window, int step) except -1 nogil:
@@ -198,14 +229,16 @@ cdef class Chain:
         else:
             self.log_odds = log(gamma(self.rng, self.a + self.count))
             self.log_odds -= log(gamma(self.rng, self.b + max(self.e.n - 1, 0) - self.count))
-        self.draw_candidates()
+        # Blocks range from a few gaps' worth of the axis to a few candidates' worth.
+        cdef double least = min(2 * (self.length + 1) / (self.e.n + 1), 0.125)
+        self.draw_candidates(0.25 * (4 * least) ** uniform(self.rng) if step == CLUMPS else 1)
         self.count = 0
         while start < self.last:
             end = min(end, self.last)
             right = max(right, end)
             while not self.candidates[right].chosen:
                 right += 1
-            if step == SUBSETS:
+            if step == SUBSETS or step == CLUMPS:
                 self.redraw(left, start, end, right)
             else:
                 self.jump(left, start, end, right, step == MAX_S)
@@ -214,7 +247,6 @@ cdef class Chain:
                 self.count += self.candidates[i].chosen
                 left = i if self.candidates[i].chosen else left
             start, end = end, end + window
-        self.points[self.count] = Point(self.e.n, 0)
         return 0
 
     cdef double tally(self, int64_t *hits, double *changes) noexcept nogil:

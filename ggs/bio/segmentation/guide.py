@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,20 +37,24 @@ class Guide:
     def of(cls, codes: Codes, size: int, model: Model) -> Guide:
         """A rate that is to be learned is first estimated by expectation-maximisation."""
         rate = model.rate or _FIRST_RATE
-        for _ in range(_MAX_PASSES):
-            probability = _guide.smooth(codes, size, rate, model.alpha)
+        for passes in itertools.count(1):
+            forward = _guide.Pass(codes, size, rate, model.alpha)
+            probability = forward.smooth()
             count = float(probability.sum(dtype=float))
             if count > MAX_CHANGEPOINTS:
                 raise ValueError(
                     f"about {count:,.0f} change-points are expected in one record, and the limit "
                     f"is {MAX_CHANGEPOINTS:,}: give a lower rate, or split the record"
                 )
-            previous, rate = rate, model.mean_rate(count, len(codes))
-            if 0.8 < rate / previous < 1.25:
+            better = model.mean_rate(count, len(codes))
+            if 0.8 < better / rate < 1.25 or passes == _MAX_PASSES:
                 break
+            rate = better
+        forward.sharpen(probability, _guide.Pass(codes[::-1].copy(), size, rate, model.alpha))
         # Cells are as fine as they can be while their number stays modest.
         most = min(max(count / 4096, 1 / 256), 1 / 16)
-        return cls(probability, *_guide.cut(probability, most, _OWN_CELL))
+        faint = min(2 * count / max(len(codes), 1), 1e-3)
+        return cls(probability, *_guide.cut(probability, most, _OWN_CELL, faint))
 
     def intensity(self) -> NDArray[np.float64]:
         """The expected number of candidates that a sweep draws in each cell.

@@ -38,7 +38,7 @@ class SegmentationKernel(Kernel):
     warmup_range = (32, 4096)
 
     #: The sweeps of one round: how many candidates an R-step takes, and which step it is.
-    plan: tuple[tuple[int, Step], ...] = ((10, Step.SUBSETS), (2, Step.MAX_S))
+    plan: tuple[tuple[int, Step], ...] = ((10, Step.SUBSETS), (10, Step.CLUMPS), (2, Step.MAX_S))
 
     def __init__(self, codes: Codes, size: int, model: Model, guide: Guide) -> None:
         self.model, self.size = model, size
@@ -50,7 +50,7 @@ class SegmentationKernel(Kernel):
         self.cells = np.zeros(len(guide.edges), CELL)
         self.cells["start"] = guide.edges
         self.cells["before"][1:] = before = intensity.cumsum()
-        self.cells["cost"][1:-1] = -np.log(-np.expm1(-intensity[1:] / np.diff(guide.edges)[1:]))
+        self.cells["cost"][1:-1] = np.log(np.diff(guide.edges)[1:] / intensity[1:])
         self.per_unit = len(intensity) / max(before[-1], 1)
         # Rounded down a little, so that no entry can point past the cell that is sought.
         multiples = np.arange(len(intensity) + 1) / self.per_unit * (1 - 1e-12)
