@@ -35,7 +35,7 @@ class Chain:
     def advance(
         self,
         draws: int,
-        rounds: int,
+        sweeps: int,
         plan: NDArray[np.int64],
         hits: NDArray[np.int64],
         changes: NDArray[np.float64],

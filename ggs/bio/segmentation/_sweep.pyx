@@ -11,7 +11,7 @@ of the others, and draw 1 / h times as thickly there. Then q also multiplies a w
 change-point that is in the same block as the one before.
 """
 cimport cython
-from libc.math cimport INFINITY, exp, lgamma, log, log1p
+from libc.math cimport INFINITY, lgamma, log, log1p
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.stdlib cimport free, realloc
 
@@ -22,10 +22,15 @@ from ggs.bio.segmentation._evidence cimport MAX_LETTERS, Evidence, Letters, loca
 
 import numpy as np
 
+
+cdef extern from "_exp.h" nogil:
+    void exp_each(float *values, Py_ssize_t n)
+
 cdef enum:
     MAX_WINDOW = 32
+    TRIANGLE = (MAX_WINDOW + 1) * (MAX_WINDOW + 2) // 2
 
-cdef double CLUMP = 3  # candidates in an open block, on average
+cdef double CLUMP = 2  # candidates in an open block, on average
 cdef double NEVER = -1e30  # a log weight that, unlike -inf, may be subtracted from itself
 
 cpdef enum Step:
@@ -196,31 +201,39 @@ cdef class Chain:
         self, Py_ssize_t left, Py_ssize_t start, Py_ssize_t end, Py_ssize_t right
     ) noexcept nogil:
         """A Gibbs step on all subsets of the candidates, which lets islands come and go."""
-        cdef double[MAX_WINDOW + 2][MAX_WINDOW + 2] weights  # of the change-point before each
-        cdef double[MAX_WINDOW + 2] forward, totals
+        # Row j of these triangles is for member j, and has an entry for each possible predecessor.
+        cdef float[TRIANGLE] scaled
+        cdef double[TRIANGLE] weights
+        cdef double[MAX_WINDOW + 2] best, totals
         cdef Py_ssize_t[MAX_WINDOW + 2] members
-        cdef double top, total, value
-        cdef Py_ssize_t i, j, n = end - start + 1
-        members[0], forward[0] = left, 0
+        cdef double top, total
+        cdef Py_ssize_t i, j, row = 0, n = end - start + 1
+        # Scaling by the best path to each member lets the sums go without logarithms.
+        members[0], best[0], totals[0] = left, 0, 1
         for j in range(1, n + 1):
-            members[j] = start + j - 1 if j < n else right
-            top, total = -INFINITY, 0
+            members[j], top = start + j - 1 if j < n else right, -INFINITY
             for i in range(j):
-                value = weights[j][i] = forward[i] + self.link(members[i], members[j])
-                top = max(top, value)
+                weights[i] = best[i] + self.link(members[i], members[j])
+                top = max(top, weights[i])
             for i in range(j):
-                weights[j][i] = exp(weights[j][i] - top)
-                total += weights[j][i]
-            totals[j] = total
-            if j < n:
-                forward[j] = top + log(total) + self.log_odds + self.candidates[members[j]].cost
-                self.candidates[members[j]].chosen = False
+                scaled[row + i] = max(weights[i] - top, -80.0)
+            best[j] = top + self.log_odds + self.candidates[members[j]].cost
+            row += j
+        exp_each(scaled, row)
+        row = 0
+        for j in range(1, n + 1):
+            total = 0
+            for i in range(j):
+                weights[row + i] = scaled[row + i] * totals[i]
+                total += weights[row + i]
+            totals[j], row = total, row + j
+        for i in range(start, end):
+            self.candidates[i].chosen = False
         j = n
         while j:
-            j = pick(weights[j], j, totals[j], self.rng)
-            if j:
-                self.candidates[members[j]].chosen = True
-        self.evaluations += n * (n + 1) // 2
+            j = pick(weights + j * (j - 1) // 2, j, totals[j], self.rng)
+            self.candidates[members[j]].chosen = True
+        self.evaluations += row
 
     cdef int sweep(self, Py_ssize_t window, int step) except -1 nogil:
         cdef Py_ssize_t left = 0, right = 0, start = 1, end = 2 + below(self.rng, window), i
@@ -285,10 +298,13 @@ cdef class Chain:
         return lgamma(self.a + self.count) + lgamma(self.b + rest)
 
     def advance(
-        self, Py_ssize_t draws, Py_ssize_t rounds, const int64_t[:, ::1] plan,
+        self, Py_ssize_t draws, Py_ssize_t sweeps, const int64_t[:, ::1] plan,
         int64_t[::1] hits, double[:, ::1] changes,
     ):
-        """Make ``rounds`` of the plan's (window, step) sweeps for each draw, and tally each."""
+        """Make so many sweeps a draw, and tally each. They take the plan's (window, step) in turn.
+
+        Every sweep hits cell 0, which so keeps the place in the plan between calls.
+        """
         if not hits.shape[0] == changes.shape[0] == self.cells.shape[0]:
             raise ValueError("the sums do not fit the cells")
         if changes.shape[1] != self.e.size - 1:
@@ -302,9 +318,9 @@ cdef class Chain:
                 raise ValueError(f"a window holds from 1 to {MAX_WINDOW} candidates")
         with nogil:
             for draw in range(draws):
-                for _ in range(rounds):
-                    for i in range(plan.shape[0]):
-                        self.sweep(plan[i, 0], plan[i, 1])
+                for _ in range(sweeps):
+                    i = hits[0] % plan.shape[0]
+                    self.sweep(plan[i, 0], plan[i, 1])
                     log_density[draw] = self.tally(&hits[0], &changes[0, 0])
                 log_density[draw] += self.log_prior()
                 count[draw] = self.count

@@ -19,8 +19,9 @@ from ggs.chains.options import DEFAULT_ESS
 from ggs.chains.trace import Columns, Trace
 
 WINDOW = 100  # letters
-WINDOW_ERROR = 0.05  # at the default ESS, in the window where it is largest
-TYPICAL_ERROR = 0.02  # and in all but one window in 500
+#: At the default ESS: a standard error of a window's mass, and the share of windows let exceed it.
+#: Among very many, some estimates of the error are always large by chance.
+ERRORS = ((0.02, 1 / 200), (0.04, 1 / 10_000), (0.08, 0))
 
 _LEAST_CANDIDATES = 100  # a draw; fewer would cost less to sample than to diagnose
 
@@ -37,8 +38,13 @@ class SegmentationKernel(Kernel):
     draws_per_ess = 100
     warmup_range = (32, 4096)
 
-    #: The sweeps of one round: how many candidates an R-step takes, and which step it is.
-    plan: tuple[tuple[int, Step], ...] = ((10, Step.SUBSETS), (10, Step.CLUMPS), (2, Step.MAX_S))
+    #: The sweeps, taken in turn: how many candidates an R-step takes, and which step it is.
+    plan: tuple[tuple[int, Step], ...] = (
+        (10, Step.SUBSETS),
+        (2, Step.MAX_S),
+        (10, Step.SUBSETS),
+        (10, Step.CLUMPS),
+    )
 
     def __init__(self, codes: Codes, size: int, model: Model, guide: Guide) -> None:
         self.model, self.size = model, size
@@ -55,7 +61,7 @@ class SegmentationKernel(Kernel):
         # Rounded down a little, so that no entry can point past the cell that is sought.
         multiples = np.arange(len(intensity) + 1) / self.per_unit * (1 - 1e-12)
         self.index = np.searchsorted(before, multiples, "right").astype(np.int32)
-        self.rounds = math.ceil(_LEAST_CANDIDATES / (before[-1] + 10))
+        self.sweeps = 2 * math.ceil(_LEAST_CANDIDATES / (before[-1] + 10))
 
     def start(self, x0: None, rng: np.random.Generator) -> State:
         """Change-points scattered as the guide suggests, from half to twice as thickly."""
@@ -77,7 +83,7 @@ class SegmentationKernel(Kernel):
             model.rate or 0, model.a, model.b, state["points"], rng,
         )  # fmt: skip
         count, log_density = chain.advance(
-            draws, thin * self.rounds, np.array(self.plan), state["hits"], state["changes"]
+            draws, thin * self.sweeps, np.array(self.plan), state["hits"], state["changes"]
         )
         state["points"] = chain.changepoints()
         state["evaluations"] += chain.evaluations
@@ -91,7 +97,7 @@ class SegmentationKernel(Kernel):
         """The standard error of each window's probability mass, from the spread between chains."""
         window = self.cells["start"][1:] // WINDOW
         starts = np.flatnonzero(np.diff(window, prepend=-1))
-        # Every round hits cell 0, so that counts the rounds.
+        # Every sweep hits cell 0, so that counts the sweeps.
         masses = [np.add.reduceat(one["hits"][1:], starts) / one["hits"][0] for one in states]
         errors: NDArray[np.float64] = np.std(masses, axis=0, ddof=1) / math.sqrt(len(states))
         # Where change-points are dense, their number in a window varies as a Poisson count does.
@@ -101,12 +107,13 @@ class SegmentationKernel(Kernel):
         short = super().shortfall(trace, ess)
         if len(trace.states) > 1:
             errors = np.sort(self.window_errors(trace.states))[::-1]
-            typical = errors[int(self.cells["start"][-1]) // WINDOW // 500 :][:1].sum()
-            excess = max(errors[0] / WINDOW_ERROR, typical / TYPICAL_ERROR) ** 2 * ess / DEFAULT_ESS
+            windows = int(self.cells["start"][-1]) // WINDOW
+            excess = math.sqrt(ess / DEFAULT_ESS) * max(
+                errors[int(windows * share) :].max(initial=0) / limit for limit, share in ERRORS
+            )
             if excess > 1:
-                # The largest of many errors is mostly luck, so it is not taken at its word.
-                phrase = f"the positions (a window's error is {errors[0]:.3f})"
-                short[phrase] = math.sqrt(excess)
+                # Errors fall with the root of the draws, but a large one is mostly luck.
+                short[f"the positions (a window's error is {errors[0]:.3f})"] = excess
         return short
 
     def settings(self) -> dict[str, Any]:
@@ -121,7 +128,7 @@ def cell_means(states: list[State]) -> tuple[NDArray[np.float64], NDArray[np.flo
     """Each cell's expected number of change-points, and its mean composition."""
     hits = sum(state["hits"][:-1] for state in states)
     shares = np.cumsum(sum(state["changes"][:-1] for state in states), axis=0)
-    rounds = sum(int(state["hits"][0]) for state in states)
-    masses, shares = np.asarray(hits) / rounds, shares / rounds
+    sweeps = sum(int(state["hits"][0]) for state in states)
+    masses, shares = np.asarray(hits) / sweeps, shares / sweeps
     masses[0] = 0
     return masses, np.column_stack([1 - shares.sum(axis=1), shares]).clip(0, 1).astype(np.float32)
