@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 def rank_table(codes: NDArray[np.uint8], size: int) -> NDArray[np.uint64]: ...
+
 @final
 class Letters:
     def __init__(self, ranks: NDArray[np.uint64], n: int, alpha: float) -> None: ...

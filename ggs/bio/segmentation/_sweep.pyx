@@ -12,7 +12,7 @@ change-point that is in the same block as the one before.
 """
 cimport cython
 from libc.math cimport INFINITY, lgamma, log, log1p
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free, realloc
 
 from ggs._core cimport (
@@ -127,7 +127,7 @@ cdef class Chain:
     cdef inline double place_of(self, Py_ssize_t i) noexcept nogil:
         """A random place on the axis for the i-th change-point."""
         if i == self.count:
-            return self.length
+            return self.length + 2 * CLUMP  # in no block that reaches the axis
         cdef const Cell *cell = &self.cells[self.points[i].cell]
         cdef double gaps = self.points[i].position - cell.start + uniform(self.rng)
         return cell.before + gaps / (cell[1].start - cell.start) * (cell[1].before - cell.before)
@@ -149,7 +149,7 @@ cdef class Chain:
         cdef int64_t block = -1, due = <int64_t>(held / size + phase)
         self.last, self.log_share = -1, log(share)
         self.add(Point(0, 0), -1, True)
-        while block < due or kept < self.count:
+        while kept < self.count or (block + 1 - phase) * size < self.length:
             block = min(due, block + 1 + <int64_t>(exponential(self.rng) * skip))
             place = max((block - phase) * size, 0.0)
             end = min((block + 1 - phase) * size, self.length)

@@ -48,7 +48,7 @@ def segment(
         all letters, the default for other alphabets.
     rate
         The prior probability of a change-point at each position. By default each record's is
-        learned, under a Beta(1, 100) prior; a pair ``(a, b)`` gives another Beta prior.
+        learned, under a Beta(1, 1000) prior; a pair ``(a, b)`` gives another Beta prior.
     alpha
         The parameter of the symmetric Dirichlet prior on each segment's composition.
     alphabet
@@ -92,7 +92,7 @@ def segment_each(
     if by not in (None, "gc", "letters"):
         raise ValueError(f"by must be 'gc' or 'letters', not {by!r}")
     model = Model.of(rate, alpha)
-    Options.of(options)
+    trusted_ess = min(Options.of(options).wanted_ess, 400)  # as for `Trace.converged`
     labels, class_of = classes(sequences.alphabet, by)
     _check_lengths(sequences)
     waiting: deque[_Record] = deque()
@@ -103,7 +103,7 @@ def segment_each(
             yield Job(waiting[-1].kernel, name=name)
 
     for trace in run_each(jobs(), options):
-        yield waiting.popleft().result(trace)
+        yield waiting.popleft().result(trace, trusted_ess)
 
 
 def _check_lengths(sequences: Sequences) -> None:
@@ -133,9 +133,9 @@ class _Record:
         ambiguous = bytes([len(class_of)])
         letters = np.frombuffer(codes.tobytes().translate(table, ambiguous), np.uint8)
         self.guide = Guide.of(letters, len(labels), model)
-        self.kernel = SegmentationKernel(letters, len(labels), model, self.guide)
+        self.kernel = SegmentationKernel(letters, len(labels), model, self.guide, name)
 
-    def result(self, trace: Trace) -> Segmentation:
+    def result(self, trace: Trace, ess: float) -> Segmentation:
         masses, composition = cell_means(trace.states)
         count, n = float(masses.sum()), len(self.guide.probability)
         segments = self._segments(masses, self.model.log_odds(count, n)) if n else []
@@ -152,11 +152,14 @@ class _Record:
         probability = np.zeros(len(self.gaps.known))
         probability[self.gaps.known] = by_letter
 
+        converged = trace.converged and self.kernel.position_excess(trace.states, ess) <= 1
         # A copy has no hold on the kernel, so thousands of results take little memory.
         trace = copy.copy(trace)
         trace.states = []
         rate = self.model.mean_rate(count, n)
-        return Segmentation(self.name, self.labels, probability, segments, rate, profile, trace)
+        return Segmentation(
+            self.name, self.labels, probability, segments, rate, profile, trace, converged
+        )
 
     def _segments(self, masses: NDArray[np.float64], log_odds: float) -> list[Segment]:
         edges = representative(self.kernel.letters, self.guide.edges, masses, log_odds)

@@ -22,6 +22,8 @@ WINDOW = 100  # letters
 #: At the default ESS: a standard error of a window's mass, and the share of windows let exceed it.
 #: Among very many, some estimates of the error are always large by chance.
 ERRORS = ((0.02, 1 / 200), (0.04, 1 / 10_000), (0.08, 0))
+#: Beyond this many change-points the limits widen, with the sixth root of their number.
+LARGE_COUNT = 2000
 
 _LEAST_CANDIDATES = 100  # a draw; fewer would cost less to sample than to diagnose
 
@@ -46,8 +48,8 @@ class SegmentationKernel(Kernel):
         (10, Step.CLUMPS),
     )
 
-    def __init__(self, codes: Codes, size: int, model: Model, guide: Guide) -> None:
-        self.model, self.size = model, size
+    def __init__(self, codes: Codes, size: int, model: Model, guide: Guide, name: str = "") -> None:
+        self.model, self.size, self.name = model, size, name
         self.ranks = rank_table(codes, size)
         self.letters = Letters(self.ranks, len(codes), model.alpha)
         self.masses = guide.masses
@@ -103,18 +105,28 @@ class SegmentationKernel(Kernel):
         # Where change-points are dense, their number in a window varies as a Poisson count does.
         return errors / np.sqrt(np.maximum(np.mean(masses, axis=0), 1))
 
+    def position_excess(self, states: list[State], ess: float) -> float:
+        """The factor by which the windows' errors exceed their limits. One chain cannot tell."""
+        if len(states) == 1:
+            return 0
+        errors = np.sort(self.window_errors(states))[::-1]
+        windows = int(self.cells["start"][-1]) // WINDOW
+        leeway = max(1, float(self.masses.sum()) / LARGE_COUNT) ** (1 / 6)
+        return (
+            math.sqrt(ess / DEFAULT_ESS)
+            / leeway
+            * max(
+                float(errors[int(windows * share) :].max(initial=0)) / limit
+                for limit, share in ERRORS
+            )
+        )
+
     def shortfall(self, trace: Trace, ess: float) -> dict[str, float]:
         short = super().shortfall(trace, ess)
-        if len(trace.states) > 1:
-            errors = np.sort(self.window_errors(trace.states))[::-1]
-            windows = int(self.cells["start"][-1]) // WINDOW
-            excess = math.sqrt(ess / DEFAULT_ESS) * max(
-                errors[int(windows * share) :].max(initial=0) / limit for limit, share in ERRORS
-            )
-            if excess > 1:
-                # Errors fall with the root of the draws, but a large one is mostly luck.
-                short[f"the positions (a window's error is {errors[0]:.3f})"] = excess
-        return short
+        if (excess := self.position_excess(trace.states, ess)) > 1:
+            # Errors fall with the root of the draws, but a large one is mostly luck.
+            short[f"positions (their errors are {excess:.1f} times the limit)"] = excess
+        return {f"{self.name} {phrase}".strip(): factor for phrase, factor in short.items()}
 
     def settings(self) -> dict[str, Any]:
         return {

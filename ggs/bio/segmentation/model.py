@@ -16,8 +16,9 @@ from ggs.bio.alphabet import Alphabet, Codes
 Rate = float | tuple[float, float] | None
 
 # A flat prior would not do: with a change-point at every gap, each letter has probability 1 / size,
-# which explains an even, featureless sequence better than one segment does.
-RATE_PRIOR = (1.0, 100.0)
+# which explains an even, featureless sequence better than one segment does. Proteins, whose
+# compositions are costly to learn, still shatter under Beta(1, 100).
+RATE_PRIOR = (1.0, 1000.0)
 
 
 def _between(value: Any, low: float, high: float) -> bool:

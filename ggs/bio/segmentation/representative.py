@@ -1,7 +1,7 @@
 """One segmentation to stand for the posterior.
 
 The most probable one is a start, but it lacks boundaries that are certain to exist and uncertain
-in their place. So a segment is also split if all its splits together outweigh it.
+in their place. So a segment is also split if all its splits together outweigh it threefold.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ Edges = NDArray[np.int32]
 _PER_CHANGEPOINT = 8  # candidates for the most probable segmentation
 _REACH = 96
 _SPLITS = 2
+_CONVINCING = np.log(3)  # at even odds, one uniform sequence in 20 would be split
 
 
 def representative(
@@ -49,7 +50,7 @@ def representative(
     edges = letters.most_probable(np.r_[cells[0], middles[steps], cells[-1]], log_odds, _REACH)
     for _ in range(_SPLITS):
         medians, odds = splits(edges := centred(edges))
-        if not (odds > 0).any():
+        if not (odds > _CONVINCING).any():
             return edges
-        edges = np.sort(np.r_[edges, medians[odds > 0]])
+        edges = np.sort(np.r_[edges, medians[odds > _CONVINCING]])
     return centred(edges)

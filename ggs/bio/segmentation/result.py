@@ -65,6 +65,8 @@ class Segmentation:
         `probability` and `composition` in compact form.
     trace : Trace
         The count and the log density of each draw, with their diagnostics.
+    converged : bool
+        Whether the count and the positions have converged. Only ``draws=`` can leave it false.
     """
 
     name: str
@@ -74,6 +76,7 @@ class Segmentation:
     rate: float
     profile: Profile
     trace: Trace
+    converged: bool
 
     @property
     def count(self) -> NDArray[Any]:

@@ -1,0 +1,98 @@
+import gzip
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import ggs
+from ggs.cli import main
+
+FASTA = (
+    f">one first\n{'AT' * 100}{'N' * 50}{'GC' * 100}\n"
+    f"><script>5%d\n{'ACGT' * 30}\n>empty\n>one again\n{'G' * 70}\n"
+)
+
+
+def segment(tmp_path, *arguments, text=FASTA, output="out"):
+    (tmp_path / "in.fa").write_text(text)
+    command = ["segment", str(tmp_path / "in.fa"), "-o", str(tmp_path / output), "--seed", "0"]
+    return CliRunner().invoke(main, [*command, *arguments])
+
+
+def rows(path):
+    return [line.split("\t") for line in path.read_text().splitlines()]
+
+
+def test_tracks_hold_the_library_result(tmp_path):
+    run = segment(tmp_path)
+    assert run.exit_code == 0
+    assert "1 record had no letters" in run.stderr
+    assert rows(tmp_path / "out/segments.bed") == [
+        ["one", "0", "250", "GC=0.000"],
+        ["one", "250", "450", "GC=1.000"],
+        ["<script>5%d", "0", "120", "GC=0.500"],
+        ["one_2", "0", "70", "GC=1.000"],
+    ]
+    expected = ggs.segment(FASTA, rng=0)["one"]
+    probability, gc = np.zeros(450), np.full(450, np.nan)
+    for file, values in [("changepoints.bedgraph", probability), ("composition.tsv", gc)]:
+        for name, start, end, *_, value in rows(tmp_path / "out" / file):
+            if name == "one":
+                values[int(start) : int(end)] = float(value)
+    np.testing.assert_allclose(probability, expected.probability, atol=1e-3)
+    np.testing.assert_allclose(gc, expected.composition[:, 1], atol=1e-4)
+
+
+@pytest.mark.skipif(not shutil.which("bedtools"), reason="bedtools is not installed")
+def test_bedtools_accepts_the_tracks(tmp_path):
+    segment(tmp_path, "--by", "letters")
+    for file in ("changepoints.bedgraph", "composition.tsv"):
+        command = ["bedtools", "intersect", "-u", "-a", "segments.bed", "-b", file]
+        found = subprocess.run(command, cwd=tmp_path / "out", capture_output=True, check=True)
+        assert (found.stdout, found.stderr) == ((tmp_path / "out/segments.bed").read_bytes(), b"")
+
+
+def test_the_report_has_plots_and_keeps_names_as_text(tmp_path):
+    segment(tmp_path)
+    page = (tmp_path / "out/report.html").read_text()
+    assert page.count("<svg") == 3 * 4
+    assert "&lt;script&gt;5%d" in page
+    assert "<script" not in page
+    assert "not converged" not in page
+
+
+def test_only_the_longest_of_many_records_are_plotted(tmp_path):
+    text = "".join(f">r{i}\n{'01' * (5 + i)}\n" for i in range(20))
+    run = segment(tmp_path, "--draws", "5", text=text)
+    page = (tmp_path / "out/report.html").read_text()
+    assert [i for i in range(20) if f"<h2>r{i}</h2>" in page] == list(range(8, 20))
+    assert "20 records had not converged" in run.stderr
+
+
+def test_gzip_on_standard_input_without_matplotlib(tmp_path):
+    segment(tmp_path)
+    script = "import sys; sys.modules['matplotlib'] = None; from ggs.cli import main; main()"
+    command = [sys.executable, "-c", script, "segment", "-", "-o", tmp_path / "piped", "--seed=0"]
+    subprocess.run(command, input=gzip.compress(FASTA.encode()), check=True)
+    for file in ("segments.bed", "changepoints.bedgraph"):
+        assert rows(tmp_path / "piped" / file) == rows(tmp_path / "out" / file)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text", "message"),
+    [(["--rate", "2"], FASTA, "below 1"), (["--by", "gc"], ">t\n0110\n", "--by letters")],
+)
+def test_a_mistake_gives_one_line_and_no_output(tmp_path, arguments, text, message):
+    run = segment(tmp_path, *arguments, text=text)
+    assert run.exit_code == 1
+    assert [message in line for line in run.stderr.splitlines()] == [True]
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_demo_segments_lambda():
+    run = CliRunner().invoke(main, ["demo", "segment"])
+    assert "48,502 bases" in run.stdout
+    assert run.stdout.count("%") >= 6
