@@ -103,7 +103,8 @@ class SegmentationKernel(Kernel):
         masses = [np.add.reduceat(one["hits"][1:], starts) / one["hits"][0] for one in states]
         errors: NDArray[np.float64] = np.std(masses, axis=0, ddof=1) / math.sqrt(len(states))
         # Where change-points are dense, their number in a window varies as a Poisson count does.
-        return errors / np.sqrt(np.maximum(np.mean(masses, axis=0), 1))
+        errors /= np.sqrt(np.maximum(np.mean(masses, axis=0), 1))
+        return errors
 
     def position_excess(self, states: list[State], ess: float) -> float:
         """The factor by which the windows' errors exceed their limits. One chain cannot tell."""
@@ -111,7 +112,7 @@ class SegmentationKernel(Kernel):
             return 0
         errors = np.sort(self.window_errors(states))[::-1]
         windows = int(self.cells["start"][-1]) // WINDOW
-        leeway = max(1, float(self.masses.sum()) / LARGE_COUNT) ** (1 / 6)
+        leeway = math.pow(max(1, self.masses.sum() / LARGE_COUNT), 1 / 6)
         return (
             math.sqrt(ess / DEFAULT_ESS)
             / leeway

@@ -85,4 +85,5 @@ class Gaps:
 
     def position(self, letters: NDArray[Any]) -> NDArray[np.int64]:
         """Where in the record the letters with these indices are."""
-        return letters + self._skipped[np.searchsorted(self.after, letters, "right")]
+        skipped = self._skipped[np.searchsorted(self.after, letters, "right")]
+        return np.asarray(letters + skipped, np.int64)

@@ -69,7 +69,7 @@ def _section(result: Segmentation) -> dict[str, Any]:
     edges = np.r_[0:length:width, length]
     knots = np.column_stack([profile.starts, profile.ends]).ravel()
 
-    def binned(values: NDArray[Any] | float) -> NDArray[np.float64]:
+    def binned(values: NDArray[Any] | float) -> Any:
         """The sum over each bin of what is given by run."""
         totals = np.repeat(np.r_[0, np.cumsum(values * (profile.ends - profile.starts))], 2)
         return np.diff(np.interp(edges, knots, totals[1:-1]))
