@@ -1,0 +1,166 @@
+"""Aligning a sequence with the reference: chained exact seeds, and Biopython between them."""
+
+from __future__ import annotations
+
+import bisect
+import functools
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ggs.bio import kmers
+from ggs.bio.alphabet import DNA, Codes
+from ggs.bio.resequencing.graph import Indices
+
+#: A row for each gap-free block: its start in the sequence and in the reference, and its length.
+Blocks = NDArray[np.int64]
+
+# Log odds against unrelated letters.
+_MATCH, _MISMATCH, _OPEN, _EXTEND = 1.3, -3.0, -8.0, -0.1
+#: What gaps must gain before two sequences of equal length are taken to have any.
+_EVIDENCE = 30.0
+_FEW = 4  # mismatches that no pair of gaps could explain better
+_MAX_CELLS = 2**23
+_SHORT = 100  # letters in which kinship cannot be judged
+
+
+class Aligner:
+    """Aligns sequences with one reference."""
+
+    def __init__(self, reference: Codes) -> None:
+        self.reference = reference
+        self._seed = int(math.log(len(reference), 4)) + 7
+        words, known = kmers.words_of(reference, self._seed)
+        table, first, copies = np.unique(words[known], return_index=True, return_counts=True)
+        self._table, self._places = table[copies == 1], np.flatnonzero(known)[first[copies == 1]]
+
+    def align(self, sequence: Codes) -> Blocks:
+        size = len(self.reference)
+        blocks: list[tuple[int, int, int]] = []
+        x = r = 0
+        for x_next, r_next, length in [*self._seeds(sequence), (len(sequence), size, 0)]:
+            between = _fill(sequence[x:x_next], self.reference[r:r_next], not blocks, not length)
+            blocks += [(x + a, r + b, n) for a, b, n in between] + [(x_next, r_next, length)]
+            x, r = x_next + length, r_next + length
+        found, plain = _joined(np.array(blocks)), np.array([[0, 0, size]])
+        if len(sequence) == size and (
+            size < _SHORT or self.score(sequence, found) < self.score(sequence, plain) + _EVIDENCE
+        ):
+            return plain
+        return found
+
+    def _seeds(self, sequence: Codes) -> list[list[int]]:
+        """Runs of words that the reference has once, as many as lie in the same order in both."""
+        words = kmers.words_of(sequence, self._seed)[0]
+        stride = 1 if len(words) < 100_000 else 4
+        found = kmers.find(self._table, words[::stride])
+        x, r = np.flatnonzero(found >= 0) * stride, self._places[found[found >= 0]]
+        chain = _longest_rise(r) if (np.diff(r) <= 0).any() else slice(None)
+        x, r = x[chain], r[chain]
+        if not len(x):
+            return []
+        # A diagonal with only a few letters of support is a repeat's or chance's.
+        diagonal = np.cumsum(np.diff(r - x, prepend=r[0] - x[0]) != 0)
+        support = np.bincount(diagonal, np.minimum(np.diff(x, append=2**40), self._seed))
+        firm = support[diagonal] >= min(2.5 * self._seed, support.max())
+        x, r = x[firm], r[firm]
+        # Only a word's middle letter is pinned, which leaves room to place the gaps well.
+        pins = np.column_stack([x + self._seed // 2, r + self._seed // 2, np.ones_like(x)])
+        near = (np.diff(r - x) == 0) & (np.diff(x) <= 2 * self._seed)
+        pins[:-1, 2][near] = np.diff(x)[near]
+        seeds: list[list[int]] = _joined(pins).tolist()
+        return seeds
+
+    def score(self, sequence: Codes, blocks: Blocks) -> float:
+        """The log odds of an alignment against unrelated sequences."""
+        facing = template(self.reference, blocks, len(sequence))
+        matches = np.count_nonzero(facing == sequence)
+        score = _MATCH * matches + _MISMATCH * (np.count_nonzero(facing < 4) - matches)
+        return float(score + gap_score(blocks, len(sequence), len(self.reference)))
+
+    def is_related(self, sequence: Codes, blocks: Blocks) -> bool:
+        """Whether the aligned letters agree far more than by chance, over much of either."""
+        span = min(len(sequence), np.count_nonzero(self.reference < 4))
+        facing = template(self.reference, blocks, len(sequence))
+        excess = np.count_nonzero(facing == sequence) - 0.5 * np.count_nonzero(facing < 4)
+        return bool(span < _SHORT or excess - 2 * len(blocks) > 0.06 * span + 10)
+
+
+def gap_score(blocks: Blocks, length: int, reference_length: int) -> float:
+    """The log prior probability of an alignment's gaps, those at its ends included."""
+    begins = np.r_[blocks[:, :2], [[length, reference_length]]]
+    gaps = begins - np.r_[[[0, 0]], blocks[:, :2] + blocks[:, 2:]]
+    return float(np.sum(_OPEN - 1.5 * np.log(gaps[gaps > 0])))
+
+
+def places_of(blocks: Blocks, length: int) -> Indices:
+    """For each position of the sequence, the position of the reference that it faces, or -1."""
+    places = np.full(length, -1, np.int32)
+    for x, r, size in blocks.tolist():
+        places[x : x + size] = np.arange(r, r + size)
+    return places
+
+
+def template(reference: Codes, blocks: Blocks, length: int) -> Codes:
+    """The reference's letter at each position of the sequence, with N at inserted ones."""
+    letters = np.full(length, 4, np.uint8)
+    for x, r, size in blocks.tolist():
+        letters[x : x + size] = reference[r : r + size]
+    return letters
+
+
+def _joined(blocks: Blocks) -> Blocks:
+    """The same alignment with no empty blocks, and none that continues the one before."""
+    blocks = blocks[blocks[:, 2] > 0]
+    if len(blocks):
+        apart = (blocks[1:, :2] != blocks[:-1, :2] + blocks[:-1, 2:]).any(axis=1)
+        first = np.flatnonzero(np.r_[True, apart])
+        blocks = np.column_stack([blocks[first, :2], np.add.reduceat(blocks[:, 2], first)])
+    return blocks
+
+
+def _longest_rise(values: NDArray[np.intp]) -> list[int]:
+    """The indices of a longest increasing subsequence, by patience sorting."""
+    tops: list[int] = []
+    piles = []
+    for value in values.tolist():
+        pile = bisect.bisect_left(tops, value) if tops and value <= tops[-1] else len(tops)
+        tops[pile : pile + 1] = [value]
+        piles.append(pile)
+    chain: list[int] = []
+    for index in range(len(piles) - 1, -1, -1):
+        if piles[index] == len(tops) - 1 - len(chain):
+            chain.append(index)
+    return chain[::-1]
+
+
+def _fill(x: Codes, r: Codes, first: bool, last: bool) -> list[tuple[int, int, int]]:
+    """The blocks between two seeds, or before the first or after the last."""
+    if not (len(x) and len(r)):
+        return []
+    if len(x) == len(r) and np.count_nonzero((x != r) & (r < 4)) <= _FEW + len(x) // 10:
+        return [(0, 0, len(x))]
+    if len(x) * len(r) <= _MAX_CELLS:
+        pairs = _pairwise(first, last).align(DNA.decode(x), DNA.decode(r))[0].aligned
+        return [(a, b, end - a) for (a, end), (b, _) in zip(*pairs.tolist(), strict=True)]
+    # Too large for a table: align what lies beside each seed, and leave the middle unaligned.
+    a, b = (min(len(one) // (1 if first or last else 2), 1000) for one in (x, r))
+    head = [] if first else _fill(x[:a], r[:b], False, True)
+    tail = [] if last or not a * b else _fill(x[-a:], r[-b:], True, False)
+    return head + [(len(x) - a + i, len(r) - b + j, size) for i, j, size in tail]
+
+
+@functools.cache
+def _pairwise(first: bool, last: bool) -> Any:
+    from Bio.Align import PairwiseAligner, substitution_matrices
+
+    scores = np.pad(np.where(np.eye(4), _MATCH, _MISMATCH), (0, 1))
+    aligner = PairwiseAligner(mode="global", open_gap_score=_OPEN, extend_gap_score=_EXTEND)
+    aligner.substitution_matrix = substitution_matrices.Array("ACGTN", 2, scores)
+    if first:
+        aligner.extend_left_gap_score = 0
+    if last:
+        aligner.extend_right_gap_score = 0
+    return aligner

@@ -1,0 +1,79 @@
+"""The target distribution of section 2.3, and sequences as the bit planes that it is scored on."""
+
+from __future__ import annotations
+
+import math
+import numbers
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ggs.bio import kmers
+from ggs.bio.alphabet import Codes
+from ggs.bio.resequencing._moves import Arrangement, log_gamma_table
+
+Planes = NDArray[np.uint64]
+
+_TABLE = 1 << 14
+
+
+class Model:
+    """Independent substitutions by a known matrix M, or by one with Dirichlet(alpha) rows."""
+
+    def __init__(self, k: int, alpha: float = 0.001, matrix: ArrayLike | None = None) -> None:
+        if not (isinstance(alpha, numbers.Real) and 1e-100 <= alpha <= 1e6):
+            raise ValueError(f"alpha must be a positive number up to 1e6, not {alpha!r}")
+        self.k, self.alpha = k, float(alpha)
+        self.log_gammas = log_gamma_table(self.alpha, _TABLE)
+        self.log_matrix: NDArray[np.float64] | None = None
+        if matrix is not None:
+            m = np.array(matrix, float, order="C")
+            if m.shape != (4, 4) or not (m > 0).all() or not np.allclose(m.sum(1), 1, atol=0.01):
+                raise ValueError(
+                    "matrix must be 4 by 4, with rows for A, C, G and T in the reference that are "
+                    "positive and sum to 1"
+                )
+            self.log_matrix = np.log(m)
+
+    def arrange(self, sequence: Planes, template: Planes, length: int) -> Arrangement:
+        return Arrangement(self, sequence, template, length)
+
+    def constant(self, template: Codes) -> float:
+        """What turns an arrangement's log density into the log probability of its sequence."""
+        *rows, unknown = np.bincount(template, minlength=5).tolist()
+        total = -math.log(4) * float(unknown)
+        if self.log_matrix is None:
+            total += 4 * math.lgamma(4 * self.alpha) - 16 * math.lgamma(self.alpha)
+            total -= sum(math.lgamma(row + 4 * self.alpha) for row in rows)
+        return total
+
+
+def sequence_planes(letters: Codes, k: int) -> Planes:
+    """The low and high bits of the letters, and the positions whose (k - 1)-mer may repeat."""
+    words = kmers.words_of(letters, k - 1)[0]
+    repeats = np.ones(len(letters), bool)
+    if words[0] != words[-1]:  # a rotation can make any of them the one at both ends
+        ordered = np.sort(words)
+        repeated = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
+        repeats[: len(words)] = kmers.find(repeated, words) >= 0
+    return _packed(letters, repeats)
+
+
+def template_planes(letters: Codes) -> Planes:
+    """The low and high bits of the letters, and where they are known."""
+    return _packed(letters, letters < 4)
+
+
+def _packed(letters: Codes, flags: NDArray[np.bool_]) -> Planes:
+    planes = np.zeros((3, 8 * (len(letters) // 64 + 2)), np.uint8)
+    for plane, bits in zip(planes, (letters & 1, letters & 2, flags), strict=True):
+        plane[: -(-len(letters) // 8)] = np.packbits(bits, bitorder="little")
+    return planes.view("<u8")
+
+
+def bits_of(plane: Planes, length: int) -> Codes:
+    return np.unpackbits(plane.view(np.uint8), count=length, bitorder="little")
+
+
+def letters_in(planes: Planes, length: int) -> Codes:
+    return bits_of(planes[0], length) | bits_of(planes[1], length) << 1

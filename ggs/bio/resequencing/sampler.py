@@ -1,0 +1,214 @@
+"""The kernel that the shared runner drives: where chains start, their windows, and when to stop."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ggs.bio import kmers
+from ggs.bio.alphabet import Codes
+from ggs.bio.euler import random_path
+from ggs.bio.resequencing import align
+from ggs.bio.resequencing._moves import Arrangement
+from ggs.bio.resequencing._sweeps import Sequences, climb, survey
+from ggs.bio.resequencing.graph import Graph
+from ggs.bio.resequencing.guide import Guide
+from ggs.bio.resequencing.model import (
+    Model,
+    Planes,
+    bits_of,
+    letters_in,
+    sequence_planes,
+    template_planes,
+)
+from ggs.chains import diagnostics
+from ggs.chains.kernel import Kernel, State, Warmup
+from ggs.chains.trace import Columns, Trace
+
+#: The most pairs of equal (k - 1)-mers for which a whole neighborhood is counted.
+MAX_CHORDS = 200_000
+
+_PLAUSIBLE = 12.0  # the fall in log f beyond which a move gets no window of its own
+_SURVEYS = 8
+_SWEEPS = 16  # between surveys
+
+
+class Resequencer(Kernel):
+    """The Neighborhood Sampler on the sequences that have a spectrum.
+
+    Each chain finds its own start and aligns it with the reference, which gives the template
+    that its sequence is scored against.
+    """
+
+    compiled = True
+    may_stand_still = True
+    draws_per_ess = 20
+    warmup_range = (500, 8000)
+
+    def __init__(
+        self, graph: Graph, reference: Codes, model: Model, guided: bool, hops: int
+    ) -> None:
+        self.graph, self.reference, self.model = graph, reference, model
+        self.guided, self.hops = guided, hops
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Other processes only advance chains, and need none of the large tables.
+        return {name: vars(self)[name] for name in ("model", "guided", "hops")}
+
+    @functools.cached_property
+    def aligner(self) -> align.Aligner:
+        return align.Aligner(self.reference)
+
+    @functools.cached_property
+    def guide(self) -> Guide:
+        return Guide(self.graph, self.reference)
+
+    def settings(self) -> dict[str, Any]:
+        spectrum = self.graph.spectrum
+        return {
+            "reference": self.reference,
+            "spectrum": [spectrum.k, spectrum.words, spectrum.counts, spectrum.counted],
+            "model": [self.model.alpha, self.model.log_matrix],
+            "method": [self.guided, self.hops, self.graph.canonical],
+        }
+
+    def start(self, x0: Any, rng: np.random.Generator) -> State:
+        k = self.graph.k
+        letters = self.graph.spell(self.guide.path(rng))
+        length, blocks = len(letters), self.aligner.align(letters)
+        if not self.aligner.is_related(letters, blocks):
+            raise ValueError(
+                f"the reference is unrelated to the spectrum: no sequence with these {k}-mers was "
+                f"found to resemble it. If it is related, k = {k} is too small to tell."
+            )
+        template = align.template(self.reference, blocks, length)
+        if not self.guided:
+            letters = _random_start(letters, k, rng)
+        planes = sequence_planes(letters, k)
+        state: State = {
+            "length": length,
+            "blocks": blocks,
+            "template": template_planes(template),
+            "constant": self.model.constant(template),
+            "planes": planes,
+            "best": planes.copy(),
+            "moves": np.empty((0, 4), np.int32) if self.guided else None,
+            "evaluations": 0,
+        }
+        x = self.arrange(state)
+        state["best_log_density"] = x.log_density
+        state["history"] = np.array([x.log_density + state["constant"]])
+        state["chords"] = x.chords()
+        if not self.guided and state["chords"] > MAX_CHORDS:
+            raise ValueError(
+                f"the whole neighborhood is too large for start='random': {state['chords']:,} "
+                f"pairs of equal {k - 1}-mers, and the limit is {MAX_CHORDS:,}"
+            )
+        self.freeze(state)
+        return state
+
+    def arrange(self, state: State, planes: Planes | None = None) -> Arrangement:
+        planes = state["planes"] if planes is None else planes
+        return self.model.arrange(planes, state["template"], state["length"])
+
+    def advance(self, state: State, rng: np.random.Generator, draws: int, thin: int) -> Columns:
+        length = state["length"]
+        space = Sequences(self.arrange(state), self.hops)
+        tally = np.zeros((length, 4), np.int64)
+        tally[state["sites"]] = state["tally"]
+        changed = np.zeros(state["planes"].shape[1], np.uint64)
+        # About 30 ms of rejections. A step that gives up stays where it is, which is valid.
+        cost = 100 + length // 16 + (self.hops - 1) * 100 * state["chords"]
+        patience = max(30_000_000 // cost, 16)
+        log_density, distance = space.run(state, tally, changed, draws, thin, patience, rng)
+        if changed.any():
+            sites = bits_of(changed, length).view(bool)
+            sites[state["sites"]] = True
+            state["sites"] = np.flatnonzero(sites)
+            state["tally"] = tally[state["sites"]]
+        state["evaluations"] += space.evaluations
+        state["thin"] = thin
+        return {"log_density": log_density + state["constant"], "distance": distance}
+
+    def tune(self, states: list[State], warmup: Warmup) -> int:
+        for state, columns in zip(states, warmup.last, strict=False):
+            state["history"] = np.r_[state["history"], columns["log_density"]]
+        if self.guided:
+            growing = [self._add_windows(state) for state in states]
+            if warmup.limit is not None and warmup.windows >= _SURVEYS:
+                return warmup.limit - warmup.steps
+            more = warmup.limit is not None or (any(growing) and warmup.windows < _SURVEYS)
+            return _SWEEPS * more
+        if warmup.limit is None and warmup.last:
+            # One window more once the chains have met, so that the climb is well behind them.
+            levels = np.array([columns["log_density"] for columns in warmup.last])
+            if levels.max(axis=1).min() >= np.median(levels, axis=1).max() - 1e-6:
+                return super().tune(states, warmup) if np.ptp(levels) > 1e-6 else 0
+        return super().tune(states, warmup)
+
+    def _add_windows(self, state: State) -> bool:
+        """Give each plausible move from the chain's sequence a window; say whether any was new."""
+        known = state["moves"]
+        room = 2000 + state["length"] // 200 - len(known)
+        moves, gains = survey(self.arrange(state), _PLAUSIBLE)
+        moves = moves[np.argsort(-gains, kind="stable")[: max(room // 2, 0)]]
+        a, b, c, d = moves.T
+        # A move and its inverse share a window.
+        moves = np.column_stack([a, np.minimum(b, a + d - c), np.maximum(c, a + d - b), d])
+        state["moves"] = np.unique(np.r_[known, moves], axis=0)
+        return len(state["moves"]) > len(known)
+
+    def freeze(self, state: State) -> None:
+        state["origin"] = state["planes"][:2].copy()
+        state["sites"], state["tally"] = np.empty(0, np.int64), np.empty((0, 4), np.int64)
+        state["draws"] = state["distance"] = 0
+
+    def shortfall(self, trace: Trace, ess: float) -> dict[str, float]:
+        if not self.guided:
+            found = {"log_density": diagnostics.diagnose(trace.log_density.round(6))}
+            return diagnostics.shortfall(found, ess, may_stand_still=True)
+        # Guided chains that sit in different modes will not meet however long they run. That
+        # shows in the confidence, so only their own noise is judged, and only up to a point.
+        if trace.log_density.shape[1] >= 2 * ess:
+            return {}
+        short = {}
+        for name, values in trace.quantities().items():
+            spread = values - values.mean(axis=1, keepdims=True)
+            if np.ptp(spread) > 1e-6 and (got := diagnostics.mean_error(spread)[1]) < ess:
+                short[f"{name} (ESS {got:,.0f})"] = min(ess / got, 2 * ess / values.shape[1])
+        return short
+
+    def summit(self, state: State) -> tuple[Codes, float]:
+        """A chain's most probable sequence, and its log probability with its gaps."""
+        planes = state["best"].copy()
+        x = self.arrange(state, planes)
+        # On a long sequence no one draw is at its best everywhere at once.
+        for _ in range(_SURVEYS if self.guided else 0):
+            moves, gains = survey(x, -1e-6)
+            if not climb(x, moves[np.argsort(-gains, kind="stable")]):
+                break
+        gaps = align.gap_score(state["blocks"], state["length"], len(self.reference))
+        return letters_in(planes, state["length"]), x.log_density + state["constant"] + gaps
+
+
+def frequency(state: State, positions: NDArray[np.intp], letters: Codes) -> NDArray[np.float64]:
+    """The share of a chain's draws that have each letter at each position."""
+    shares = (letters_in(state["planes"], state["length"])[positions] == letters).astype(float)
+    rows = np.full(state["length"], -1, np.int32)
+    rows[state["sites"]] = np.arange(len(state["sites"]))
+    varied = np.flatnonzero(rows[positions] >= 0)
+    shares[varied] += state["tally"][rows[positions[varied]], letters[varied]] / state["draws"]
+    return shares
+
+
+def _random_start(letters: Codes, k: int, rng: np.random.Generator) -> Codes:
+    """A uniform draw from the sequences that have the spectrum of this one."""
+    words, visits = np.unique(kmers.words_of(letters, k - 1)[0], return_inverse=True)
+    nodes = visits.astype(np.int32)
+    path = random_path(nodes[:-1], nodes[1:], len(words), nodes[0], nodes[-1], rng)
+    if nodes[0] == nodes[-1]:
+        path = np.roll(path, rng.integers(len(path)))
+    return np.r_[letters[path[0] : path[0] + k - 1], letters[path + k - 1]]
