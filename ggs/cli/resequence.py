@@ -1,0 +1,70 @@
+"""``ggs resequence``: a sequence from its k-mers and a related reference."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ggs._files import replacing_all
+from ggs.bio.kmers import write_lines
+from ggs.bio.resequencing.api import resequence
+from ggs.bio.resequencing.result import Resequenced
+from ggs.cli.options import INPUT, OUTPUT, given, keep_inputs, run_options
+
+
+@click.command("resequence")
+@click.argument("reference", type=INPUT)
+@click.argument("kmers", type=INPUT)
+@click.option(
+    "-o", "--output", type=OUTPUT, default="-", help="The sequence, as FASTA.  [default: stdout]"
+)
+@click.option("--vcf", type=OUTPUT, help="The differences from the reference.")
+@click.option("--confidence", type=OUTPUT, help="Each base's posterior probability, as bedGraph.")
+@click.option(
+    "--start",
+    type=click.Choice(["guided", "random"]),
+    help="Start near the reference, or at random as the paper does.  [default: guided]",
+)
+@click.option(
+    "--alpha", type=float, help="The substitution matrix's Dirichlet parameter.  [default: 0.001]"
+)
+@click.option(
+    "--transpositions",
+    type=click.IntRange(1, 2),
+    help="Successive moves in a neighborhood.  [default: 1]",
+)
+@run_options()
+def command(
+    reference: Path,
+    kmers: Path,
+    output: Path,
+    vcf: Path | None,
+    confidence: Path | None,
+    **options: Any,
+) -> None:
+    """Recover the sequence that has the k-mers in KMERS and resembles REFERENCE.
+
+    KMERS is the output of `ggs spectrum`, a jellyfish or KMC dump, or a list of k-mers.
+    """
+    every = [
+        (output, Resequenced.fasta_lines),
+        (vcf, Resequenced.vcf_lines),
+        (confidence, Resequenced.confidence_lines),
+    ]
+    printed = [lines for path, lines in every if path == Path("-")]
+    files = [(path, lines) for path, lines in every if path and path != Path("-")]
+    if reference == kmers == Path("-"):
+        raise click.UsageError("Only one of REFERENCE and KMERS can be standard input.")
+    if len(printed) > 1:
+        raise click.UsageError("Only one output can go to standard output; name the FASTA with -o.")
+    keep_inputs([reference, kmers], [path for path, _ in files])
+    with replacing_all(*(path for path, _ in files)) as temporaries:
+        result = resequence(reference, kmers, **given(options))
+        for temporary, (_, lines) in zip(temporaries, files, strict=True):
+            write_lines(temporary, lines(result))
+    for lines in printed:
+        sys.stdout.writelines(lines(result))
+    click.echo(result.summary(), err=True)
