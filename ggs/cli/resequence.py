@@ -12,7 +12,8 @@ from ggs._files import replacing_all
 from ggs.bio.kmers import write_lines
 from ggs.bio.resequencing.api import resequence
 from ggs.bio.resequencing.result import Resequenced
-from ggs.cli.options import INPUT, OUTPUT, given, keep_inputs, run_options
+from ggs.cli.options import INPUT, given, run_options
+from ggs.cli.outputs import OUTPUT, keep_inputs
 
 
 @click.command("resequence")

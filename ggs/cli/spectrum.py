@@ -8,7 +8,8 @@ from pathlib import Path
 import click
 
 from ggs.bio.kmers import MAX_K, spectrum
-from ggs.cli.options import INPUT, OUTPUT, keep_inputs
+from ggs.cli.options import INPUT
+from ggs.cli.outputs import OUTPUT, keep_inputs
 
 
 @click.command("spectrum")

@@ -32,7 +32,7 @@ cdef int64_t UNLIMITED = 2**62
 
 
 @cython.final
-cdef class Sequences(Neighborhoods):
+cdef class Rearrangements(Neighborhoods):
     """Y and the candidates are made in place from x, and taken back from a short history."""
     cdef Arrangement x
     cdef Neighborhood near, further  # of Y, and of whatever lies beyond it

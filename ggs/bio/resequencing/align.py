@@ -143,7 +143,7 @@ def _fill(x: Codes, r: Codes, first: bool, last: bool) -> list[tuple[int, int, i
     if len(x) == len(r) and np.count_nonzero((x != r) & (r < 4)) <= _FEW + len(x) // 10:
         return [(0, 0, len(x))]
     if len(x) * len(r) <= _MAX_CELLS:
-        pairs = _pairwise(first, last).align(DNA.decode(x), DNA.decode(r))[0].aligned
+        pairs = _with_free_ends(first, last).align(DNA.decode(x), DNA.decode(r))[0].aligned
         return [(a, b, end - a) for (a, end), (b, _) in zip(*pairs.tolist(), strict=True)]
     # Too large for a table: align what lies beside each seed, and leave the middle unaligned.
     a, b = (min(len(one) // (1 if first or last else 2), 1000) for one in (x, r))
@@ -152,13 +152,21 @@ def _fill(x: Codes, r: Codes, first: bool, last: bool) -> list[tuple[int, int, i
     return head + [(len(x) - a + i, len(r) - b + j, size) for i, j, size in tail]
 
 
-@functools.cache
-def _pairwise(first: bool, last: bool) -> Any:
+def pairwise(
+    match: float = _MATCH, mismatch: float = _MISMATCH, gap: float = _OPEN, more: float = _EXTEND
+) -> Any:
+    """Biopython's global aligner, with N neither matching nor mismatching."""
     from Bio.Align import PairwiseAligner, substitution_matrices
 
-    scores = np.pad(np.where(np.eye(4), _MATCH, _MISMATCH), (0, 1))
-    aligner = PairwiseAligner(mode="global", open_gap_score=_OPEN, extend_gap_score=_EXTEND)
+    scores = np.pad(np.where(np.eye(4), match, mismatch), (0, 1))
+    aligner = PairwiseAligner(mode="global", open_gap_score=gap, extend_gap_score=more)
     aligner.substitution_matrix = substitution_matrices.Array("ACGTN", 2, scores)
+    return aligner
+
+
+@functools.cache
+def _with_free_ends(first: bool, last: bool) -> Any:
+    aligner = pairwise()
     if first:
         aligner.extend_left_gap_score = 0
     if last:

@@ -11,6 +11,7 @@ from ggs.bio.alphabet import DNA, Codes
 from ggs.bio.kmer_files import SpectrumSource, read_spectrum
 from ggs.bio.kmers import read_nucleic
 from ggs.bio.resequencing import align
+from ggs.bio.resequencing.gaps import odds_against
 from ggs.bio.resequencing.graph import graph_of
 from ggs.bio.resequencing.guide import is_reversed
 from ggs.bio.resequencing.model import Model
@@ -82,6 +83,7 @@ def resequence(
     best = max(range(len(summits)), key=lambda chain: summits[chain][1])
     letters, blocks = summits[best][0], trace.states[best]["blocks"]
     confidence = sum(_agreement(state, letters, blocks) for state in trace.states) / len(summits)
+    confidence /= 1 + odds_against(graph, letters, facing, blocks)
     return Resequenced(
         records.alphabet.decode(letters),
         np.clip(confidence, 0, 1),

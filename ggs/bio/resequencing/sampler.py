@@ -13,7 +13,7 @@ from ggs.bio.alphabet import Codes
 from ggs.bio.euler import random_path
 from ggs.bio.resequencing import align
 from ggs.bio.resequencing._moves import Arrangement
-from ggs.bio.resequencing._sweeps import Sequences, climb, survey
+from ggs.bio.resequencing._sweeps import Rearrangements, climb, survey
 from ggs.bio.resequencing.graph import Graph
 from ggs.bio.resequencing.guide import Guide
 from ggs.bio.resequencing.model import (
@@ -116,7 +116,7 @@ class Resequencer(Kernel):
 
     def advance(self, state: State, rng: np.random.Generator, draws: int, thin: int) -> Columns:
         length = state["length"]
-        space = Sequences(self.arrange(state), self.hops)
+        space = Rearrangements(self.arrange(state), self.hops)
         tally = np.zeros((length, 4), np.int64)
         tally[state["sites"]] = state["tally"]
         changed = np.zeros(state["planes"].shape[1], np.uint64)

@@ -1,0 +1,34 @@
+from typing import final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ggs.bio.resequencing.graph import Graph
+
+def components(
+    tails: NDArray[np.int32], heads: NDArray[np.int32], nodes: int
+) -> NDArray[np.int32]: ...
+@final
+class Router:
+    toll: float
+    leniency: float
+    max_strain: int
+    salt: int
+    def __init__(
+        self,
+        graph: Graph,
+        reference: NDArray[np.uint8],
+        matches: NDArray[np.int32],
+        left: NDArray[np.int32],
+        prices: NDArray[np.float32],
+        gap: float,
+    ) -> None: ...
+    def forced(self, node: int, goal: int, steps: int) -> NDArray[np.int32] | None: ...
+    def route(
+        self,
+        origins: NDArray[np.int32],
+        begin: int,
+        goals: NDArray[np.int32],
+        end: int,
+        excess: int,
+    ) -> NDArray[np.int32] | None: ...

@@ -1,0 +1,144 @@
+"""The doubt that a fixed alignment hides: gaps that could as well be somewhere else.
+
+The chains score sequences against one alignment, so they never move letters from one repeat to
+another, such as three T from one long run to the next. Here each such exchange beside a gap is
+weighed by realigning both of its places.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ggs.bio import kmers
+from ggs.bio.alphabet import DNA, Codes
+from ggs.bio.resequencing import align
+from ggs.bio.resequencing.graph import Graph
+
+_REACH = 200  # the longest stretch exchanged
+_FLANK = 40
+_PARTNERS = 24  # of each place
+_SLIPPAGE = 200  # how much more often a long tandem repeat has a gap than one other letter does
+
+
+def odds_against(
+    graph: Graph, letters: Codes, reference: Codes, blocks: align.Blocks
+) -> NDArray[np.float64]:
+    """For each letter, the odds of the exchanges that would change it against no exchange."""
+    odds = np.zeros(len(letters))
+    if len(blocks) > 1:
+        sites = _Sites(graph, letters, reference, blocks)
+        for places, gain in sites.alternatives():
+            for begin, end in places:
+                odds[max(begin - 1, 0) : end + 1] += math.exp(min(gain, 30))
+    return odds
+
+
+class _Sites:
+    """The sequence, followed by its reverse complement if strands are unknown, and its repeats."""
+
+    def __init__(
+        self, graph: Graph, letters: Codes, reference: Codes, blocks: align.Blocks
+    ) -> None:
+        self.k, self.length, self.counted = graph.k, len(letters), graph.spectrum.counted
+        self.reference, self.blocks = DNA.decode(reference), blocks
+        self.places = np.maximum.accumulate(align.places_of(blocks, len(letters)))
+        if graph.canonical:
+            letters = np.r_[letters, np.uint8(4), DNA.reverse_complement(letters)]
+        self.text = DNA.decode(letters)
+        words, known = kmers.words_of(letters, self.k - 1)
+        forks = np.diff(graph.first)[graph.tails] > 1
+        fork = kmers.find(np.unique(graph.words[forks] >> np.uint64(2)), words)
+        #: The positions whose (k - 1)-mer has more than one way on, and each one's copies.
+        self.marks = np.flatnonzero((fork >= 0) & known)
+        self.copies: dict[str, list[int]] = {}
+        for at in self.marks.tolist():
+            self.copies.setdefault(self._word(at), []).append(at)
+        slip = min(_SLIPPAGE * (len(blocks) - 1) / self.length, 0.5)
+        # Letters that a repeat gains are copies, so unlike other insertions they cost little.
+        self.aligners = [align.pairwise(), align.pairwise(0, -4.3, math.log(slip / 2), -0.3)]
+        self.gains: dict[tuple[int, int, str], tuple[tuple[int, int], float]] = {}
+
+    def _word(self, at: int) -> str:
+        return self.text[at : at + self.k - 1]
+
+    def _loop(self, at: int) -> str:
+        """The letters from a position to the next copy of its (k - 1)-mer, if that is near."""
+        return self.text[at : max(self.text.find(self._word(at), at + 1, at + _REACH), at)]
+
+    def _last(self, at: int) -> int:
+        """The last copy of a position's (k - 1)-mer in its tandem repeat."""
+        return self.text.rfind(self._word(at), at, at + _REACH + self.k)
+
+    def alternatives(self) -> Iterator[tuple[list[tuple[int, int]], float]]:
+        """The stretches that each alternative changes, and its log odds."""
+        marks = self.marks[self.marks < self.length]
+        seen: set[frozenset[tuple[int, str, str]]] = set()
+        for changes in (*self._exchanges(marks), *([] if self.counted else self._slips(marks))):
+            name = frozenset(
+                (self._last(a), self.text[a:b], new) for a, b, new in changes
+            )
+            if name not in seen:
+                seen.add(name)
+                places, gains = zip(*(self._gain(*change) for change in changes), strict=True)
+                yield list(places), sum(gains)
+
+    def _slips(self, marks: NDArray[np.intp]) -> Iterator[list[tuple[int, int, str]]]:
+        """Without counts, a tandem repeat can have one more unit, or one less."""
+        for at in marks.tolist():
+            if loop := self._loop(at):
+                yield [(at, at, loop)]
+                if self._loop(at + len(loop)) == loop:
+                    yield [(at, at + len(loop), "")]
+
+    def _exchanges(self, marks: NDArray[np.intp]) -> Iterator[list[tuple[int, int, str]]]:
+        """Transpositions of two short stretches of unequal length, one of them beside a gap."""
+        text, k = self.text, self.k
+        near = np.zeros(self.length, bool)
+        for (x, _, size), (following, _, _) in itertools.pairwise(self.blocks.tolist()):
+            for edge in (x + size, following):
+                near[max(edge - k - _FLANK, 0) : edge + _FLANK] = True
+        for a in marks[near[marks]].tolist():
+            onward = text[a + k - 1 : a + k]
+            copies = self.copies[self._word(a)]
+            others = [
+                c
+                for c in copies[:: 1 + len(copies) // 1000]
+                if abs(c - a) > _FLANK + k and text[c + k - 1 : c + k] != onward
+            ]
+            ahead = {self._word(b): b for b in range(a + _REACH, a, -1)} if others else {}
+            for c in others[:: 1 + len(others) // _PARTNERS]:
+                ends = [(a + len(self._loop(a)), c), (a, c + len(self._loop(c)))]
+                if ends[0] == ends[1]:
+                    meetings = (d for d in range(c + 1, c + _REACH) if self._word(d) in ahead)
+                    ends = [(ahead[self._word(d)], d) for d in itertools.islice(meetings, 1)]
+                for b, d in ends:
+                    whole = max(b, d) + k - 1 <= len(text) and "N" not in text[a:b] + text[c:d]
+                    if b - a != d - c and (b <= c or d <= a) and whole:
+                        yield [(a, b, text[c:d]), (c, d, text[a:b])]
+
+    def _gain(self, a: int, b: int, new: str) -> tuple[tuple[int, int], float]:
+        """Where ``new`` in place of ``text[a:b]`` shows, and what it adds to the score there."""
+        if (a, b, new) not in self.gains:
+            word, slipping = self._word(a), not (new and b > a)
+            begin, end = a, b + self.k - 1
+            if slipping:
+                begin = self.text.find(word, max(a - _REACH, 0))
+                end = max(self._last(a), b) + self.k - 1
+            stretch = self.text[begin:a] + new + self.text[b:end]
+            if begin > self.length:
+                begin, end = len(self.text) - end, len(self.text) - begin
+                stretch = DNA.decode(DNA.reverse_complement(DNA.encode(stretch)))
+            low, high = max(begin - _FLANK, 0), min(end + _FLANK, self.length)
+            facing = self.reference[max(self.places[low], 0) : self.places[high - 1] + 1]
+            changed = self.text[low:begin] + stretch + self.text[end:high]
+            score = self.aligners[slipping].score
+            gain = 0.0  # where the reference has nothing to say
+            if 0 < len(facing) < 10 * _REACH:
+                gain = score(changed, facing) - score(self.text[low:high], facing)
+            self.gains[a, b, new] = (begin, end), gain
+        return self.gains[a, b, new]
