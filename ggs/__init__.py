@@ -8,6 +8,11 @@ except ModuleNotFoundError as error:
         "there, or leave that folder to use an installed ggs"
     ) from error
 
+from ggs.bio.kmer_files import read_spectrum as read_spectrum
+from ggs.bio.kmers import Spectrum as Spectrum
+from ggs.bio.kmers import spectrum as spectrum
+from ggs.bio.resequencing.api import resequence as resequence
+from ggs.bio.resequencing.result import Resequenced as Resequenced
 from ggs.bio.segmentation.api import segment as segment
 from ggs.bio.segmentation.result import Segmentation as Segmentation
 from ggs.chains.checkpoint import load as load

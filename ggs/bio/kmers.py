@@ -42,12 +42,12 @@ def words_of(codes: Codes, k: int) -> tuple[Words, NDArray[np.bool_]]:
 def letters_of(words: Words, k: int) -> Codes:
     """A row of k letters for each word."""
     shifts = np.arange(2 * k - 2, -1, -2, dtype=np.uint64)
-    return (words[:, None] >> shifts).astype(np.uint8) & 3
+    return (words[:, None] >> shifts).astype(np.uint8) & np.uint8(3)
 
 
 def reverse_complement(words: Words, k: int) -> Words:
     turned = (~words).byteswap()
-    for shift, mask in ((4, 0x0F0F0F0F0F0F0F0F), (2, 0x3333333333333333)):
+    for shift, mask in np.array([(4, 0x0F0F0F0F0F0F0F0F), (2, 0x3333333333333333)], np.uint64):
         turned = (turned & mask) << shift | (turned >> shift) & mask
     return turned >> np.uint64(64 - 2 * k)
 

@@ -16,6 +16,8 @@ from ggs.errors import ConvergenceError
 COMMANDS = [
     "demo",
     "segment",
+    "resequence",
+    "spectrum",
 ]
 
 

@@ -13,3 +13,15 @@ def phage_lambda() -> Path:
     RefSeq NC_001416.1, from the examples of Bowtie 2 (Debian's ``bowtie2-examples``).
     """
     return _FOLDER / "lambda.fa.gz"
+
+
+def brca1() -> dict[str, str]:
+    """2,838 bases of BRCA1 exon 11, under "human" and "chimpanzee". They align without gaps.
+
+    From the example data of cogent3, copyright Gavin Huttley, under the BSD-3-Clause licence in
+    ``brca1.LICENSE``.
+    """
+    from ggs.bio.sequences import read_sequences
+
+    records = read_sequences(_FOLDER / "brca1.fa")
+    return {name: records.text(index) for index, name in enumerate(records.names)}

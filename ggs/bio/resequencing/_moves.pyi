@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from ggs.bio.resequencing.model import Model
 
 def log_gamma_table(alpha: float, size: int) -> NDArray[np.float64]: ...
+
 @final
 class Arrangement:
     def __init__(

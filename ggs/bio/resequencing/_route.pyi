@@ -8,6 +8,7 @@ from ggs.bio.resequencing.graph import Graph
 def components(
     tails: NDArray[np.int32], heads: NDArray[np.int32], nodes: int
 ) -> NDArray[np.int32]: ...
+
 @final
 class Router:
     toll: float

@@ -262,7 +262,7 @@ cdef class Router:
     def forced(self, int32_t node, int32_t goal, int32_t steps):
         """The edges from a node to a goal that lies so many steps ahead with no choice, or None."""
         cdef int32_t at = node, i
-        for i in range(steps):
+        for _ in range(steps):
             if self.first[at + 1] - self.first[at] != 1:
                 return None
             at = self.heads[self.first[at]]

@@ -82,7 +82,7 @@ class Aligner:
 
     def is_related(self, sequence: Codes, blocks: Blocks) -> bool:
         """Whether the aligned letters agree far more than by chance, over much of either."""
-        span = min(len(sequence), np.count_nonzero(self.reference < 4))
+        span = min(len(sequence), int(np.count_nonzero(self.reference < 4)))
         facing = template(self.reference, blocks, len(sequence))
         excess = np.count_nonzero(facing == sequence) - 0.5 * np.count_nonzero(facing < 4)
         return bool(span < _SHORT or excess - 2 * len(blocks) > 0.06 * span + 10)

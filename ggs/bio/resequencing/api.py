@@ -103,11 +103,11 @@ def _agreement(state: State, letters: Codes, blocks: align.Blocks) -> NDArray[np
     # A base after which the chain has more letters does not count as agreed either.
     same = theirs[positions] == ours
     same[:-1] &= (np.diff(positions) == 1) | ~same[1:]
-    return frequency(state, positions, letters) * same
+    return np.where(same, frequency(state, positions, letters), 0)
 
 
 def _addresses(blocks: align.Blocks, length: int) -> NDArray[np.int64]:
     """Each letter's last aligned position of the reference, and how far past that it is."""
     places, index = align.places_of(blocks, length), np.arange(length)
     anchor = np.maximum.accumulate(np.where(places >= 0, index, -1))
-    return np.maximum.accumulate(places).astype(np.int64) * 2**32 + index - anchor
+    return np.asarray(np.maximum.accumulate(places).astype(np.int64) * 2**32 + index - anchor)

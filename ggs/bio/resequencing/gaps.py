@@ -79,9 +79,7 @@ class _Sites:
         marks = self.marks[self.marks < self.length]
         seen: set[frozenset[tuple[int, str, str]]] = set()
         for changes in (*self._exchanges(marks), *([] if self.counted else self._slips(marks))):
-            name = frozenset(
-                (self._last(a), self.text[a:b], new) for a, b, new in changes
-            )
+            name = frozenset((self._last(a), self.text[a:b], new) for a, b, new in changes)
             if name not in seen:
                 seen.add(name)
                 places, gains = zip(*(self._gain(*change) for change in changes), strict=True)

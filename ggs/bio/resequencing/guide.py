@@ -153,14 +153,14 @@ class _Negotiation:
         return over, under, not len(under)
 
     def _touching(self, over: NDArray[np.intp], under: NDArray[np.intp]) -> NDArray[np.bool_]:
-        """The steps of the walk that use a k-mer of the first kind or could turn into the second."""
+        """The steps of the walk that use a k-mer of the first kind or pass one of the second."""
         graph = self.graph
         fault = np.zeros(len(self.left), np.int8)
         fault[over], fault[under] = -1, 1
         fault = fault[graph.kmer]
         near = np.zeros(graph.nodes, bool)
         near[graph.tails[fault > 0]] = near[graph.heads[fault > 0]] = True
-        touching = ((fault < 0) | near[graph.heads])[self.walk[0]]
+        touching: NDArray[np.bool_] = ((fault < 0) | near[graph.heads])[self.walk[0]]
         touching[0] |= near[graph.tails[self.walk[0, 0]]]
         return touching
 
@@ -206,8 +206,10 @@ class _Negotiation:
             origins = np.r_[origins, self.rng.permutation(spare)[:2000]]
             if end < walk.shape[1]:
                 origins = np.r_[goals, origins]
-        if begin and end < walk.shape[1] and (
-            (edges := self.router.forced(origins[0], goals[0], high - low)) is not None
+        if (
+            begin
+            and end < walk.shape[1]
+            and ((edges := self.router.forced(origins[0], goals[0], high - low)) is not None)
         ):
             return np.array([edges, np.arange(low + 1, high + 1)], np.int32)
         found = self.router.route(origins, low if begin else -1, goals, high, self.excess)

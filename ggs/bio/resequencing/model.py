@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import numbers
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,9 +20,10 @@ class Model:
     """Independent substitutions by a known matrix M, or by one with Dirichlet(alpha) rows."""
 
     def __init__(self, k: int, alpha: float = 0.001, matrix: ArrayLike | None = None) -> None:
-        if not (isinstance(alpha, numbers.Real) and 1e-100 <= alpha <= 1e6):
+        if not 1e-100 <= alpha <= 1e6:
             raise ValueError(f"alpha must be a positive number up to 1e6, not {alpha!r}")
-        self.k, self.alpha = k, float(alpha)
+        self.k = k
+        self.alpha: float = float(alpha)
         self.log_gammas = log_gamma_table(self.alpha, _TABLE)
         self.log_matrix: NDArray[np.float64] | None = None
         if matrix is not None:
@@ -66,8 +66,8 @@ def template_planes(letters: Codes) -> Planes:
 
 def _packed(letters: Codes, flags: NDArray[np.bool_]) -> Planes:
     planes = np.zeros((3, 8 * (len(letters) // 64 + 2)), np.uint8)
-    for plane, bits in zip(planes, (letters & 1, letters & 2, flags), strict=True):
-        plane[: -(-len(letters) // 8)] = np.packbits(bits, bitorder="little")
+    bits = np.packbits([letters & 1, letters & 2, flags], axis=1, bitorder="little")
+    planes[:, : bits.shape[1]] = bits
     return planes.view("<u8")
 
 
@@ -76,4 +76,4 @@ def bits_of(plane: Planes, length: int) -> Codes:
 
 
 def letters_in(planes: Planes, length: int) -> Codes:
-    return bits_of(planes[0], length) | bits_of(planes[1], length) << 1
+    return bits_of(planes[0], length) | bits_of(planes[1], length) << np.uint8(1)

@@ -81,7 +81,11 @@ class Resequenced:
         letters: Codes = DNA.encode(self.sequence)
         reference, confidence, blocks = self._reference[0], self.confidence, self._blocks
         if self.strand == "-":
-            letters, confidence, blocks = DNA.reverse_complement(letters), confidence[::-1], blocks[::-1]
+            letters, confidence, blocks = (
+                DNA.reverse_complement(letters),
+                confidence[::-1],
+                blocks[::-1],
+            )
             starts = [len(letters), len(reference)] - blocks[:, :2] - blocks[:, 2:]
             blocks = np.column_stack([starts, blocks[:, 2]])
         return differences(self._reference, letters, blocks, confidence)
@@ -115,7 +119,11 @@ class Resequenced:
         vcf
             The differences, which ``bcftools consensus`` applies to the reference.
         """
-        every = [(fasta, self.fasta_lines), (confidence, self.confidence_lines), (vcf, self.vcf_lines)]
+        every = [
+            (fasta, self.fasta_lines),
+            (confidence, self.confidence_lines),
+            (vcf, self.vcf_lines),
+        ]
         wanted = [(path, lines) for path, lines in every if path is not None]
         with replacing_all(*(path for path, _ in wanted)) as temporaries:
             for temporary, (_, lines) in zip(temporaries, wanted, strict=True):
@@ -128,7 +136,9 @@ class Resequenced:
         for state, kept in zip(self.trace.states, self.trace.log_density, strict=True):
             warming = len(state["history"])
             spacing = state["thin"]
-            iterations = np.r_[np.arange(warming), warming - 1 + spacing * np.arange(1, len(kept) + 1)]
+            iterations = np.r_[
+                np.arange(warming), warming - 1 + spacing * np.arange(1, len(kept) + 1)
+            ]
             climb.plot(iterations, np.r_[state["history"], kept], linewidth=1)
         climb.set(xlabel="iteration", ylabel="log-likelihood")
         doubtful = np.flatnonzero(self.confidence < 1)

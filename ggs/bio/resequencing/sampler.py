@@ -201,7 +201,7 @@ def frequency(state: State, positions: NDArray[np.intp], letters: Codes) -> NDAr
     rows[state["sites"]] = np.arange(len(state["sites"]))
     varied = np.flatnonzero(rows[positions] >= 0)
     shares[varied] += state["tally"][rows[positions[varied]], letters[varied]] / state["draws"]
-    return shares
+    return np.asarray(shares)
 
 
 def _random_start(letters: Codes, k: int, rng: np.random.Generator) -> Codes:
@@ -211,4 +211,4 @@ def _random_start(letters: Codes, k: int, rng: np.random.Generator) -> Codes:
     path = random_path(nodes[:-1], nodes[1:], len(words), nodes[0], nodes[-1], rng)
     if nodes[0] == nodes[-1]:
         path = np.roll(path, rng.integers(len(path)))
-    return np.r_[letters[path[0] : path[0] + k - 1], letters[path + k - 1]]
+    return np.concatenate([letters[path[0] : path[0] + k - 1], letters[path + k - 1]])

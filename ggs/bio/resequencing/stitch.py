@@ -113,7 +113,7 @@ class _Trails:
         return None
 
     def _trail(self, origin: int, closed: bool) -> Indices:
-        """Go on from a node until stuck, which by the balance of the counts is where it must end."""
+        """Go on from a node until stuck, which by the counts' balance is where it must end."""
         parts: list[Indices] = []
         node, seeking = origin, True
         while True:

@@ -59,7 +59,10 @@ def differences(
         placed.append([r0, r1, x0, x1])
     return [
         Variant(
-            r0, reference[r0:r1], text[x0:x1], float(confidence[x0 : x1 + (r1 - r0 != x1 - x0)].min())
+            r0,
+            reference[r0:r1],
+            text[x0:x1],
+            float(confidence[x0 : x1 + (r1 - r0 != x1 - x0)].min()),
         )
         for r0, r1, x0, x1 in placed
     ]
@@ -78,4 +81,5 @@ def vcf_lines(
     for position, ref, alt, confidence in variants:
         quality = min(abs(10 * math.log10(max(1 - confidence, 1e-9))), _MAX_QUALITY)
         verdict = "PASS" if confidence >= certain else "Uncertain"
-        yield f"{name}\t{position + 1}\t.\t{ref}\t{alt}\t{quality:.0f}\t{verdict}\tPP={confidence:.4g}\n"
+        fields = name, position + 1, ".", ref, alt, round(quality), verdict, f"PP={confidence:.4g}"
+        yield "\t".join(map(str, fields)) + "\n"
