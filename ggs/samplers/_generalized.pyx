@@ -30,6 +30,7 @@ cdef class Moves:
     cdef readonly StateDensity density
     cdef readonly list members
     cdef readonly Py_ssize_t split, current
+    cdef readonly int64_t step
     cdef object sampler, q_step, log_q, r_set, log_g
     cdef bint remembers, trusted
     cdef Rule rule
@@ -181,7 +182,7 @@ cdef class Moves:
     cpdef tuple draw_from(self, draw, rng):
         """The R-step on a set that is not listed."""
         if self.trusted:
-            return draw(rng, self.density)
+            return draw(rng, self)
         member = draw(rng)
         if not isinstance(member, (tuple, list)) or len(member) != 2:
             raise SamplerError(f"a draw from an R-set must be a pair (x, y), not {show(member)}")
@@ -200,7 +201,7 @@ cdef class Moves:
         try:
             for i in range(draws):
                 for _ in range(thin):
-                    step += 1
+                    self.step = step = step + 1
                     y = self.draw_y(x, y, rng)
                     draw = self.open(x, y)
                     if draw is not None:

@@ -334,6 +334,8 @@ cdef class Listed(Objects):
 
     cdef int attempt(self, bitgen_t *rng, double level) except -1 nogil:
         with gil:
+            if not self.urn.size:  # x was in it, by an equality that cannot be relied on
+                raise asymmetry(self.x, self.y)
             before, self.key = self.y, self.keys[self.urn.draw(rng)]
             self.z = self.around_y[self.key]
             if self.moves == 2:
@@ -364,7 +366,8 @@ cdef class Listed(Objects):
 @cython.final
 cdef class Regions(Objects):
     """The user's own neighborhoods: see `Neighborhood`."""
-    cdef object parts, generator, y, region
+    cdef object parts, generator, y, region, last
+    cdef int rejections, repeats
 
     def __init__(self, parts, generator, *arguments):
         self.parts, self.generator = parts, generator
@@ -396,7 +399,7 @@ cdef class Regions(Objects):
         return member, region
 
     cdef int begin(self, y, region) except -1:
-        self.y, self.region = y, region
+        self.y, self.region, self.rejections, self.repeats = y, region, 0, 0
         return 0
 
     cdef int attempt(self, bitgen_t *rng, double level) except -1 nogil:
@@ -415,4 +418,22 @@ cdef class Regions(Objects):
                 self.region = copy_of(self.parts.shrink(*copy_of((self.region, self.z, self.x))))
                 if not self.holds(self.region, self.x):
                     raise SamplerError(f"shrink must keep the current state {show(self.x)}")
+                self.rejections += 1
+                if self.rejections > 64:
+                    self.check_open()
+        return 0
+
+    cdef int check_open(self) except -1:
+        """A region that holds x cannot give one other state time after time."""
+        try:
+            key = key_of(self.z)
+        except TypeError:
+            return 0
+        self.repeats = self.repeats + 1 if key == self.last else 0
+        self.last = key
+        if self.repeats == 100:
+            raise SamplerError(
+                f"neighborhoods must be symmetric and shrink must keep the current state, but from "
+                f"{show(self.x)} the neighborhood of {show(self.y)} shrank to {show(self.z)} alone"
+            )
         return 0

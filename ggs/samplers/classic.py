@@ -155,7 +155,7 @@ class Block:
             keywords.setdefault("method", "doubling")  # a block has no warm-up to learn a scale in
         self._sampler, self._arguments, self._keywords = sampler, arguments, keywords
 
-    def _draw(self, x: Any, key: Any, rng: Rng, density: StateDensity) -> Any:
+    def _draw(self, x: Any, key: Any, rng: Rng, density: StateDensity, sweeps: int) -> Any:
         whole = x
 
         def conditional(value: Any) -> float:
@@ -164,7 +164,7 @@ class Block:
 
         try:
             sampler = self._sampler(conditional, *self._arguments, **self._keywords)
-            return _step(sampler, _get(x, key), rng)
+            return _step(sampler, _get(x, key), rng, sweeps)
         except Exception as error:
             error.add_note(f"The block being updated was {key!r}")
             vars(error)["point"] = whole  # not just the block's value
@@ -231,12 +231,13 @@ class GibbsSampler(GeneralizedGibbsSampler):
                 raise ValueError(f"the start {show(x)} has no block {key!r}") from None
         return super()._begin(x, rng)
 
-    def _update(self, x: Any, y: int, rng: Rng, density: StateDensity) -> Pair:
+    def _update(self, x: Any, y: int, rng: Rng, moves: Moves) -> Pair:
         key, update = self._blocks[y]
+        sweeps = (moves.step - 1) // len(self._blocks)
         if isinstance(update, Block):
-            value = update._draw(x, key, rng, density)
+            value = update._draw(x, key, rng, moves.density, sweeps)
         elif isinstance(update, Sampler):
-            value = _step(update, x, rng)
+            value = _step(update, x, rng, sweeps)
         elif (value := update(copy_of(x), rng)) is None:
             raise SamplerError(f"the update of block {y if key is ... else key!r} returned None")
         return _put(x, key, copy_of(value)), y
@@ -269,9 +270,15 @@ def _checked(key: Any, update: Any) -> Any:
     return update
 
 
-def _step(sampler: Sampler, x: Any, rng: Rng) -> Any:
-    if isinstance(rng, Outcomes) and not isinstance(sampler, StateSampler):
-        raise NotFinite(f"it uses a {type(sampler).__name__}")
+def _step(sampler: Sampler, x: Any, rng: Rng, sweeps: int) -> Any:
+    if isinstance(rng, Outcomes):
+        if not isinstance(sampler, StateSampler):
+            raise NotFinite(f"it uses a {type(sampler).__name__}")
+    elif isinstance(sampler, GeneralizedGibbsSampler):
+        # Told how far the run has come, it audits its parts as it would alone.
+        state = {**sampler.start(x, rng), "steps": sweeps * sampler._updates}
+        sampler._walk(state, rng, 1, 1)
+        return state["x"]
     return sampler.step(x, rng)
 
 
@@ -298,8 +305,11 @@ def _put(x: Any, key: Any, value: Any) -> Any:
         place = list(key) if _several(x, key) else key
         if (value := np.asarray(value)).size != np.size(x[place]):
             raise SamplerError(f"the update of block {key!r} returned {show(value)}: wrong size")
-        # An integer start must not round the draws.
-        new = x.astype(x.dtype if x.dtype.kind == "f" else np.result_type(x, value))
+        # An integer start must not round the draws, and a mask must stay a mask.
+        fits = x.dtype.kind == "f" or (
+            value.dtype.kind != "f" and (value.astype(x.dtype) == value).all()
+        )
+        new = x.astype(x.dtype if fits else np.result_type(x, value))
         new[place] = value.reshape(np.shape(x[place]))
         return new
     entries = list(x) if isinstance(x, tuple) else x.copy()

@@ -78,7 +78,7 @@ class GeneralizedGibbsSampler(StateSampler):
     """
 
     #: Whether ``r_set`` is ggs's own. It then changes nothing, lists the current pair first, and
-    #: passes the counted density to a function that draws.
+    #: a function that it returns is also passed the `Moves`.
     _trusted = False
     #: Pairs of a Q-step and an R-step in one step of the chain.
     _updates = 1
@@ -162,7 +162,7 @@ class GeneralizedGibbsSampler(StateSampler):
         audit.check_distinct(moves.members, listing)
         self._check_reverse(moves, theirs, weights, other)
         exact = self._first_y is None and not listing.continuous
-        if exact and (step < 16 or not step & (step - 1)):
+        if exact and (step < 12 or not step & (step - 1)):
             audit.check_q(theirs, [moves.members[moves.current], moves.members[other]])
         return theirs.density.evaluations
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from ggs.chains.options import Seed, whole_number
 from ggs.errors import SamplerError
-from ggs.samplers._states import copy_of
+from ggs.samplers._states import copy_of, key_of
 from ggs.samplers.base import Sampler
 from ggs.samplers.density import Vector, show
 
@@ -163,45 +163,53 @@ def _stepper(sampler: Any, rng: np.random.Generator, steps: int) -> Callable[[An
 def _quantities(states: list[Any]) -> Iterator[Series]:
     """The numbers to be found in states, outermost first. NaN stands where a state lacks one."""
     queue: deque[tuple[str, list[Any]]] = deque([("x", states)])
-    for _ in range(_MOST_QUANTITIES):
-        if not queue:
-            return
+    room = _MOST_QUANTITIES
+    while queue:
         name, values = queue.popleft()
-        values = [x.tolist() if isinstance(x, np.ndarray | np.generic) else x for x in values]
+        values = [x.item() if getattr(x, "shape", None) == () else x for x in values]
         kinds = set(map(type, values))
         if numeric := {kind for kind in kinds if issubclass(kind, numbers.Real)}:
             yield name, np.array([x if type(x) in numeric else math.nan for x in values], float)
         if not any(issubclass(kind, float) for kind in kinds):
-            yield from _frequencies(f"{name} = ", "", [[_hashable(x)] for x in values])
+            yield from _frequencies(f"{name} = ", "", [[_countable(x)] for x in values])
         if sets := {kind for kind in kinds if issubclass(kind, Set)}:
             members = [x if type(x) in sets else () for x in values]
             yield from _totals(name, members)
             yield from _frequencies("", f" in {name}", members)
         elif others := kinds - numeric - {type(None)}:
-            parts = [_parts(x) if type(x) in others else {} for x in values]
-            yield from _totals(name, [part.values() for part in parts])
-            keys = Counter(itertools.chain.from_iterable(parts)).most_common(_MOST_PARTS)
-            queue += [(f"{name}[{key!r}]", [part.get(key) for part in parts]) for key, _ in keys]
+            parts = [_parts(x) if type(x) in others else () for x in values]
+            yield from _totals(name, [x.values() if type(x) is dict else x for x in parts])
+            places = (x if type(x) is dict else range(min(len(x), _MOST_PARTS)) for x in parts)
+            counts = Counter(itertools.chain.from_iterable(places))
+            for key, _ in counts.most_common(min(room, _MOST_PARTS)):
+                queue.append((f"{name}[{key!r}]", [_part(x, key) for x in parts]))
+                room -= 1
 
 
-def _parts(x: Any) -> Mapping[Any, Any]:
-    if isinstance(x, Sequence):
-        return {} if isinstance(x, str) and len(x) == 1 else dict(enumerate(x))
+def _parts(x: Any) -> Any:
+    """What a value holds, as a sequence or a dict."""
+    if isinstance(x, np.ndarray | Sequence):
+        return () if isinstance(x, str) and len(x) == 1 else x
     if isinstance(x, Mapping):
-        return x
+        return dict(x)
     slots = {name: getattr(x, name, None) for name in getattr(x, "__slots__", ())}
-    return slots or getattr(x, "__dict__", {})
+    return slots or dict(getattr(x, "__dict__", {}))
 
 
-def _hashable(x: Any) -> Any:
-    """What stands for a value when equal values are counted; None if it cannot be counted."""
-    x = tuple(x) if isinstance(x, list) else frozenset(x) if isinstance(x, set) else x
+def _part(parts: Any, key: Any) -> Any:
+    if type(parts) is dict:
+        return parts.get(key)
+    return parts[key] if type(key) is int and 0 <= key < len(parts) else None
+
+
+def _countable(x: Any) -> Any:
+    """What stands for a value when equal values are counted; None if it is not to be counted."""
+    if isinstance(x, np.ndarray) and (x.size > _MOST_PARTS or x.dtype.kind == "f"):
+        return None
     try:
-        hash(x)
+        return key_of(x)
     except TypeError:
         return None
-    # An object that equals only itself would be a new value after every copy.
-    return None if x.__class__.__eq__ is object.__eq__ else x
 
 
 def _frequencies(before: str, after: str, groups: list[Any]) -> Iterator[Series]:
@@ -212,15 +220,23 @@ def _frequencies(before: str, after: str, groups: list[Any]) -> Iterator[Series]
 
 def _totals(name: str, groups: list[Any]) -> Iterator[Series]:
     yield f"len({name})", np.array([len(group) for group in groups], float)
-    kinds = set(map(type, itertools.chain.from_iterable(groups)))
-    if kinds and all(issubclass(kind, numbers.Real) for kind in kinds):
-        low = np.array([min(group, default=math.nan) for group in groups], float)
-        high = np.array([max(group, default=math.nan) for group in groups], float)
-        total = np.array([sum(group) for group in groups], float)
+    low, high, total = np.array([_extent(group) for group in groups], float).T
+    if np.isfinite(low).any() and np.isfinite(total).all():
         # Under a constraint, the sum varies by rounding alone.
         if np.ptp(total) > 1e-9 * (np.nanmax(high) - np.nanmin(low)):
             yield f"sum({name})", total
         yield from [(f"min({name})", low), (f"max({name})", high)]
+
+
+def _extent(group: Any) -> tuple[Any, Any, Any]:
+    """The least, the greatest and the sum of a group of numbers."""
+    if isinstance(group, np.ndarray):
+        if group.size > _MOST_PARTS and group.dtype.kind in "fiub":
+            return group.min(), group.max(), group.sum()
+        group = group.ravel().tolist()
+    if group and all(issubclass(kind, numbers.Real) for kind in set(map(type, group))):
+        return min(group), max(group), sum(group)
+    return math.nan, math.nan, 0
 
 
 def _rounded(values: Vector) -> Vector:
@@ -237,7 +253,7 @@ def _drift(what: str, values: Vector, shown: Vector | None = None) -> Drift:
     spread = math.sqrt(2 * change @ change)
     means = (values if shown is None else shown).reshape(2, -1).mean(axis=1)
     p_value = math.erfc(abs(change.sum()) / spread) if spread else 1.0
-    return Drift(what, float(means[0]), float(means[1]), p_value)
+    return Drift(what, float(means[0]), float(means[1]), max(p_value, 1e-300))
 
 
 def _scores(values: Vector) -> Vector:

@@ -76,7 +76,7 @@ class Walk(ABC):
 
     compiled = False
     #: The rejections after which a step stays where it is, with and without a reduction.
-    patience = (10_000, 10_000)
+    patience = (1_000, 1_000)
 
     def __init__(self, log_density: Any, moves: int, reduce: bool) -> None:
         self.function, self.moves, self.reduce = log_density, moves, reduce

@@ -99,7 +99,9 @@ def _stationary(matrix: Vector) -> Vector:
         # Only now are the eliminations so far applied to row and column k, as matrix products.
         matrix[k, :k] += matrix[k, k + 1 :] @ matrix[k + 1 :, :k]
         matrix[:k, k] += matrix[:k, k + 1 :] @ matrix[k + 1 :, k]
-        matrix[:k, k] /= matrix[k, :k].sum()
+        if (leaving := matrix[k, :k].sum()) < 1e-300:
+            raise SamplerError("the chain crosses between its modes less than once in 1e300 steps")
+        matrix[:k, k] /= leaving
     found = np.ones(n)
     for k in range(1, n):
         found[k] = found[:k] @ matrix[:k, k]

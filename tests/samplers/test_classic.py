@@ -173,7 +173,7 @@ def test_discrete_and_continuous_blocks_mix():
 
 @pytest.mark.parametrize("scale", [1e-6, 1e6])
 def test_a_slice_block_needs_no_scale(scale):
-    trace = mixed(scale).run({"k": 0, "t": 1}, ess=300, rng=0)
+    trace = mixed(scale).run({"k": 0, "t": 1}, draws=300, warmup=20, rng=0)
     assert trace.names == ["k", "t", "log_density"]
     mean = trace.expectation(lambda x: x["t"] / scale)
     assert abs(mean.value - 2.1) < 4 * mean.mcse
@@ -205,3 +205,17 @@ def test_an_integer_start_rounds_nothing_and_blocks_may_span_places(x0):
 def test_bad_blocks(blocks, message):
     with pytest.raises((TypeError, ValueError), match=message):
         ggs.GibbsSampler(lambda x: 0 if x[0] >= 0 else -math.inf, blocks).run(np.ones(2), draws=9)
+
+
+def test_a_mask_stays_a_mask():
+    sampler = ggs.GibbsSampler(lambda x: 0, dict.fromkeys(range(2), lambda x, rng: rng.integers(2)))
+    assert sampler.run(np.zeros(2, bool), draws=20, rng=0).draws.dtype == bool
+
+
+def test_samplers_within_gibbs_are_audited():
+    block = ggs.Block(ggs.MetropolisHastings, walk)
+    with pytest.raises(ggs.SamplerError, match="log_q is wrong or missing"):
+        ggs.GibbsSampler(lambda x: LOG_F[x["node"]], {"node": block}).run({"node": 0}, rng=0)
+    jumps = split_and_merge(log_jacobian=lambda x, u: 1)
+    with pytest.raises(ggs.SamplerError, match="must change sign"):
+        ggs.GibbsSampler(lambda x: 0, [jumps]).run(np.zeros(1), rng=0)

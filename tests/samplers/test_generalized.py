@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+import uscrime
 from finite import assert_exact, assert_stationary, counts_p_value, lopsided, normalised
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -195,3 +196,8 @@ def test_an_r_set_may_be_built_in_place():
 def test_bad_arguments(changes, message):
     with pytest.raises((TypeError, ValueError), match=message):
         groups(**changes)
+
+
+def test_model_averaging_on_the_us_crime_data(data):
+    found, _ = uscrime.inclusion_probabilities(data, rng=0)
+    np.testing.assert_allclose(found, uscrime.exact_probabilities(data), rtol=0, atol=0.02)

@@ -149,7 +149,8 @@ def test_neighborhoods_of_varying_measure():
 
 
 def test_an_asymmetric_neighborhood_is_caught():
-    assert verdict(intervals(up=3.0)).drifted
+    assert verdict(intervals(up=3.0, shrink=None)).drifted
+    assert "shrank to" in verdict(intervals(up=3.0)).fault
     told = intervals(up=3.0, contains=lambda region, x: region[0] <= x <= region[1])
     assert not verdict(told)
     assert "must be symmetric" in repr(verdict(told))

@@ -111,3 +111,8 @@ def retry(x, rng):
 def test_what_has_no_matrix(sampler, states, message):
     with pytest.raises((TypeError, ValueError), match=message):
         ggs.transition_matrix(sampler, states)
+
+
+def test_a_valley_too_deep_for_doubles_says_so():
+    log_f = [0, -600, -1200, -600, 0, -600, -1200, -600]
+    assert "once in 1e300" in repr(ggs.transition_matrix(ring(8, log_f.__getitem__), range(8)))
