@@ -30,6 +30,8 @@ from ggs.samplers.classic import Block as Block
 from ggs.samplers.classic import GibbsSampler as GibbsSampler
 from ggs.samplers.classic import MetropolisHastings as MetropolisHastings
 from ggs.samplers.classic import ReversibleJump as ReversibleJump
+from ggs.samplers.components import ComponentTrace as ComponentTrace
+from ggs.samplers.components import sample_components as sample_components
 from ggs.samplers.generalized import GeneralizedGibbsSampler as GeneralizedGibbsSampler
 from ggs.samplers.graph import Graph as Graph
 from ggs.samplers.invariance import Invariance as Invariance

@@ -10,7 +10,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from ggs._core cimport (
-    below, bitgen_of, exponentiate, max_s_step, normal, pick, uniform,
+    below, bitgen_of, exponential, exponentiate, max_s_step, normal, pick, uniform,
 )
 from ggs.samplers.components._maps cimport Prior, log_prior_at, value_at
 from ggs.samplers.components._within cimport AXIS, BIRTH, LOCAL, REDRAW, SPLIT, Move, Within
@@ -20,9 +20,14 @@ import numpy as np
 from ggs.samplers.density import density_error
 
 cdef double REACH = 4  # the widest split, in scores
+cdef double RESPLITS = 0.35  # their part of the splits and merges
+cdef double LOG_ROOT_TAU = 0.5 * log(2 * M_PI)
 cdef enum:
-    MOVES_PER_SCOUT = 50
+    STEPS_PER_SCOUT = 3
     MAX_POLISH = 60
+
+cdef struct Pair:
+    Py_ssize_t first, second, summed
 
 
 @cython.final
@@ -34,6 +39,10 @@ cdef class Chain(Within):
     cdef signed char[::1] rising
     cdef double[:, ::1] tallies, turnover
     cdef double[::1] closeness
+    # A pair of components as one and its split: for the summed parameter, the total and the
+    # second's value; for the others, the weighted mean score and the gap. `share` is the weight.
+    cdef double[::1] whole, parts
+    cdef double share
     cdef int64_t moves, to_explore, turned
     cdef bint ordered, max_s
 
@@ -45,6 +54,7 @@ cdef class Chain(Within):
         self.moves, self.to_explore = state["moves"], state["to_explore"]
         self.turned, self.ordered = state["turned"], state["ordered"]
         self.closeness = np.empty(len(count_prior))
+        self.whole, self.parts = np.empty((2, self.d))
 
     cdef inline Py_ssize_t row(self, Py_ssize_t index) noexcept nogil:
         return self.m + index * self.d
@@ -125,73 +135,123 @@ cdef class Chain(Within):
             total += weight
         return total
 
-    cdef int split_or_merge(self, bint up, Py_ssize_t summed) except -1 nogil:
-        """Turn one component into two near it, or the reverse.
+    cdef double describe(
+        self, const double *z, const double *x, Py_ssize_t k, Pair pair
+    ) noexcept nogil:
+        """Express a pair as the `whole` that it would merge into and the `parts` of the split.
+
+        Returns the log of the pair's prior density, and of its chance to be chosen, over the
+        density of proposing those parts.
+        """
+        cdef Py_ssize_t c = pair.summed, a = self.row(pair.first), b = self.row(pair.second)
+        cdef Prior *prior = &self.priors.each[self.m + c]
+        cdef double total = self.nearness(z, k, pair.first, c), gap, scale, unused
+        total = log((k - 1) * self.closeness[pair.second] / total)
+        if c >= 0:
+            self.whole[c], self.parts[c] = x[a + c] + x[b + c], x[b + c]
+            self.share = fabs(x[b + c]) / (fabs(x[a + c]) + fabs(x[b + c]))
+            gap = log_prior_at(prior, x[b + c], &unused)
+            total += gap + log_prior_at(prior, x[a + c], &unused)
+            total += log(self.whole[c]) if prior.x[0] > 0 else -gap
+        for c in range(self.d):
+            if c != pair.summed:
+                self.parts[c] = gap = z[b + c] - z[a + c]
+                self.whole[c] = z[a + c] + self.share * gap
+                scale = self.scales[self.m + c]
+                total += log((fabs(gap) < REACH) * 2 * log1p(REACH / scale) * (scale + fabs(gap)))
+                total -= 0.5 * (z[a + c] * z[a + c] + z[b + c] * z[b + c]) + 2 * LOG_ROOT_TAU
+        return total
+
+    cdef void draw_part(self, Py_ssize_t c, Py_ssize_t summed) noexcept nogil:
+        cdef Prior *prior = &self.priors.each[self.m + c]
+        cdef double scale = self.scales[self.m + c]
+        if c != summed:  # a gap, as likely at each order of magnitude from a stride to REACH
+            self.parts[c] = scale * expm1(log1p(REACH / scale) * uniform(self.rng))
+            self.parts[c] *= 2 * below(self.rng, 2) - 1
+        elif prior.x[0] > 0:  # a positive amount is cut at random
+            self.parts[c] = uniform(self.rng) * self.whole[c]
+        else:
+            self.parts[c] = value_at(prior, normal(self.rng))
+
+    cdef double place_pair(self, Py_ssize_t k, Pair pair) noexcept nogil:
+        """The inverse of `describe`, into the candidate; it returns the same."""
+        cdef Py_ssize_t c = pair.summed, a = self.row(pair.first), b = self.row(pair.second)
+        cdef double *z = self.new_z
+        cdef double *x = self.new_x
+        cdef Prior *priors = self.priors.each + self.m
+        if c >= 0:
+            x[a + c], x[b + c] = self.whole[c] - self.parts[c], self.parts[c]
+            self.share = fabs(x[b + c]) / (fabs(x[a + c]) + fabs(x[b + c]))
+            if log_prior_at(priors + c, x[a + c], z + a + c) == -INFINITY:
+                return -INFINITY
+            if log_prior_at(priors + c, x[b + c], z + b + c) == -INFINITY:
+                return -INFINITY
+        for c in range(self.d):
+            if c != pair.summed:
+                z[a + c] = self.whole[c] - self.share * self.parts[c]
+                z[b + c] = z[a + c] + self.parts[c]
+                x[a + c], x[b + c] = value_at(priors + c, z[a + c]), value_at(priors + c, z[b + c])
+        return self.describe(z, x, k, pair)
+
+    cdef double log_prior_of_whole(self, Py_ssize_t summed) noexcept nogil:
+        cdef Py_ssize_t c
+        cdef double total = 0, unused
+        for c in range(self.d):
+            if c == summed:
+                total += log_prior_at(&self.priors.each[self.m + c], self.whole[c], &unused)
+            else:
+                total -= 0.5 * self.whole[c] * self.whole[c] + LOG_ROOT_TAU
+        return total
+
+    cdef int split(self, Py_ssize_t summed) except -1 nogil:
+        """Turn one component into two near it.
 
         Parameter `summed`, if not -1, is shared out between the two, as an amplitude or a weight
         should be. The other scores keep their mean, weighted by those shares.
         """
-        cdef Py_ssize_t k = self.k + up, first, second, c  # in the state that has the pair
-        cdef double share, gap, scale, span, total = 0, log_ratio = 0
-        cdef Prior *prior = &self.priors.each[self.m + summed]
-        if k < 2:
-            return 0
-        if up:
-            first, second = below(self.rng, k - 1), below(self.rng, k)
-            first += first >= second
-        else:
-            first = below(self.rng, k)
-            total = self.nearness(self.z, k, first, summed)
-            if not total > 0:
-                return 0
-            second = pick(&self.closeness[0], k, total, self.rng)
-        self.resize(second, up)
-        cdef Py_ssize_t one = self.row(first - (first > second))
-        cdef Py_ssize_t a = self.row(first), b = self.row(second)
-        cdef double *z = (self.z if up else self.new_z) + one
-        cdef double *x = (self.x if up else self.new_x) + one
-        cdef double *pair_z = self.new_z if up else self.z
-        cdef double *pair_x = self.new_x if up else self.x
-        share = uniform(self.rng)
-        if summed >= 0:
-            # A positive amount is cut at random; of a signed one, the prior gives one part.
-            c = summed
-            if up:
-                pair_x[b + c] = (
-                    share * x[c] if prior.x[0] > 0 else value_at(prior, normal(self.rng)))
-                pair_x[a + c] = x[c] - pair_x[b + c]
-            else:
-                x[c] = pair_x[a + c] + pair_x[b + c]
-            share = fabs(pair_x[b + c]) / (fabs(pair_x[a + c]) + fabs(pair_x[b + c]))
-            log_ratio = log_prior_at(prior, pair_x[b + c], &pair_z[b + c])
-            log_ratio += log(x[c]) if prior.x[0] > 0 else -log_ratio
-            log_ratio += log_prior_at(prior, pair_x[a + c], &pair_z[a + c])
-            log_ratio -= log_prior_at(prior, x[c], &z[c])
-            if not fabs(log_ratio + share) < INFINITY:
-                return 0
+        cdef Py_ssize_t c, first = below(self.rng, self.k), second = below(self.rng, self.k + 1)
+        self.resize(second, True)
+        self.share = uniform(self.rng)
+        for c in range(self.d):
+            self.whole[c] = (self.x if c == summed else self.z)[self.row(first) + c]
+            self.draw_part(c, summed)
+        cdef Pair pair = Pair(first + (first >= second), second, summed)
+        return self.cross(True, self.place_pair(self.k + 1, pair) - self.log_prior_of_whole(summed))
+
+    cdef double choose_pair(self, Py_ssize_t summed, Pair *pair) noexcept nogil:
+        """Draw a component and a partner near it, and `describe` them."""
+        pair.first, pair.summed, self.share = below(self.rng, self.k), summed, uniform(self.rng)
+        cdef double total = self.nearness(self.z, self.k, pair.first, summed)
+        pair.second = pick(&self.closeness[0], self.k, total, self.rng)
+        return self.describe(self.z, self.x, self.k, pair[0])
+
+    cdef int merge(self, Py_ssize_t summed) except -1 nogil:
+        cdef Pair pair
+        cdef double log_ratio = self.choose_pair(summed, &pair) - self.log_prior_of_whole(summed)
+        cdef Py_ssize_t c, at = self.row(pair.first - (pair.first > pair.second))
+        cdef Prior *priors = self.priors.each + self.m
+        self.resize(pair.second, False)
         for c in range(self.d):
             if c == summed:
-                continue
-            # The gap is equally likely at every order of magnitude from a stride to REACH.
-            scale = self.scales[self.m + c]
-            span = log1p(REACH / scale)
-            prior = &self.priors.each[self.m + c]
-            if up:
-                gap = scale * expm1(span * uniform(self.rng)) * (2 * below(self.rng, 2) - 1)
-                pair_z[a + c], pair_z[b + c] = z[c] - share * gap, z[c] + (1 - share) * gap
-                pair_x[a + c] = value_at(prior, pair_z[a + c])
-                pair_x[b + c] = value_at(prior, pair_z[b + c])
+                self.new_x[at + c] = self.whole[c]
+                log_prior_at(priors + c, self.whole[c], self.new_z + at + c)
             else:
-                gap = pair_z[b + c] - pair_z[a + c]
-                if fabs(gap) > REACH:
-                    return 0
-                z[c] = pair_z[a + c] + share * gap
-                x[c] = value_at(prior, z[c])
-            log_ratio += log(2 * span * (scale + fabs(gap))) - 0.5 * log(2 * M_PI)
-            log_ratio -= 0.5 * (pair_z[a + c] ** 2 + pair_z[b + c] ** 2 - z[c] ** 2)
-        if up:
-            total = self.nearness(pair_z, k, first, summed)
-        return self.cross(up, log_ratio + log((k - 1) * self.closeness[second] / total))
+                self.new_z[at + c] = self.whole[c]
+                self.new_x[at + c] = value_at(priors + c, self.whole[c])
+        return self.cross(False, log_ratio)
+
+    cdef int resplit(self, Py_ssize_t summed) except -1 nogil:
+        """Redraw one part of a pair's split, which leads two that share a peak toward a merge."""
+        cdef Pair pair
+        cdef double log_ratio = -self.choose_pair(summed, &pair)
+        self.copy()
+        self.draw_part(below(self.rng, self.d), summed)
+        log_ratio += self.place_pair(self.k, pair)
+        if fabs(log_ratio) < INFINITY:
+            self.likelihood.evaluate(self.new_x, self.row(self.k), &self.new_value)
+            if (self.new_value - self.value) + log_ratio >= -exponential(self.rng):
+                self.accept()
+        return 0
 
     cdef int scout(self) except -1 nogil:
         """For warm-up alone: force a birth, let it climb while it gains, then offer its death."""
@@ -220,11 +280,15 @@ cdef class Chain(Within):
     cdef int move(self, Py_ssize_t kind, double *gain) except -1 nogil:
         cdef bint up = self.rising[kind]
         cdef Py_ssize_t rows = self.k + up
-        if kind >= BIRTH:
-            if not self.allows(up):
+        cdef Py_ssize_t summed = kind - SPLIT - 1
+        if kind >= SPLIT and uniform(self.rng) < (RESPLITS if summed >= 0 else 0):
+            if self.k > 1:
+                self.resplit(summed)
+        elif kind >= BIRTH:
+            if not self.allows(up) or (kind >= SPLIT and rows < 2):
                 pass
             elif kind >= SPLIT:
-                gain[0] = self.split_or_merge(up, kind - SPLIT - 1)
+                gain[0] = self.split(summed) if up else self.merge(summed)
             elif self.ordered and uniform(self.rng) < 0.7:  # nested models grow at the end
                 gain[0] = self.birth_or_death(up, rows - 1)
             else:
@@ -250,7 +314,7 @@ cdef class Chain(Within):
         for _ in range(moves):
             self.exploring = self.to_explore > 0
             self.to_explore -= self.exploring
-            if self.exploring and self.to_explore % MOVES_PER_SCOUT == 0:
+            if self.exploring and self.to_explore % (STEPS_PER_SCOUT * self.moves) == 0:
                 self.scout()
             kind = pick(&self.weights[0], self.weights.shape[0], 1, self.rng)
             evaluations, gain = self.likelihood.evaluations, 0

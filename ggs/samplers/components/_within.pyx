@@ -125,7 +125,7 @@ cdef class Within(Curve):
         cdef double t, width = 10 * self.scales[parameter] * exp(normal(self.rng))
         self.line, self.at, self.n, self.direction[entry] = AXIS, entry, 1, 1
         self.slice_line(PRIOR_WIDE if wide or width > PRIOR_WIDE else width, &t)
-        if t != 0:
+        if t != 0 and not wide:
             self.strides[0, parameter] += log(fabs(t))
             self.strides[1, parameter] += 1
         return 0

@@ -83,9 +83,9 @@ def learn_mixtures(window: Window, states: list[State], scales: Vector) -> dict[
     lasting = np.r_[window.scores[window.rows(int(fullest))], window.scores[window.rows(-1)]]
     most = min(_MAX_POINTS, 300 + 30 * len(lasting))
     points = np.r_[_spread(window.scores, most), _spread(turnover, most // 2)]
-    # Components that come and go freely need no cluster each.
-    fleeting = len(turnover) > 20 * len(lasting) > 400 and _all_replaced(window, scales[m:])
-    clusters = min(12 if fleeting else _MAX_CLUSTERS, 1 + len(points) // (5 * (d + 1)))
+    # No more clusters than there is room for: components that roam freely need none of their own.
+    room = 4 + math.exp(min(10, -np.log(scales[m:] / 0.6).clip(max=0).sum()))
+    clusters = int(min(room, _MAX_CLUSTERS, 1 + len(points) // (5 * (d + 1))))
     anchors = _spread(np.r_[lasting, _spread(points[::-1], 6)], clusters)
     shared = _spread(window.shared_scores, _MAX_POINTS)
     modes = min(len(states), 4, max(1, len(shared) // (20 * m + 1)))
@@ -93,10 +93,6 @@ def learn_mixtures(window: Window, states: list[State], scales: Vector) -> dict[
         "component_mixture": mixture.fit(points, anchors, scales[m:]),
         "shared_mixture": mixture.fit(shared, shared[:: math.ceil(len(shared) / modes)], scales[:m]),
     }
-
-
-def _all_replaced(window: Window, scales: Vector) -> bool:
-    return bool(scales.min() > 0.1)
 
 
 def learn_past(window: Window, ordered: bool) -> dict[str, Any]:
@@ -140,15 +136,18 @@ def move_weights(tallies: Vector, usable: NDArray[np.bool_], jump_share: float) 
     that is small on average may be the only way out of somewhere.
     """
     gains, evaluations, tries = tallies
-    merit = np.sqrt(gains / (evaluations + 1)) * usable
+    merit = gains / (evaluations + 20) * usable
     shares = np.zeros(len(usable))
     within, jumps = slice(Move.LOCAL, Move.BIRTH), slice(Move.BIRTH, None)
-    for group, share in [(within, 0.8 * (1 - jump_share)), (jumps, jump_share)]:
+    for group, share, floor in [(within, 0.8 * (1 - jump_share), 0.1), (jumps, jump_share, 0.04)]:
         best = merit[group].max()
-        scores = (merit[group] / best if best else 1) + 0.05
-        shares[group] = share * scores * usable[group] / max((scores * usable[group]).sum(), 1e-9)
+        scores = ((merit[group] / best if best else 1) + floor) * usable[group]
+        shares[group] = share * scores / (scores.sum() or 1)
     shares[Move.AXIS] = 0.2 * (1 - jump_share)
-    shares[Move.BIRTH] = max(shares[Move.BIRTH], 0.5 * jump_share * usable[Move.BIRTH])
+    shares[Move.BIRTH] = max(shares[Move.BIRTH], 0.4 * jump_share * usable[Move.BIRTH])
+    # Where fresh draws are often accepted they renew the state by themselves, and most cheaply.
+    fresh = [Move.BIRTH, Move.REDRAW]
+    shares[fresh] *= 1 + min(2, 10 * merit[fresh].min())
     costs = np.where(np.arange(len(usable)) < Move.BIRTH, (evaluations + 3) / (tries + 1), 1)
     weights: Vector = shares / costs.clip(min=1)
     return weights / float(weights.sum())
