@@ -8,6 +8,7 @@ except ModuleNotFoundError as error:
         "there, or leave that folder to use an installed ggs"
     ) from error
 
+from ggs import datasets as datasets
 from ggs.bio.kmer_files import read_spectrum as read_spectrum
 from ggs.bio.kmers import Spectrum as Spectrum
 from ggs.bio.kmers import spectrum as spectrum

@@ -11,6 +11,7 @@ import click
 #: yields the lines to print.
 PARTS: list[str] = [
     "toolkit",
+    "components",
     "segment",
     "resequence",
 ]

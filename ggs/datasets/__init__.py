@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 _FOLDER = Path(__file__).parent
 
 
@@ -25,3 +28,12 @@ def brca1() -> dict[str, str]:
 
     records = read_sequences(_FOLDER / "brca1.fa")
     return {name: records.text(index) for index, name in enumerate(records.names)}
+
+
+def coal() -> NDArray[np.float64]:
+    """The dates, in years and in order, of 191 British coal-mine explosions from 1851 to 1962.
+
+    Each killed ten or more. From Jarrett (1979), "A note on the intervals between coal-mining
+    disasters", Biometrika 66, through the R package ``boot`` by Angelo Canty and Brian Ripley.
+    """
+    return np.loadtxt(_FOLDER / "coal.txt")

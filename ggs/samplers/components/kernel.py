@@ -60,6 +60,7 @@ class ComponentKernel(Kernel):
     """See `sample_components`. ``max_s=False`` takes the plain R-step, for comparison."""
 
     trace_type = ComponentTrace
+    may_stand_still = True  # the data may rule out every component, and leave nothing to vary
     draws_per_ess = 50
 
     def __init__(
@@ -74,7 +75,9 @@ class ComponentKernel(Kernel):
         self.shared_names = _names("shared", shared, 0, MAX_SHARED_PARAMETERS)
         self.sums = [f"sum({name})" for name in component]
         if taken := {"count", "log_density", *self.sums} & set(shared):
-            raise ValueError(f"a shared parameter cannot be named {taken.pop()!r}: the trace uses it")
+            raise ValueError(
+                f"a shared parameter cannot be named {taken.pop()!r}: the trace uses it"
+            )
         self.density = Density(log_likelihood)
         self.compiled, self.max_s = self.density.compiled, max_s
         self.layout = Rows(len(component), len(shared))
@@ -110,7 +113,9 @@ class ComponentKernel(Kernel):
             ) from None
         x, count = np.r_[shared.ravel(), components.ravel()], components.size // d
         if count + 1 >= len(self.count_prior) or self.count_prior[count] == -np.inf:
-            raise density_error("the count's prior rules out the start {point}", self.layout.point(x))
+            raise density_error(
+                "the count's prior rules out the start {point}", self.layout.point(x)
+            )
         z = np.empty(len(x))
         for i, table in enumerate(self.tables[index] for index in self._parameters(count)):
             if table.discrete and math.isnan(table.lattice):
@@ -250,7 +255,9 @@ class ComponentKernel(Kernel):
 
     def _check_proper(self, states: list[State]) -> None:
         """Refuse a chain that the likelihood has driven to the very end of a prior's table."""
-        ends = np.array([(-np.inf, np.inf) if one.discrete else one.z[[0, -1]] for one in self.tables])
+        ends = np.array(
+            [(-np.inf, np.inf) if one.discrete else one.z[[0, -1]] for one in self.tables]
+        )
         names = self.shared_names + self.component_names
         for state in states:
             z, parameters = state["z"], self._parameters(state["count"])

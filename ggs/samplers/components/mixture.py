@@ -25,9 +25,7 @@ def fit(points: Vector, anchors: Vector, scales: Vector) -> Fitted:
     n, d = points.shape
     if not d or not len(anchors) or n < 2 * (d + 1):
         return only_prior(d)
-    distances = sum(
-        np.square((points[:, c] - anchors[:, c, None]) / scales[c]) for c in range(d)
-    )
+    distances = sum(np.square((points[:, c] - anchors[:, c, None]) / scales[c]) for c in range(d))
     shares = (np.argmin(distances, axis=0) == np.arange(len(anchors))[:, None]).astype(float)
     for remaining in reversed(range(_ROUNDS)):
         sizes = shares.sum(axis=1)

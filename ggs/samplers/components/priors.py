@@ -69,8 +69,9 @@ class _Distribution:
         try:
             values = np.asarray(self.log_density(x), float)
         except OverflowError:  # some raise it far out in a tail
-            halves = np.array_split(x, 2) if len(x) > 1 else []
-            return np.concatenate([self.logs(half) for half in halves] or [[-np.inf]])
+            if len(x) == 1:
+                return np.full(1, -np.inf)
+            return np.concatenate([self.logs(half) for half in np.array_split(x, 2)])
         return np.where(values < np.inf, values, -np.inf)
 
 

@@ -61,7 +61,7 @@ class ComponentTrace(Trace):
         """
         chosen = np.repeat(self.count.ravel() == count, self.count.ravel())
         shape = (np.count_nonzero(self.count == count), count, len(self.component_names))
-        found = np.concatenate(self._rows())[chosen].reshape(shape)
+        found: Vector = np.concatenate(self._rows())[chosen].reshape(shape)
         if sort_by is None:
             return found
         if sort_by not in self.component_names:
@@ -122,8 +122,8 @@ class ComponentTrace(Trace):
             axis.get_major_locator().set_params(integer=True, min_n_ticks=1)
         columns = np.concatenate(self._rows()).T
         for axes, name, column in zip(others, self.component_names, columns, strict=False):
-            limits = np.quantile(column, [0.002, 0.998]) if len(column) else (0, 1)
-            heights, edges = np.histogram(column, 120, tuple(limits))
+            low, high = np.quantile(column, [0.002, 0.998]) if len(column) else (0, 1)
+            heights, edges = np.histogram(column, 120, (low, high))
             axes.stairs(heights / self.count.size, edges, fill=True)
             axes.set_xlabel(name, parse_math=False)
             axes.set_ylabel("components a bin")

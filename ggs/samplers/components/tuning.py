@@ -65,7 +65,7 @@ def _spread(array: NDArray[Any], most: int) -> NDArray[Any]:
     """At most so many rows. The golden ratio keeps the choice out of step with any period."""
     if len(array) <= most:
         return array
-    return array[(np.arange(most) * 0.6180339887498949 % 1 * len(array)).astype(int)]
+    return array.take((np.arange(most) * 0.6180339887498949 % 1 * len(array)).astype(int), axis=0)
 
 
 def learn_scales(states: list[State]) -> Vector:
@@ -91,7 +91,9 @@ def learn_mixtures(window: Window, states: list[State], scales: Vector) -> dict[
     modes = min(len(states), 4, max(1, len(shared) // (20 * m + 1)))
     return {
         "component_mixture": mixture.fit(points, anchors, scales[m:]),
-        "shared_mixture": mixture.fit(shared, shared[:: math.ceil(len(shared) / modes)], scales[:m]),
+        "shared_mixture": mixture.fit(
+            shared, shared[:: math.ceil(len(shared) / modes)], scales[:m]
+        ),
     }
 
 
@@ -120,7 +122,7 @@ def _ranked(states: Vector, key: int) -> Vector:
 
 def _best_key(window: Window) -> int:
     """The parameter whose order matches components best from draw to draw."""
-    count = np.bincount(window.counts).argmax()
+    count = int(np.bincount(window.counts).argmax())
     draws = _spread(np.flatnonzero(window.counts == count), 50)
     states = window.scores[window.starts[draws, None] + np.arange(min(count, _MAX_PAST_COUNT))]
     volumes = [
