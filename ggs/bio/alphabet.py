@@ -122,9 +122,9 @@ def detect(counts: NDArray[np.int64]) -> Alphabet:
     bases, ambiguous, amino = total("ACGTU"), total("BDHKMRSVWY"), total("EFIJLOPQZ")
     letters = bases + ambiguous + amino  # N and X say nothing: they mask DNA too
     advice = "choose with alphabet= (--alphabet): dna, rna, protein, or the letters themselves"
-    if not letters and total(string.digits) > total("NX") / 100:
-        digits = "".join(digit for digit in string.digits if total(digit))
-        return BINARY if set(digits) <= set("01") else Alphabet.of("".join(sorted({*digits, "0"})))
+    digits = "".join(digit for digit in string.digits if total(digit))
+    if digits and not letters:
+        return BINARY if digits in "01" else Alphabet.of(digits if digits[1:] else "0" + digits)
     if ambiguous + amino <= max(0.1 * letters, min(2, bases / 3)) and amino <= max(
         0.01 * letters, min(1, bases / 15)
     ):

@@ -7,7 +7,6 @@ import itertools
 import os
 import re
 import sys
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
@@ -20,7 +19,8 @@ MAX_READ = 1 << 26  # of one FASTQ line
 _BLOCK = 1 << 20
 _HEADER = re.compile(r"(>)(.*)")
 _HEADER_OR_COMMENT = re.compile(r"([>;#])(.*)")
-_TABLE_ROW = re.compile(r"\S *\t\s*\S|[A-Za-z][0-9]|,")
+_HEADING = re.compile(r"(seq|sequences?)\s*", re.IGNORECASE)
+_TABLE_ROW = re.compile(r"\S\t+\S|[A-Za-z][0-9]|[,=]")
 
 
 class FormatError(ValueError):
@@ -57,13 +57,10 @@ def open_text(path: str | os.PathLike[str]) -> Iterator[TextIO]:
             raise ValueError(f"{label_of(path)}: {error}") from None
         except Exception as error:
             # Each decompressor has an error class of its own.
-            ours = type(error).__module__.partition(".")[0].strip("_") in _DECOMPRESSORS
-            if not (ours or isinstance(error, (EOFError, OSError, zlib.error))):
+            theirs = type(error).__name__ in ("error", "IsalError", "LZMAError", "ZstdError")
+            if not (theirs or isinstance(error, (EOFError, OSError))):
                 raise
             raise ValueError(f"{label_of(path)}: truncated or damaged ({error})") from None
-
-
-_DECOMPRESSORS = ("isal", "igzip_lib", "isal_zlib", "zlib_ng", "lzma", "compression", "backports")
 
 
 class _Nameless(io.RawIOBase):
@@ -77,7 +74,7 @@ class _Nameless(io.RawIOBase):
 def pieces(text: TextIO) -> Iterator[Piece]:
     """The records of FASTA, FASTQ or one sequence a line, in pieces of bounded size."""
     while first := text.readline(_BLOCK):
-        if "\0" in first:
+        if "\0" in first or first.startswith("\ufffd"):
             raise FormatError("binary or UTF-16 data; sequence files must be plain or UTF-8 text")
         start = first.lstrip()[:1]
         if start not in ("", ";", "#"):
@@ -137,24 +134,39 @@ def _fastq(first: str, text: TextIO) -> Iterator[Piece]:
 
 def _bare(first: str, text: TextIO) -> Iterator[Piece]:
     fresh, letters = True, 0
-    for line in itertools.chain([first], iter(lambda: text.readline(_BLOCK), "")):
-        if fresh and line.lstrip()[:1] in ("", ";", "#"):
+    lines = iter(lambda: text.readline(_BLOCK), "")
+    single = len(first.strip()) == 1  # a track with one value a line
+    for line in lines if _HEADING.fullmatch(first) else itertools.chain([first], lines):
+        if fresh and (line.isspace() or line.lstrip().startswith((";", "#", "//"))):
             _rest_of_line(line, text)
             continue
         if ">" in line:
-            raise FormatError(
-                f"there is text before the first '>' header: {first[:40].strip()!r}; remove it, "
-                "or begin it with '#'"
-            )
-        if _TABLE_ROW.search(line):
-            raise FormatError(
-                f"not FASTA, FASTQ or one sequence a line: {line[:40].strip()!r} looks like a "
-                "table or an annotation (for BED, `bedtools getfasta` extracts the sequences)"
-            )
-        # Lines that are numbered by position, as in GenBank, are one sequence.
+            raise _not_sequences(first, line)
         words = line.split()
+        if not line.strip().isalpha() and (_TABLE_ROW.search(line) or _is_row(words)):
+            raise _not_sequences(line, text.read(1000))
+        # Lines that are numbered by position, as in GenBank, are one sequence.
         numbered = len(words) > 1 and words[0] == str(letters + 1) and words[1].isalpha()
-        goes_on = not fresh or (numbered and letters > 0)
+        single = single and len(line.strip()) == 1
+        goes_on = not fresh or (letters > 0 and (numbered or single))
         letters = letters * goes_on + sum(map(len, words[numbered:]))
         yield (None if goes_on else ""), line
         fresh = line.endswith("\n")
+
+
+def _is_row(words: list[str]) -> bool:
+    """Whether words are columns, such as a name and a sequence, and not blocks of one sequence."""
+    sizes = [len(word) for word in words if not word.isdigit()] or [*map(len, words)]
+    return len(sizes) > 1 and sizes[0] < sizes[1]
+
+
+def _not_sequences(line: str, following: str) -> FormatError:
+    shown = repr(line[:40].strip())
+    if ">" in following:
+        return FormatError(
+            f"there is text before the first '>' header: {shown}; remove it, or begin it with '#'"
+        )
+    return FormatError(
+        f"not FASTA, FASTQ or one sequence a line: {shown} looks like a table or an annotation "
+        "(for BED, `bedtools getfasta` extracts the sequences)"
+    )

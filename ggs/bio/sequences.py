@@ -26,10 +26,11 @@ MAX_LETTERS = 4_000_000_000
 MAX_RECORDS = 10_000_000
 
 _BLOCK = 1 << 20
-_SPACE = string.whitespace.encode()
+_SPACE = string.whitespace.encode() + b"\x1a"  # which ends a file from DOS
 _DIGITS = string.digits.encode()
 _ALLOWED = (string.ascii_letters + string.digits + PLACEHOLDERS).encode()
 _INVISIBLE = re.compile(r"[\s\ufeff\u200b]+")
+_NUMBERED_TRACK = re.compile(r"^ *1 +\d\d", re.MULTILINE)
 _NUMBER = r"(\d[\d,]{0,20})"
 _REGION = re.compile(rf"(?:.*::|range=)?(.+):{_NUMBER}-{_NUMBER}(?:\(([-+.]?)\)|:([-+])|(/rc))?")
 
@@ -235,6 +236,8 @@ def _gather(
                 raise FormatError(f"more than the limit of {MAX_RECORDS:,} records")
         if not text.isascii():
             text = _INVISIBLE.sub("", text)
+        if " " in text and _NUMBERED_TRACK.search(text[:1000]):
+            raise FormatError("a track of digits cannot have position numbers; remove them")
         piece = text.encode("utf-8", "backslashreplace").translate(None, _SPACE)
         if odd := piece.translate(None, _ALLOWED):
             raise _stray(odd.decode()[0], headers, len(headers) - 1, "a sequence")
@@ -308,10 +311,11 @@ def _distinct(given: Iterable[str]) -> list[str]:
     taken = set(names)
     if len(taken) == len(names) and "" not in taken:
         return names
+    seen: set[str] = set()
     copies: dict[str, int] = {}
     for index, name in enumerate(names):
-        if name and name not in copies:
-            copies[name] = 1
+        if name and name not in seen:
+            seen.add(name)
             continue
         unique = stem = name or f"seq{index + 1}"
         while unique in taken:

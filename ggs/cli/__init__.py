@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
+import re
 import sys
 import warnings
 from typing import Any
@@ -58,7 +59,15 @@ class _Commands(click.Group):
         except (ValueError, OSError, ConvergenceError, MemoryError) as error:
             if os.environ.get("GGS_TRACEBACK"):
                 raise
-            raise click.ClickException(_one_line(error)) from None
+            raise click.ClickException(self._respell(ctx, _one_line(error))) from None
+
+    def _respell(self, ctx: click.Context, message: str) -> str:
+        """Put the command's options in place of the library's keywords: --ess for ``ess=``."""
+        command = self.get_command(ctx, ctx.invoked_subcommand or "")
+        for option in command.params if command else []:
+            flag = max(option.opts, key=len)
+            message = re.sub(rf"\b{option.name}=(?![^\s,;.])( \({flag}\))?", flag, message)
+        return message
 
 
 def _one_line(error: BaseException | str) -> str:
