@@ -147,7 +147,12 @@ class StateSampler(Sampler):
 
     def start(self, x0: Any, rng: Rng) -> State:
         if not (type(x0) is list and x0 and all(isinstance(one, numbers.Real) for one in x0)):
-            return self._begin(x0, rng)
+            try:
+                return self._begin(x0, rng)
+            except Exception as error:
+                if x0 is None:  # which may be a state, but is more often an oversight
+                    error.add_note("No start was given: call run(x0).")
+                raise
         # A list of numbers is a state in its own right, unless the functions need an array.
         trial: State = {"evaluations": 1}
         try:

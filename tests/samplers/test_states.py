@@ -251,3 +251,9 @@ def test_names_and_statistics_of_several_numbers():
 def test_bad_statistics(statistics, message):
     with pytest.raises((TypeError, ValueError), match=message):
         ggs.MetropolisHastings(normal, nudge, statistics=statistics).run(np.zeros(2), **SHORT)
+
+
+def test_a_missing_start_is_pointed_out():
+    with pytest.raises(TypeError) as caught:
+        ggs.MetropolisHastings(normal, nudge).run()
+    assert "No start was given" in caught.value.__notes__[-1]
