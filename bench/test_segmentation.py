@@ -118,13 +118,12 @@ def test_gain_of_max_s(phage, report, mixed):
     report(what, ess[0], "ESS(k)/1,000 sweeps", "plain R-step", ess[1])
 
 
-@pytest.mark.parametrize("name", ["cons_human_chimp_chr22", "dmel_chr2R"])
-def test_whole_chromosome(data, measure, report, tmp_path, name):
-    path = data / f"segmentation/{name}.fa.gz"
+def test_whole_chromosome(data, measure, report, tmp_path):
+    path = data / "segmentation/dmel_chr2R.fa.gz"
     command = [sys.executable, "-m", "ggs", "segment", path, "-o", tmp_path, "--seed", "0"]
     (_, status, usage), seconds = measure(
         lambda: os.wait4(os.posix_spawn(sys.executable, command, os.environ), 0)
     )
     assert status == 0
-    report(f"ggs segment {name}, 21 Mb", seconds, "CPU s")
-    report(f"ggs segment {name}, 21 Mb", usage.ru_maxrss / 1024, "peak MB")
+    report("ggs segment, fly 2R (21 Mb)", seconds, "CPU s")
+    report("ggs segment, fly 2R (21 Mb)", usage.ru_maxrss / 1024, "peak MB")

@@ -4,9 +4,6 @@ from libc.math cimport log
 from libc.stdint cimport int32_t, uint64_t
 
 
-cdef extern from * nogil:
-    int popcount "__builtin_popcountll" (unsigned long long bits)
-
 cdef enum:
     MAX_LETTERS = 36
     TABULATED = 1 << 15
@@ -28,6 +25,13 @@ cdef class Letters:
     cdef object arguments
 
     cdef object marks(self, const int32_t[:] positions)
+
+
+cdef inline int popcount(uint64_t bits) noexcept nogil:
+    # Compilers use the instruction where every processor has it; their builtin would make a call.
+    bits -= bits >> 1 & 0x5555555555555555ULL
+    bits = (bits & 0x3333333333333333ULL) + (bits >> 2 & 0x3333333333333333ULL)
+    return ((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0FULL) * 0x0101010101010101ULL >> 56
 
 
 cdef inline void locate(const Evidence *e, Py_ssize_t position, int32_t *mark) noexcept nogil:

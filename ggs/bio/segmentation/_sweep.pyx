@@ -11,7 +11,7 @@ of the others, and draw 1 / h times as thickly there. Then q also multiplies a w
 change-point that is in the same block as the one before.
 """
 cimport cython
-from libc.math cimport INFINITY, lgamma, log, log1p
+from libc.math cimport lgamma, log, log1p
 from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free, realloc
 
@@ -169,8 +169,10 @@ cdef class Chain:
         """The log weight of a segment between two candidates."""
         if self.mark(j)[0] <= self.mark(i)[0]:
             return NEVER
-        cdef double shared = self.candidates[i].block == self.candidates[j].block
-        return score(&self.e, self.mark(i), self.mark(j)) + shared * self.log_share
+        cdef double weight = score(&self.e, self.mark(i), self.mark(j))
+        if self.log_share:
+            weight += self.log_share * (self.candidates[i].block == self.candidates[j].block)
+        return weight
 
     cdef void jump(
         self, Py_ssize_t left, Py_ssize_t start, Py_ssize_t end, Py_ssize_t right, bint max_s
@@ -211,9 +213,10 @@ cdef class Chain:
         # Scaling by the best path to each member lets the sums go without logarithms.
         members[0], best[0], totals[0] = left, 0, 1
         for j in range(1, n + 1):
-            members[j], top = start + j - 1 if j < n else right, -INFINITY
-            for i in range(j):
-                weights[i] = best[i] + self.link(members[i], members[j])
+            members[j] = start + j - 1 if j < n else right
+            weights[0] = top = self.link(left, members[j])
+            for i in range(1, j):
+                weights[i] = best[i] + self.link(start + i - 1, members[j])
                 top = max(top, weights[i])
             for i in range(j):
                 scaled[row + i] = max(weights[i] - top, -80.0)

@@ -14,7 +14,8 @@ from ggs.bio.segmentation._evidence import Letters, rank_table
 from ggs.bio.segmentation._sweep import CELL, Chain, Step
 from ggs.bio.segmentation.guide import Guide
 from ggs.bio.segmentation.model import Model
-from ggs.chains.kernel import Kernel, State
+from ggs.chains.diagnostics import rhat
+from ggs.chains.kernel import Kernel, State, Warmup
 from ggs.chains.options import DEFAULT_ESS
 from ggs.chains.trace import Columns, Trace
 
@@ -38,7 +39,7 @@ class SegmentationKernel(Kernel):
     in_place = True
     may_stand_still = True
     draws_per_ess = 100
-    warmup_range = (32, 4096)
+    warmup_range = (64, 4096)
 
     #: The sweeps, taken in turn: how many candidates an R-step takes, and which step it is.
     plan: tuple[tuple[int, Step], ...] = (
@@ -91,6 +92,14 @@ class SegmentationKernel(Kernel):
         state["evaluations"] += chain.evaluations
         state["jumps"] += chain.jumps
         return {"log_density": log_density, "count": count}
+
+    def tune(self, states: list[State], warmup: Warmup) -> int:
+        """Nothing is tuned and chains start near the posterior, so one window is usually enough."""
+        if warmup.limit is None and warmup.last:
+            late = np.array([one["count"][len(one["count"]) // 2 :] for one in warmup.last])
+            if not rhat(late) > 1.25:
+                return 0
+        return super().tune(states, warmup)
 
     def freeze(self, state: State) -> None:
         state["hits"][:] = state["changes"][:] = state["jumps"] = 0
