@@ -140,6 +140,11 @@ cdef class Pass:
         forward(&self.f, &self.codes[0], start, min(self.codes.shape[0], start + BLOCK))
         return 0
 
+    def log_evidence(self):
+        """Roughly, the log probability of the letters."""
+        cdef Py_ssize_t n = self.codes.shape[0]
+        return np.log(self.predictions[:n]).sum(dtype=float) - n * np.log1p(self.f.odds)
+
     def smooth(self):
         """Roughly, the probability that a segment starts at each letter."""
         cdef Py_ssize_t n = self.codes.shape[0], block, start

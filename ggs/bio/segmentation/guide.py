@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,9 +15,25 @@ from ggs.bio.segmentation.model import Model
 
 MAX_CHANGEPOINTS = 2_000_000
 
-_FIRST_RATE = 1e-3
+_FIRST_RATES = (1e-4, 1e-3, 0.01, 0.03, 0.1)
+_PIECES, _PIECE = 8, 4096  # of a long record, on which those are compared
 _MAX_PASSES = 8
 _OWN_CELL = 0.02  # the probability above which a position shares its cell with no other
+
+
+def _first_rate(codes: Codes, size: int, model: Model) -> float:
+    """The best of a few rates. Short, regular segments make a mode that no low rate leads to."""
+    n = len(codes)
+    if n > _PIECES * _PIECE:
+        starts = np.linspace(0, n - _PIECE, _PIECES, dtype=int)
+        codes = codes[(starts[:, None] + np.arange(_PIECE)).ravel()]
+
+    def log_posterior(rate: float) -> float:
+        evidence = _guide.Pass(codes, size, rate, model.alpha).log_evidence()
+        prior = model.a * math.log(rate) + model.b * math.log1p(-rate)  # of the log odds
+        return evidence * n / max(len(codes), 1) + prior
+
+    return max(_FIRST_RATES, key=log_posterior)
 
 
 @dataclass
@@ -36,7 +53,7 @@ class Guide:
     @classmethod
     def of(cls, codes: Codes, size: int, model: Model) -> Guide:
         """A rate that is to be learned is first estimated by expectation-maximisation."""
-        rate = model.rate or _FIRST_RATE
+        rate = model.rate or _first_rate(codes, size, model)
         for passes in itertools.count(1):
             forward = _guide.Pass(codes, size, rate, model.alpha)
             probability = forward.smooth()

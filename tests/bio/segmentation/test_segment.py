@@ -125,6 +125,11 @@ def test_the_rate_is_learned():
     assert len(result.segments) == pytest.approx(100, abs=5)
 
 
+def test_a_high_rate_is_found_when_a_low_one_is_a_local_mode():
+    result = ggs.segment(("0" * 12 + "1" * 12) * 100, ess=100, rng=0)
+    assert starts(result) == list(range(0, 2400, 12))
+
+
 def test_runs_of_n_are_not_counted_and_coordinates_stay_true():
     left, right = dna((1000, 0.1)) + "A" * 9, "G" * 9 + dna((1000, 0.9))
     text = "N" * 500 + left[:300] + "R" + left[300:] + "N" * 100_000 + right + "n" * 20
