@@ -6,14 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ggs._core import Curve, Target
-
-class Warp(IntEnum):
-    PLAIN = 0
-    LOG_ABOVE = 1
-    ROOT_ABOVE = 2
-    LOG_BELOW = 3
-    ROOT_BELOW = 4
-    LOGIT = 5
+from ggs.samplers._chart import Chart
 
 class Bracket(IntEnum):
     STEPPING_OUT = 0
@@ -26,8 +19,7 @@ class Walker(Curve):
         self,
         targets: tuple[Target, ...],
         layout: object,
-        lower: NDArray[np.float64],
-        upper: NDArray[np.float64],
+        chart: Chart,
         state: dict[str, Any],
     ) -> None: ...
     def run(

@@ -1,11 +1,11 @@
 """Slice moves on R^d: one shrink loop, along lines and along ellipses.
 
-A point has three forms: x, which the density sees; u, in which bounded coordinates may be warped
-(see warps.py); and z, whitened, with u = centre + z @ directions.
+A point has three forms: x, which the density sees; u, which a `Chart` may warp and bend;
+and z, whitened, with u = centre + z @ directions.
 """
 cimport cython
 from cpython.ref cimport PyObject
-from libc.math cimport INFINITY, M_PI, cos, exp, fabs, fmax, log, log1p, pow, sin, sqrt
+from libc.math cimport INFINITY, M_PI, cos, fabs, fmax, log, pow, sin, sqrt
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
@@ -13,13 +13,11 @@ from libc.string cimport memcpy
 from ggs._core cimport (
     Curve, Target, below, bitgen_of, bitgen_t, exponential, gamma, normal, shrink, uniform,
 )
+from ggs.samplers._chart cimport Chart
 
 import numpy as np
 
 from ggs.samplers.density import density_error
-
-cpdef enum Warp:
-    PLAIN, LOG_ABOVE, ROOT_ABOVE, LOG_BELOW, ROOT_BELOW, LOGIT
 
 cpdef enum Bracket:
     STEPPING_OUT, DOUBLING
@@ -41,12 +39,12 @@ cdef class Walker(Curve):
     cdef PyObject **factors
     cdef Py_ssize_t d, m
     cdef bitgen_t *rng
-    cdef bint compiled, warped, framed, adapting
-    cdef const double[::1] lower, upper, centre
-    cdef const signed char[::1] warps
+    cdef bint compiled, framed, adapting
+    cdef Chart chart
+    cdef const double[::1] centre
     cdef const double[:, ::1] directions
-    cdef double[::1] x, u, z, values, widths, costs
-    cdef double[:, ::1] jumps
+    cdef double[::1] x, u, z, values, widths
+    cdef double[:, ::1] jumps, costs
     cdef double dof, elliptical, bracketed, log_jacobian
     cdef int bracket
     cdef int64_t moves, turn, calls
@@ -61,10 +59,10 @@ cdef class Walker(Curve):
     cdef double new_log_jacobian, left, right, zz, za, aa, cosine, sine
     cdef Py_ssize_t line  # the direction being followed, or -1 on an ellipse
 
-    def __init__(self, tuple targets, layout, lower, upper, dict state):
+    def __init__(self, tuple targets, layout, Chart chart, dict state):
         cdef Py_ssize_t k
         self.state, self.layout, self.targets = state, layout, targets
-        self.lower, self.upper = lower, upper
+        self.chart = chart
         self.x, self.u, self.values = state["x"], state["u"], state["values"]
         self.widths, self.turn, self.moves = state["widths"], state["turn"], state["moves"]
         self.adapting, self.bracket = state["adapting"], state["bracket"]
@@ -73,7 +71,6 @@ cdef class Walker(Curve):
         self.framed = "directions" in state
         if self.framed:
             self.z, self.centre, self.directions = state["z"], state["centre"], state["directions"]
-            self.warps, self.warped = state["warps"], state["warps"].any()
             self.dof, self.elliptical = state["dof"], state["elliptical"]
             self.bracketed = state["bracketed"]
             self.jumps, self.costs = state["jumps"], state["costs"]
@@ -87,38 +84,11 @@ cdef class Walker(Curve):
         for k in range(self.m):
             self.factors[k] = <PyObject *>targets[k]
         self.compiled = all([target.compiled for target in targets])
-        memcpy(self.new_u, &self.u[0], self.d * sizeof(double))
-        self.unwarp()
-        self.log_jacobian = self.new_log_jacobian
+        chart.place(&self.u[0], self.new_x, &self.log_jacobian)
 
     def __dealloc__(self):
         free(self.factors)
         free(self.work)
-
-    cdef bint unwarp(self) noexcept nogil:
-        """Set the candidate's x from its u. False if it is not strictly inside the bounds."""
-        cdef Py_ssize_t i
-        cdef double u, x, tail
-        cdef bint inside = True
-        cdef int warp
-        self.new_log_jacobian = 0
-        for i in range(self.d):
-            x = u = self.new_u[i]
-            warp = self.warps[i] if self.warped else PLAIN
-            if warp == LOG_ABOVE or warp == LOG_BELOW:
-                x = self.lower[i] + exp(u) if warp == LOG_ABOVE else self.upper[i] - exp(u)
-                self.new_log_jacobian += u
-            elif warp == ROOT_ABOVE or warp == ROOT_BELOW:
-                x = self.lower[i] + u * u * u if warp == ROOT_ABOVE else self.upper[i] - u * u * u
-                self.new_log_jacobian += log(u * u)
-            elif warp == LOGIT:
-                tail = exp(-fabs(u))
-                x = (self.upper[i] - self.lower[i]) * tail / (1 + tail)
-                x = self.lower[i] + x if u < 0 else self.upper[i] - x
-                self.new_log_jacobian -= fabs(u) + 2 * log1p(tail)
-            self.new_x[i] = x
-            inside &= self.lower[i] < x < self.upper[i] and fabs(x) < 1e150
-        return inside
 
     cdef inline double log_reference(self, double square) noexcept nogil:
         """The log density of the Student-t, up to a constant, where |z|^2 is `square`."""
@@ -151,7 +121,7 @@ cdef class Walker(Curve):
             memcpy(self.new_values, &self.values[0], self.m * sizeof(double))
             self.new_log_jacobian = self.log_jacobian
             return 1
-        if not self.unwarp():
+        if not self.chart.place(self.new_u, self.new_x, &self.new_log_jacobian):
             return 0
         self.calls += 1
         extra += self.new_log_jacobian
@@ -344,8 +314,8 @@ cdef class Walker(Curve):
             else:
                 self.move_on_line()
             if self.framed:
-                self.costs[curved] += self.calls - calls
-                self.costs[2 + curved] += 1
+                self.costs[0, curved] += self.calls - calls
+                self.costs[1, curved] += 1
         return 0
 
     cdef int exact_step(self, draw, generator) except -1:
@@ -405,8 +375,7 @@ cdef class Walker(Curve):
         cdef double[::1] view = heights
         cdef Py_ssize_t n
         for n in range(points.shape[0]):
-            memcpy(self.new_u, &points[n, 0], self.d * sizeof(double))
-            if self.unwarp():
+            if self.chart.place(&points[n, 0], self.new_x, &self.new_log_jacobian):
                 (<Target>self.factors[0]).evaluate(self.new_x, self.d, &view[n])
                 view[n] += self.new_log_jacobian
         return heights

@@ -11,6 +11,7 @@ from ggs._core import Target
 from ggs.chains.kernel import State, Warmup
 from ggs.chains.options import RunOptions
 from ggs.chains.trace import Columns, Trace
+from ggs.samplers._chart import Chart
 from ggs.samplers._slice import Bracket, Walker
 from ggs.samplers.base import Sampler
 from ggs.samplers.box import Box, as_point, check_names
@@ -64,7 +65,8 @@ class SliceFamily(Sampler):
 
     def _walk(self, state: State, action: Callable[[Walker], Any]) -> Any:
         targets = self._targets(state)
-        result = action(Walker(targets, _layout(state), *self._box.sides(state["x"].size), state))
+        chart = Chart(*self._box.sides(state["x"].size), state.get("warps"), state.get("bend"))
+        result = action(Walker(targets, _layout(state), chart, state))
         state["evaluations"] += sum(target.evaluations for target in targets)
         return result
 

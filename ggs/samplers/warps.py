@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ggs.samplers._slice import Warp
+from ggs.samplers._chart import Warp
 from ggs.samplers.density import Vector
 
 _MAX_POINTS = 1500
@@ -18,7 +18,7 @@ _MIN_GAIN = 4.0  # in log likelihood, for a warp to replace a plain coordinate
 
 
 def warp(kind: int, x: Vector, lower: float, upper: float) -> tuple[Vector, Vector]:
-    """Values of one coordinate as u, and log |du/dx|. `Walker` holds the inverse."""
+    """Values of one coordinate as u, and log |du/dx|. `Chart` holds the inverse."""
     if kind == Warp.PLAIN:
         return x, np.zeros_like(x)
     if kind == Warp.LOGIT:

@@ -19,7 +19,7 @@ def error(trace, mean, sd):
 @pytest.mark.parametrize("name", posteriors.MODELS)
 def test_real_posteriors_from_cold_starts(data, name):
     model = posteriors.load(data, name)
-    for seed in range(1 if name == "gp_pois_regr" else 3):
+    for seed in range(3):
         x0 = model.cold_start(np.random.default_rng(seed))
         assert model.error(ggs.sample(model.log_density, x0, bounds=model.bounds, rng=seed)) < 0.2
 
@@ -54,6 +54,22 @@ HARD = {
 def test_hard_shapes_with_default_settings(name):
     log_density, x0, bounds, mean, sd = HARD[name]
     assert error(ggs.sample(log_density, x0, bounds=bounds, rng=0), mean, sd) < 0.2
+
+
+def test_a_funnel():
+    def log_density(x):
+        return -(x[4] ** 2) / 18 - 2 * x[4] - x[:4] @ x[:4] * np.exp(-x[4]) / 2
+
+    trace = ggs.sample(log_density, np.ones(5), ess=4000, rng=0)
+    assert np.quantile(trace.draws[..., 4], [0.05, 0.5, 0.95]) == pytest.approx([-4.93, 0, 4.93], abs=0.4)
+    assert trace.evaluations < 500_000
+
+
+def test_a_curved_ridge():
+    trace = ggs.sample(lambda x: -(x[1] ** 2) / 20 - 5 * (x[0] - x[1] ** 2) ** 2, [0, 0], rng=0)
+    value, mcse, _ = trace.expectation(lambda x: [x[0], x[1], (x[0] - x[1] ** 2) ** 2])
+    assert (np.abs(value - [10, 0, 0.1]) < 4 * mcse).all()
+    assert trace.evaluations < 500_000
 
 
 def test_heavy_tails():

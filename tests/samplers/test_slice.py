@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import ggs
-from ggs.samplers import warps
-from ggs.samplers._slice import Warp
-from ggs.samplers.adaptive import _place
+from ggs.samplers import bends, warps
+from ggs.samplers._chart import Warp
+from ggs.samplers.tuning import place
 from ggs.samplers.frames import Frame
 
 WEIGHTS, MEANS, SDS = [0.7, 0.3], [0.0, 2.5], [1.0, 0.15]
@@ -111,7 +111,7 @@ def test_a_draw_from_part_of_the_level_set_fails():
     assert not check(ggs.ProductSliceSampler(FACTORS, lower_part), draw_paper, 1000)
 
 
-def frozen(kinds, elliptical, spoil=0.0):
+def frozen(kinds, elliptical, spoil=0.0, leaders=None):
     """A step of ggs.sample under a tuning that suits the target badly."""
     sampler = ggs.AdaptiveSliceSampler(bent, bounds=BENT_BOUNDS)
     kinds = np.array(kinds, np.int8)
@@ -119,9 +119,17 @@ def frozen(kinds, elliptical, spoil=0.0):
     sides = np.array([0, 0, -np.inf]), np.array([np.inf, 1, np.inf])
     state = sampler.start([1, 0.5, 0], None)
 
+    state |= {"warps": kinds, "elliptical": elliptical, "bracketed": 0.5}
+    if leaders:
+        rng = np.random.default_rng(1)
+        points = np.array([draw_bent(rng) for _ in range(60)])
+        state["bend"] = bends._fit(warps.apply(kinds, points, *sides)[0], leaders)
+        state["bend"]["limits"] /= 4  # so that the clipping is at work too
+
     def step(x, rng):
-        state.update(x=x.copy(), values=np.array([bent(x)]), elliptical=elliptical, bracketed=0.5)
-        _place(state, kinds, warps.apply(kinds, x, *sides)[0], frame, 5.0)
+        state.update(x=x.copy(), values=np.array([bent(x)]))
+        u = warps.apply(kinds, x[None], *sides)[0]
+        place(state, (bends.apply(state["bend"], u)[0] if leaders else u)[0], frame, 5.0)
         state["z"] += spoil
         return sampler.advance(state, rng, 1, 4)["draws"][0]
 
@@ -140,6 +148,12 @@ def frozen(kinds, elliptical, spoil=0.0):
 )
 def test_invariance_of_lines_and_ellipses_under_each_warp(kinds, elliptical):
     assert ggs.check_invariance(frozen(kinds, elliptical), draw_bent, draws=6000, steps=1, rng=0)
+
+
+@pytest.mark.parametrize(("elliptical", "leaders"), [(0.0, [2]), (1.0, [1, 0])])
+def test_invariance_under_a_bend(elliptical, leaders):
+    step = frozen([Warp.LOG_ABOVE, Warp.PLAIN, Warp.PLAIN], elliptical, leaders=leaders)
+    assert ggs.check_invariance(step, draw_bent, draws=6000, steps=1, rng=0)
 
 
 def test_an_ellipse_about_the_wrong_reference_fails():
