@@ -9,7 +9,8 @@ import click
 
 #: Each is a module of ``ggs.cli.demos`` whose docstring is its title and whose ``run(seed)``
 #: yields the lines to print.
-PARTS: list[str] = [
+PARTS = [
+    "densities",
     "toolkit",
     "components",
     "segment",

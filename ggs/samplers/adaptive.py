@@ -19,6 +19,7 @@ from ggs.samplers.tuning import Window, place
 
 MAX_DIMENSION = 1000
 _FIRST_WINDOW = 8
+_MAX_SEEN = 256
 # Draws a chain after which no window opens: once at the mass, and on the way there.
 _MAX_WARMUP, _MAX_CLIMB = 10_000, 50_000
 
@@ -42,12 +43,15 @@ class AdaptiveSliceSampler(SliceFamily):
             "bend": None,
             "elliptical": 0.0,  # the share of moves that follow an ellipse
             "bracketed": 0.125,  # the share of lines that step out; the rest only shrink
+            "seen": np.empty((0, 1 + size)),  # log density and x of the chains between windows
             "curvature_at": 0,  # the evaluations spent when the curvature was last measured
         }
         place(state, state["u"], Frame(state["u"], np.eye(size)), 8.0)
         return state
 
     def tune(self, states: list[State], warmup: Warmup) -> int:
+        places = [[state["log_density"], *state["x"]] for state in states]
+        states[0]["seen"] = np.r_[states[0]["seen"], places][:_MAX_SEEN]
         if not warmup.last:
             for state in states:
                 state["adapting"], state["bracket"] = True, int(Bracket.GROWING)
@@ -88,7 +92,8 @@ def _spread(values: Vector) -> Vector:
     """Squared deviations, capped so that they have a variance whatever the tails."""
     sparse = values[:, :: -(-values.shape[1] // 2500)]
     centre = np.median(sparse)
-    return np.minimum(np.abs(values - centre), np.quantile(np.abs(sparse - centre), 0.995)) ** 2
+    cap = np.quantile(np.abs(sparse - centre), 0.995)
+    return np.asarray(np.minimum(np.abs(values - centre), cap) ** 2)
 
 
 def sample(

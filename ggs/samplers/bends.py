@@ -29,7 +29,9 @@ def _terms(bend: Bend, points: Vector) -> tuple[Vector, Vector]:
 def apply(bend: Bend, points: Vector) -> tuple[Vector, Vector]:
     """Points, a row each, straightened, and the log Jacobian of that up to a constant."""
     y, drivers = _terms(bend, points)
-    means = sum(driver[:, None] * (y[:, :-1] @ bend["slopes"][:, k].T) for k, driver in enumerate(drivers.T))
+    means = sum(
+        driver[:, None] * (y[:, :-1] @ bend["slopes"][:, k].T) for k, driver in enumerate(drivers.T)
+    )
     log_scales = drivers @ bend["log_scales"].T
     return (y[:, 1:] - means) * np.exp(-log_scales), -log_scales.sum(axis=1)
 
@@ -87,14 +89,18 @@ def choose(points: Vector) -> Bend | None:
     if not (np.abs(triangle.diagonal()) > 1e-10 * np.linalg.norm(centred, axis=0)).all():
         return None
     # A driver changes the covariance of the others, which third moments show cheaply.
-    y, columns = (np.arcsinh(part / (np.median(np.abs(part), axis=0) + 1e-300)) for part in (y, centred))
+    y, columns = (
+        np.arcsinh(part / (np.median(np.abs(part), axis=0) + 1e-300)) for part in (y, centred)
+    )
     y, columns = (y - y.mean(axis=0)) / y.std(axis=0), columns - columns.mean(axis=0)
     pull = [np.sum(((y.T * column / column.std()) @ y) ** 2) for column in columns.T]
     candidates = [int(i) for i in np.argsort(pull)[::-1][:5]]
     leaders: list[int] = []
     best = _score(points, leaders)
     while len(leaders) < min(_MAX_DRIVERS, size - 1):
-        score, leader = max((_score(points, [*leaders, i]), i) for i in candidates if i not in leaders)
+        score, leader = max(
+            (_score(points, [*leaders, i]), i) for i in candidates if i not in leaders
+        )
         if not score > best + _MIN_GAIN:
             break
         best, leaders = score, [*leaders, leader]

@@ -49,7 +49,9 @@ class Window:
         self.states, self.sides, self.size = states, sides, len(sides[0])
         log_density = np.array([columns["log_density"] for columns in warmup.last])
         points = np.array([columns["draws"].reshape(-1, self.size) for columns in warmup.last])
-        heights = log_density - self._chart(points.reshape(-1, self.size))[1].reshape(len(states), -1)
+        heights = log_density - self._chart(points.reshape(-1, self.size))[1].reshape(
+            len(states), -1
+        )
         early, late = np.array_split(heights, 2, axis=1)
         rise = late.mean(axis=1) - early.mean(axis=1)
         behind = self._laggards(late.mean(axis=1), rise, may_move=warmup.windows > 3)
@@ -58,7 +60,11 @@ class Window:
         kept = np.s_[~behind, early.shape[1] if self.climbing else 0 :]
         self.points, self.log_density = points[kept], log_density[kept]
         self.calls, self.moves = np.sum([state["costs"] for state in states], axis=0) + 1
-        self.exact = not self.climbing and self.moves[1] > max(100, self.calls[1] / 1.1)
+        self.exact = (
+            warmup.windows > 2
+            and not self.climbing
+            and self.moves[1] > max(100, self.calls[1] / 1.1)
+        )
 
     def _chart(self, x: Vector) -> tuple[Vector, Vector]:
         """Rows of x as u, and log |du/dx|, under the chains' present warps and bend."""
@@ -139,6 +145,8 @@ class Window:
             rivals.append(frames.from_curvature(heights_at, at, steps))
         frame = min(filter(None, rivals), key=lambda rival: rival.misfit(u, heights))
         _check_proper(first, frame, warped, names)
+        if not self.climbing:
+            frame = self._span_modes(frame, heights, heights_at)
 
         dof, scale = (8.0, 1.0) if self.climbing else frame.student(u, heights)
         frame = Frame(frame.centre, frame.directions * scale)
@@ -149,6 +157,26 @@ class Window:
         # The mix of moves is only known once a bend has been tried.
         settled = not self.climbing and (old_bend is None) == (bend is None)
         return settled and _enough(frame.whiten(u).reshape(self.points.shape))
+
+    def _span_modes(
+        self, frame: Frame, heights: Vector, heights_at: Callable[[Vector], Vector]
+    ) -> Frame:
+        """Widen a frame to reach the modes that chains were once in but have all left.
+
+        Otherwise a mode would be lost for good whenever one window happened to miss it.
+        """
+        seen = self.states[0]["seen"]
+        seen = seen[((self.sides[0] < seen[:, 1:]) & (seen[:, 1:] < self.sides[1])).all(axis=1)]
+        u, slopes = self._chart(seen[:, 1:])
+        height = seen[:, 0] - slopes
+        far = np.hypot.reduce(frame.whiten(u), axis=1, initial=0) > (30 + 4 * self.size) ** 0.5
+        chosen = far & (height > heights.mean() - 10 - self.size)
+        u, height = u[chosen], height[chosen]
+        offsets = u[heights_at((u + frame.centre) / 2) < height - 2] - frame.centre  # past a valley
+        if not len(offsets):
+            return frame
+        directions = np.r_[frame.directions, offsets / np.sqrt(4 * len(offsets))]
+        return Frame(frame.centre + offsets.mean(axis=0) / 3, directions)
 
 
 def _check_proper(state: State, frame: Frame, warped: Vector, names: list[str]) -> None:

@@ -61,7 +61,9 @@ def test_a_funnel():
         return -(x[4] ** 2) / 18 - 2 * x[4] - x[:4] @ x[:4] * np.exp(-x[4]) / 2
 
     trace = ggs.sample(log_density, np.ones(5), ess=4000, rng=0)
-    assert np.quantile(trace.draws[..., 4], [0.05, 0.5, 0.95]) == pytest.approx([-4.93, 0, 4.93], abs=0.4)
+    assert np.quantile(trace.draws[..., 4], [0.05, 0.5, 0.95]) == pytest.approx(
+        [-4.93, 0, 4.93], abs=0.4
+    )
     assert trace.evaluations < 500_000
 
 
@@ -78,11 +80,12 @@ def test_heavy_tails():
     assert abs(inside.value - 0.5) < 4 * inside.mcse < 0.08
 
 
-def test_scattered_starts_weigh_two_modes():
+@pytest.mark.parametrize("seed", range(8))
+def test_scattered_starts_weigh_two_modes(seed):
     def log_density(x):
         return np.logaddexp(-((x - 8) ** 2) / 2, math.log(0.3 / 0.1) - (x + 8) ** 2 / 0.02)
 
-    right = ggs.sample(log_density, starts=[8, -8, 8, -8], rng=0).expectation(lambda x: x > 0)
+    right = ggs.sample(log_density, starts=[8, -8, 8, -8], rng=seed).expectation(lambda x: x > 0)
     assert abs(right.value - 1 / 1.3) < 4 * right.mcse < 0.08
 
 

@@ -9,8 +9,8 @@ from scipy import integrate, stats
 import ggs
 from ggs.samplers import bends, warps
 from ggs.samplers._chart import Warp
-from ggs.samplers.tuning import place
 from ggs.samplers.frames import Frame
+from ggs.samplers.tuning import place
 
 WEIGHTS, MEANS, SDS = [0.7, 0.3], [0.0, 2.5], [1.0, 0.15]
 

@@ -42,7 +42,9 @@ def run(seed: int) -> Iterator[object]:
     trace = ggs.sample(eight_schools, np.ones(10), bounds=bounds, names=names, ess=4000, rng=seed)
     yield trace.summary()
     # With the schools' own effects integrated out, two dimensions remain.
-    mu, tau = (axis.ravel() for axis in np.meshgrid(np.arange(-15, 25, 0.5), grid[2::5]))
+    mu, tau = (
+        axis.ravel() for axis in np.meshgrid(np.arange(-15, 25, 0.5), np.arange(0.05, 60, 0.1))
+    )
     variances = ERRORS**2 + tau[:, None] ** 2
     misfit = np.sum(np.log(variances) + (EFFECTS - mu[:, None]) ** 2 / variances, axis=1)
     weights = np.exp(-(misfit + mu**2 / 25) / 2) / (1 + tau**2 / 25)
