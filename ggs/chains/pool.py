@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
+import os
 import pickle
-import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
@@ -20,15 +21,11 @@ _MODELS_KEPT = 4
 
 def cpu_count() -> int:
     """The cores that this process may use."""
-    import os
-
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _work(token: str, model: bytes | None, call: bytes) -> bytes | None:
     """Make a call in a worker process, or return None to ask for the model."""
-    import cloudpickle
-
     found = _models.get(token)
     if found is None:
         if model is None:
@@ -37,8 +34,7 @@ def _work(token: str, model: bytes | None, call: bytes) -> bytes | None:
         for old in list(_models)[:-_MODELS_KEPT]:
             _models.pop(old, None)
     function, arguments = pickle.loads(call)
-    result: bytes = cloudpickle.dumps(function(found, *arguments))
-    return result
+    return _pickled(function(found, *arguments))
 
 
 @dataclass(eq=False)
@@ -62,27 +58,26 @@ class Pool:
     """
 
     def __init__(self, compiled: bool, workers: int | None, executor: Executor | None) -> None:
-        self._owned = executor is None
+        self._stop: Callable[[], Any] = lambda: None  # ends what this pool started
         #: How many calls are worth having under way.
         self.width = workers or (256 if executor else cpu_count() if compiled else 1)
         if executor is None and compiled:
             # Even one worker gets a thread, so that Ctrl-C never cuts a call in two.
             executor = ThreadPoolExecutor(self.width, "ggs")
+            self._stop = functools.partial(executor.shutdown, wait=False)
         elif executor is None and self.width > 1:
             import loky
 
-            self._owned = False
             threads = str(max(1, cpu_count() // self.width))
             limits = {f"{name}_NUM_THREADS": threads for name in ("OMP", "OPENBLAS", "MKL")}
-            executor = loky.get_reusable_executor(self.width, timeout=60, env=limits)
+            processes = executor = loky.get_reusable_executor(self.width, timeout=60, env=limits)
+            # Idle processes stay for the next run; busy ones could hold up the exit for hours.
+            self._stop = lambda: self._pending and processes.shutdown(False, kill_workers=True)
             self.width *= 2  # a call that waits its turn hides the time in transit
-            self._kill = True
         self._executor = executor
         #: Whether calls run in other processes.
         self.remote = executor is not None and not isinstance(executor, ThreadPoolExecutor)
         self._pending: dict[Future[Any], tuple[Any, Model, bytes]] = {}
-
-    _kill = False
 
     def __len__(self) -> int:
         return len(self._pending)
@@ -91,11 +86,9 @@ class Pool:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        busy = [future for future in self._pending if not future.cancel()]
-        if self._executor is not None and self._owned:
-            self._executor.shutdown(wait=False)
-        elif busy and self._kill:
-            self._executor.shutdown(wait=False, kill_workers=True)  # type: ignore[union-attr,call-arg]
+        for future in self._pending:
+            future.cancel()
+        self._stop()
 
     def submit(self, tag: Any, function: Callable[..., Any], model: Model, *arguments: Any) -> None:
         """Start a call, whose result `collect` returns with ``tag``."""
@@ -114,19 +107,13 @@ class Pool:
         assert self._executor is not None
         if whole and model.pickled is None:
             model.pickled = _pickled(model.value)
-        # Dask would serve a repeated call from its cache, and a miss must not be repeated.
-        work = _Unique(uuid.uuid4().hex)
-        future = self._executor.submit(work, model.token, model.pickled if whole else None, call)
+        future = self._executor.submit(_work, model.token, model.pickled if whole else None, call)
         self._pending[future] = (tag, model, call)
 
-    def collect(self, timeout: float | None = None) -> tuple[Any, Any] | None:
-        """The tag and result of a finished call, or None if the time runs out first."""
-        deadline = None if timeout is None else time.monotonic() + timeout
+    def collect(self) -> tuple[Any, Any] | None:
+        """Wait for any call and return its tag and result, or None if none is under way."""
         while self._pending:
-            left = None if deadline is None else max(0, deadline - time.monotonic())
-            done = futures.wait(self._pending, left, futures.FIRST_COMPLETED).done
-            if not done:
-                break
+            done = futures.wait(self._pending, return_when=futures.FIRST_COMPLETED).done
             future = next(one for one in self._pending if one in done)
             tag, model, call = self._pending.pop(future)
             result = future.result()
@@ -136,14 +123,6 @@ class Pool:
                 return tag, pickle.loads(result)
             self._send(tag, model, call, whole=True)
         return None
-
-
-@dataclass
-class _Unique:
-    nonce: str
-
-    def __call__(self, token: str, model: bytes | None, call: bytes) -> bytes | None:
-        return _work(token, model, call)
 
 
 def _pickled(value: Any) -> bytes:

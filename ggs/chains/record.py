@@ -58,28 +58,35 @@ class Record:
         ]
         return replace(self, chains=chains)
 
-    def trace(self, source: Source) -> Trace:
-        """The draws that every chain has made."""
-        draws = min(chain.draws for chain in self.chains)
-        columns: Columns = {"log_density": np.empty((len(self.chains), 0))}
-        ragged = {}
-        for name in self.chains[0].blocks[0] if draws else ():
-            if name.startswith("_"):
-                ragged[name] = [np.concatenate(chain.column(name)) for chain in self.chains]
-            else:
-                columns[name] = _stack([chain.column(name) for chain in self.chains], draws)
-        kind = Trace.kinds.get(self.header.kind, Trace) if draws else Trace
-        return kind(self.header, columns, ragged, [chain.state for chain in self.chains], source)
+    def trace(self, source: Source | None) -> Trace:
+        """The draws that every chain has made, gathered when first used, since Ctrl-C waits."""
+        chains = list(self.chains)
+        draws = min(chain.draws for chain in chains)
+
+        def gather() -> tuple[Any, ...]:
+            columns: Columns = {"log_density": np.empty((len(chains), 0))}
+            ragged = {}
+            for name in chains[0].blocks[0] if draws else ():
+                if name.startswith("_"):
+                    ragged[name] = [np.concatenate(chain.column(name)) for chain in chains]
+                else:
+                    columns[name] = _stack(chains, name, draws)
+            return self.header, columns, ragged, [chain.state for chain in chains], source
+
+        return (Trace.kinds.get(self.header.kind, Trace) if draws else Trace).deferred(gather)
 
 
-def _stack(chains: list[list[Any]], draws: int) -> Any:
-    """The first rows of each chain's blocks, copied once into a (chain, draw, ...) array."""
-    dtype = np.result_type(*{block.dtype for blocks in chains for block in blocks})
-    stacked = np.empty((len(chains), draws, *chains[0][0].shape[1:]), dtype)
-    for rows, blocks in zip(stacked, chains, strict=True):
-        for block in blocks:
-            rows[: len(block)] = block[: len(rows)]
-            rows = rows[len(block) :]
+def _stack(chains: list[Chain], name: str, draws: int) -> Any:
+    """A column as one (chain, draw, ...) array. The blocks become views of it, to save memory."""
+    dtype = np.result_type(*{part.dtype for chain in chains for part in chain.column(name)})
+    stacked = np.empty((len(chains), draws, *chains[0].blocks[0][name].shape[1:]), dtype)
+    for rows, chain in zip(stacked, chains, strict=True):
+        for block in chain.blocks[: chain.length]:
+            count = len(block[name])
+            rows[:count] = block[name][: len(rows)]
+            if count <= len(rows) and block[name].dtype == dtype:
+                block[name] = rows[:count]
+            rows = rows[count:]
     return stacked
 
 

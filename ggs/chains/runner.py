@@ -30,6 +30,7 @@ REMOTE_CHUNK_SECONDS = 0.5
 SAVE_SECONDS = 2.0
 SAVE_SHARE = 0.02
 _MAX_OPEN_RUNS = 16
+_TUNING = -1  # counts as a busy chain while a run tunes
 
 Chunk = tuple[State, dict[str, Any], Columns, float]
 
@@ -109,12 +110,12 @@ class _Run:
         record = stored or self.earlier or schedule.begin(self.job, self.options, self.seed)
         self.record = schedule.aim(record, self.options)
 
-    def trace(self) -> Trace:
+    def trace(self, sound: bool = True) -> Trace:
         """The draws so far: those of the last window, if some chain has none since."""
         record = self.record
         if self.last_window and not all(chain.draws for chain in record.chains):
             record = self.last_window
-        return record.trace(_Source(self.job, self.options, record))
+        return record.trace(_Source(self.job, self.options, record) if sound else None)
 
     def waiting(self) -> list[int]:
         """The idle chains that are short of the target, the shortest first."""
@@ -127,7 +128,7 @@ class _Run:
         kernel, options = self.job.kernel, self.options
         while self.result is None and not (self.busy or self.waiting()):
             if self.record.header.warming:
-                self.busy.add(-1)  # tuning in place leaves states unfit to save until it is over
+                self.busy.add(_TUNING)
                 self.last_window = None if kernel.in_place else self.record
                 self.record = schedule.next_window(self.record, kernel, options)
                 self.busy.clear()
@@ -160,11 +161,6 @@ class _Run:
         draws = len(block["log_density"])
         fitting = draws * seconds / max(elapsed, 1e-9)
         self.chunk = max(1, int(min(fitting, max(self.chunk, 32 * draws))))
-
-    @property
-    def torn(self) -> bool:
-        """Whether its states may be changing, or have been left half changed."""
-        return self.job.kernel.in_place and bool(self.busy)
 
 
 class _Runner:
@@ -218,7 +214,7 @@ class _Runner:
         pool = self.pool
         assert pool is not None
         due = bool(self.unsaved) and time.monotonic() > self.save_at
-        if due and not any(one.torn for one in self.open):
+        if due and not any(map(self._torn, self.open)):
             self._save()
             due = False
         while not due and len(pool) < pool.width:
@@ -245,6 +241,11 @@ class _Runner:
         )
         return one
 
+    def _torn(self, one: _Run) -> bool:
+        """Whether a run's states may be changing, or have been left half changed."""
+        here = self.pool is not None and not self.pool.remote
+        return one.job.kernel.in_place and (_TUNING in one.busy or (here and bool(one.busy)))
+
     def _changed(self, one: _Run) -> None:
         if self.checkpoint:
             self.unsaved[one.job.name] = one
@@ -252,7 +253,7 @@ class _Runner:
     def _save(self) -> None:
         started = time.monotonic()
         if self.checkpoint:
-            sound = [one for one in self.unsaved.values() if not one.torn]
+            sound = [one for one in self.unsaved.values() if not self._torn(one)]
             self.checkpoint.write(schedule.identify(one.record, one.job) for one in sound)
             self.unsaved.clear()
         now = time.monotonic()
@@ -262,9 +263,8 @@ class _Runner:
         """Save what has been done, and put the draws so far on the error."""
         if not self.open:
             return
-        assert self.pool is not None
         try:
-            while not self.pool.remote and any(one.torn for one in self.open) and self._collect():
+            while any(map(self._torn, self.open)) and self._collect():
                 pass
             if not isinstance(error, CheckpointError):
                 self._save()
@@ -273,6 +273,4 @@ class _Runner:
                 error.add_note(f"While stopping: {second}")
         if getattr(error, "trace", None) is None:
             first = self.open[0]
-            vars(error)["trace"] = first.trace()
-            if first.torn and not self.pool.remote:
-                vars(error)["trace"]._source = None
+            vars(error)["trace"] = first.trace(sound=not self._torn(first))

@@ -183,9 +183,15 @@ def next_target(trace: Trace, kernel: Kernel, options: Options) -> int | None:
     return min(budget, math.ceil(draws * min(max(1.05 * max(short.values()), 1.15), 4)))
 
 
+def _bytes_of(value: Any) -> int:
+    if not isinstance(value, np.ndarray):
+        return 0
+    return value.nbytes + (sum(map(_bytes_of, value.flat)) if value.dtype == object else 0)
+
+
 def check_size(record: Record, chain: Chain) -> None:
     """Refuse, from its first chunk, a phase whose draws no machine could hold."""
-    size = sum(column.nbytes for column in chain.blocks[0].values()) / chain.draws
+    size = sum(map(_bytes_of, chain.blocks[0].values())) / chain.draws
     total = size * record.target * len(record.chains)
     if total > MAX_DRAW_BYTES:
         raise ValueError(

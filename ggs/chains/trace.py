@@ -89,7 +89,7 @@ class Trace:
         columns: Columns,
         ragged: dict[str, list[NDArray[Any]]],
         states: list[dict[str, Any]],
-        source: Source,
+        source: Source | None,
     ) -> None:
         self.statistics = dict(columns)
         self.log_density = self.statistics.pop("log_density")
@@ -101,10 +101,30 @@ class Trace:
         self.evaluations = sum(int(state.get("evaluations", 0)) for state in states)
         self.warmup = header.warmup
         self._header = header
-        self._source: Source | None = source
+        self._source = source
         self._diagnostics: dict[str, diagnostics.Diagnosis] | None = None
 
+    @classmethod
+    def deferred(cls, gather: Callable[[], tuple[Any, ...]]) -> Self:
+        """A trace that asks ``gather`` for its arguments when it is first used."""
+        trace = cls.__new__(cls)
+        vars(trace)["_gather"] = gather
+        return trace
+
+    def _complete(self) -> None:
+        if "_gather" in vars(self):
+            arguments = vars(self)["_gather"]()
+            del vars(self)["_gather"]
+            type(self).__init__(self, *arguments)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            self._complete()
+            return object.__getattribute__(self, name)
+
     def __getstate__(self) -> dict[str, Any]:
+        self._complete()
         return {**vars(self), "_source": None}  # the run holds the user's functions
 
     def __repr__(self) -> str:
