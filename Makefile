@@ -6,7 +6,7 @@ INSTALL = $(BIN)/python -m pip install --quiet
 BUILD = $(BIN)/python setup.py --quiet build_ext --inplace
 SAVED = $(wildcard .benchmarks/*/*.json)
 
-.PHONY: build demo test lint bench figures wheel test-checked test-asan test-oldest clean
+.PHONY: build demo test lint bench figures wheel test-wheel test-oldest test-checked test-asan clean
 
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -33,6 +33,7 @@ lint: $(VENV)/.extra-lint build
 	$(BIN)/cython-lint ggs
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml \
+		--allowlist .ci/stubtest-allowlist \
 		$(subst /,.,$(basename $(shell find ggs -name '*.pyx')))
 
 bench: $(VENV)/.extra-bench build
@@ -41,6 +42,30 @@ bench: $(VENV)/.extra-bench build
 
 figures: $(VENV)/.extra-plot build
 	$(BIN)/python docs/make_figures.py
+
+# Build the sdist, then the wheel from it, and run the demo from that wheel outside the checkout.
+wheel: $(VENV)/.base
+	$(INSTALL) build
+	rm -rf dist
+	$(BIN)/python -m build --quiet
+	tools/with-wheel $(PYTHON) '' ggs demo
+
+# The tests on the built wheel: with another Python (PYTHON=python3.13), or the oldest dependencies.
+test-wheel:
+	tools/with-wheel $(PYTHON) '[test]' python -m pytest -q -n auto
+
+test-oldest:
+	OLDEST=1 tools/with-wheel $(PYTHON) '[test]' python -m pytest -q -n auto
+
+# The tests on a copy built with bounds checks, or under AddressSanitizer (gcc on Linux).
+test-checked: export GGS_CHECKS = 1
+test-asan: export GGS_SANITIZE = 1
+test-asan: RUN = ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)"
+test-checked test-asan: $(VENV)/.extra-test
+	rm -rf build/$@ && mkdir -p build/$@
+	git ls-files | tar -cf - -T - | tar -xf - -C build/$@
+	cd build/$@ && $(BUILD) && PYTHONPATH=$$PWD $(RUN) $(BIN)/python -m pytest -q -n auto
 
 clean:
 	rm -rf build dist .venv* *.egg-info

@@ -29,7 +29,7 @@ extensions = [
 setup(
     ext_modules=cythonize(
         extensions,
-        build_dir="build/checked" if CHECKS else "build/cython",
+        build_dir="build/cython",
         compiler_directives={
             "language_level": 3,
             "boundscheck": CHECKS,

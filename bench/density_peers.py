@@ -108,7 +108,9 @@ def nutpie_runner(name, data):
 
     def run(draws):
         options = {"chains": 4, "cores": 1, "seed": 0, "progress_bar": False, "save_warmup": False}
-        trace = nutpie.sample(built, draws=draws, low_rank_modified_mass_matrix=True, **options).posterior
+        trace = nutpie.sample(
+            built, draws=draws, low_rank_modified_mass_matrix=True, **options
+        ).posterior
         parts = [trace[one.name].values.reshape(4, draws, -1) for one in model.free_RVs]
         return np.concatenate(parts, axis=2)
 

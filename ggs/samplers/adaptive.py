@@ -81,8 +81,12 @@ class AdaptiveSliceSampler(SliceFamily):
         if short := super().shortfall(trace, ess):
             return short
         # Bulk ESS misses one long stay in a tail, and a creep along a ridge that wider ones hide.
-        series = {f"the spread of {name}": _spread(x) for name, x in trace.quantities().items()}
-        series["log_density"] = trace.log_density
+        # Thinning can only lower an ESS, and keeps this check cheap on a long run.
+        sparse = np.s_[:, :: -(-trace.log_density.shape[1] // 1000)]
+        series = {
+            f"the spread of {name}": _spread(x[sparse]) for name, x in trace.quantities().items()
+        }
+        series["log_density"] = trace.log_density[sparse]
         found = {name: mean_error(values)[1] for name, values in series.items()}
         wanted = min(ess, 1000) / 5
         return {f"{name} (ESS {n:,.0f})": wanted / n for name, n in found.items() if n < wanted}
@@ -90,10 +94,8 @@ class AdaptiveSliceSampler(SliceFamily):
 
 def _spread(values: Vector) -> Vector:
     """Squared deviations, capped so that they have a variance whatever the tails."""
-    sparse = values[:, :: -(-values.shape[1] // 2500)]
-    centre = np.median(sparse)
-    cap = np.quantile(np.abs(sparse - centre), 0.995)
-    return np.asarray(np.minimum(np.abs(values - centre), cap) ** 2)
+    deviations = np.abs(values - np.median(values))
+    return np.asarray(np.minimum(deviations, np.quantile(deviations, 0.995)) ** 2)
 
 
 def sample(

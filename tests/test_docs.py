@@ -1,0 +1,48 @@
+"""Every example in the README and the docs runs, in order, in an empty folder."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from matplotlib import pyplot
+
+import ggs
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Setting up the checkout is the Makefile's job, and CI's to check.
+SETUP = re.compile(r"^(make|pip|git|cd) ", re.MULTILINE)
+
+
+def examples(page):
+    blocks = re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return [(kind, code) for kind, code in blocks if kind == "python" or not SETUP.search(code)]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(Path(ggs.__file__).parents[1]), prepend=os.pathsep)
+    namespace = {"__name__": "__main__"}
+    for kind, code in examples(page):
+        if kind == "python":
+            exec(compile(code, page.name, "exec"), namespace)
+        else:
+            script = f'ggs() {{ "{sys.executable}" -m ggs "$@"; }}\n{code}'
+            subprocess.run(["bash", "-eo", "pipefail", "-c", script], check=True)
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!http|#)([^)#\s]+\.(?:md|png|svg|py))", page.read_text()):
+        assert (page.parent / target).exists(), target
+
+
+def test_the_reference_names_everything_public():
+    reference = (ROOT / "docs" / "reference.md").read_text()
+    public = [name for name, value in vars(ggs).items() if name[0] != "_" and callable(value)]
+    assert [name for name in public if f"`{name}" not in reference] == []
