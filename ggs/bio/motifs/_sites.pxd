@@ -1,0 +1,71 @@
+from libc.stdint cimport int32_t, uint8_t, uint32_t
+
+from ggs._core cimport bitgen_t
+from ggs.bio.motifs._columns cimport MAX_SIZE, MAX_WIDTH, Mixture
+
+
+cdef extern from "scan.h" nogil:
+    ctypedef struct Scan:
+        const uint8_t *words
+        const uint32_t *cost
+        const int32_t *bonus
+        const int32_t *scores
+        int32_t *tables
+        float *forward
+        float *reverse
+        float sums[32]
+        Py_ssize_t windows
+        int32_t offset
+        int width, size, stale
+
+cdef enum:
+    EMPTY = -1
+    ZONES = 16
+    MAX_PROFILES = 32
+    CELLS = (MAX_WIDTH + 4) * MAX_SIZE
+
+cdef enum Mode:
+    FIXED  # the scores are given, and the sites do not change them
+    HELD  # one broad prior for every column, and a site in most units: for finding a foothold
+    FREE  # the posterior's conditionals; in a palindrome, which only the search has, nearly so
+
+
+cdef class Alignment:
+    # The model
+    cdef const uint8_t[::1] codes, words, silent
+    cdef const uint32_t[::1] cost
+    cdef const int32_t[::1] bounds
+    cdef const double[:, ::1] profiles, profile_totals
+    cdef const double[::1] profile_weights
+    cdef Mixture mixture
+    cdef int size, strands, min_width, max_width, variant
+    cdef bint required
+    cdef int piece
+    cdef Py_ssize_t units
+
+    # The state. A site is twice its start, plus 1 on the reverse strand.
+    cdef int32_t[::1] site, spare
+    cdef readonly int width, count
+    cdef readonly bint mirrored
+
+    # What follows from it, and the kinds and the profile last drawn
+    cdef int voices  # the sites that count toward the matrix
+    cdef int32_t counts[CELLS]
+    cdef int32_t scores[CELLS]
+    cdef int32_t rows[CELLS]
+    cdef int32_t kinds[MAX_WIDTH]
+    cdef int32_t norms[8]
+    cdef int32_t normed[8]
+    cdef int profile
+    cdef double absent  # in the fixed mode, the odds against a site in a unit
+    cdef int bonus_windows
+    cdef int32_t[::1] bonus
+    cdef int32_t tables[16 * MAX_WIDTH]
+    cdef float[:, ::1] weights
+    cdef Scan scan
+
+    cdef void recount(self) noexcept nogil
+    cdef double weigh(self, Mode mode, bitgen_t *rng) noexcept nogil
+    cdef double sweep(self, Mode mode, bitgen_t *rng, float *tally) noexcept nogil
+    cdef int reframe(self, int left, int right) noexcept nogil
+    cdef void undo(self, int width) noexcept nogil

@@ -1,0 +1,95 @@
+"""The model of sequences that hold no motif."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ggs.bio.alphabet import Codes
+from ggs.bio.motifs import _background
+from ggs.bio.motifs._columns import UNITS_PER_BIT
+
+Floats = NDArray[np.float64]
+
+# The traits of local composition in nucleic acids, with the width of a level and their number.
+_TRAITS = np.array([[0, 1, 1, 0], [0, -1, 1, 0], [1, 0, 0, -1]]).T / [0.06, 0.14, 0.14]
+_LEVELS = np.array([10, 3, 3], np.int32)
+_GC, _GC_SKEW, _AT_SKEW, _SECOND_LAST, _LAST = range(5)  # the axes of a table by context
+_BARRED = -4096  # bits, for an ambiguous letter: more than any window can make up
+
+
+@dataclass(frozen=True, eq=False)
+class Background:
+    """A Markov chain of order up to 2 that knows of runs of a letter and of local composition.
+
+    Attributes
+    ----------
+    frequencies
+        Of the letters.
+    markov
+        The next letter's probabilities, by the letters before.
+    local
+        The same, also by the GC content and the skews nearby.
+    """
+
+    frequencies: Floats
+    markov: Floats
+    local: Floats
+
+    @classmethod
+    def fit(cls, codes: Codes, bounds: NDArray[np.int32], size: int) -> Background:
+        """Each effect is trusted as far as it stands out from sampling noise."""
+        letters = np.array([np.count_nonzero(codes == code) + 1.0 for code in range(size)])
+        frequencies = letters / letters.sum()
+        counts = _contexts(codes, bounds, frequencies)[1][..., :size].astype(float)
+        pooled = counts.sum((_GC, _GC_SKEW, _AT_SKEW), keepdims=True)
+        markov = _adjust(frequencies, pooled, [(_LAST,), (_SECOND_LAST, _LAST)])
+        effects = [(_GC,), (_GC_SKEW,), (_AT_SKEW,), (_GC, _LAST), (_SECOND_LAST, _LAST)]
+        return cls(frequencies, markov, _adjust(markov, counts, effects if size == 4 else []))
+
+    def costs(self, codes: Codes, bounds: NDArray[np.int32]) -> NDArray[np.uint32]:
+        """The running sum of -log2 of each letter's probability, in the scan's fixed point."""
+        contexts, counts = _contexts(codes, bounds, self.frequencies)
+        bits = np.full(counts.shape, float(_BARRED))
+        bits[..., :-1] = np.minimum(-np.log2(self.local), 20)
+        table = np.rint(UNITS_PER_BIT * bits).astype(np.int32)
+        return _background.costs(codes, contexts, table.reshape(-1, table.shape[-1]))
+
+
+def _contexts(
+    codes: Codes, bounds: NDArray[np.int32], frequencies: Floats
+) -> tuple[NDArray[np.uint16], NDArray[np.int64]]:
+    size = len(frequencies)
+    traits = np.zeros((size + 1, 4), np.int32)
+    traits[:size, 3] = 1
+    if size == 4:
+        traits[:4, :3] = 1000 * (_TRAITS - frequencies @ _TRAITS)
+    levels = _LEVELS if size == 4 else np.ones(3, np.int32)
+    return _background.contexts(codes, bounds, traits, levels)
+
+
+def _adjust(probabilities: Floats, counts: Floats, effects: list[tuple[int, ...]]) -> Floats:
+    """Scale the probabilities toward the counts' margin over each set of axes in turn."""
+    totals, ones = counts.sum(-1, keepdims=True) + 1e-9, np.ones((counts.shape[-1], 1))
+    for axes in effects:
+        shape = [n if axis in axes else 1 for axis, n in enumerate(counts.shape[:-1])]
+        observed, expected = (
+            np.einsum(table, range(6), [*axes, 5]).reshape(*shape, -1)
+            for table in (counts, totals * probabilities)
+        )
+        expected /= expected.sum(-1, keepdims=True)
+        probabilities = probabilities * (observed / expected + _weight(observed, expected))
+        probabilities /= probabilities @ ones
+    return probabilities
+
+
+def _weight(counts: NDArray[Any], expected: Floats) -> float:
+    """The total of a Dirichlet about ``expected`` that explains the rows' spread, by moments."""
+    totals, freedom = counts.sum(-1, keepdims=True), counts.shape[-1] - 1
+    spread = ((counts - totals * expected) ** 2 / (np.maximum(totals, 1) * expected)).sum()
+    noise = freedom * np.count_nonzero(totals)
+    excess = spread - noise - np.sqrt(2 * noise)  # noise alone passes this one time in six
+    return float(np.clip(freedom * totals.sum() / max(excess, 1e-9), 2, 1e9))

@@ -1,0 +1,222 @@
+"""De novo motif discovery: search, test, sample the sites, erase them, and repeat."""
+
+from __future__ import annotations
+
+import numbers
+import warnings
+from dataclasses import replace
+from functools import partial
+from typing import Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ggs.bio.alphabet import Alphabet
+from ggs.bio.motifs import calls, search, significance
+from ggs.bio.motifs.corpus import Corpus, Text
+from ggs.bio.motifs.model import Model
+from ggs.bio.motifs.results import Motif, Motifs, Survey
+from ggs.bio.motifs.sampler import SiteModel, check_rules, check_widths, column_prior, load
+from ggs.bio.motifs.search import Run
+from ggs.bio.sequences import Source
+from ggs.chains.options import Options, RunOptions, whole_number
+from ggs.chains.pool import spread
+
+MAX_MOTIFS = 100
+SEARCH_LETTERS = 200_000  # beyond this, the search is of a sample
+_LONGEST_STRETCH = 2000  # of one sequence in that sample
+_CONTROLS = (3, 8)  # at first, and when an E-value is near the threshold for few letters
+_FEW_LETTERS = 20_000  # with more, the controls' exact level hardly matters
+_SPARE_ROUNDS = 5  # for motifs that turn out to be repeats, or as common in the user's control
+_CLEAR = 3  # a log Bayes factor that is significant by itself
+_SURE = 30  # and one that a sample cannot owe to luck
+_PIECE = {"oops": 0, "zoops": 100, "anr": 40}
+
+
+def find_motifs(
+    sequences: Source,
+    *,
+    n_motifs: int = 3,
+    max_evalue: float | None = 0.05,
+    model: SiteModel = "zoops",
+    both_strands: bool | None = None,
+    width: int | tuple[int, int] = (6, 30),
+    control: Source | None = None,
+    alphabet: Alphabet | str | None = None,
+    mask_lowercase: bool = False,
+    **options: Unpack[RunOptions],
+) -> Motifs:
+    """Find the motifs that sequences share, by Gibbs sampling.
+
+    Parameters
+    ----------
+    sequences
+        A path, strings, a mapping from names to sequences, or Biopython records.
+    n_motifs
+        The most motifs to find.
+    max_evalue
+        Motifs with a greater E-value are not reported. None or ``inf`` reports them all.
+    model
+        One site a sequence (``oops``), zero or one (``zoops``), or any number (``anr``).
+    both_strands
+        Whether sites may lie on the reverse strand. By default true for DNA and false for RNA.
+        Proteins have one strand.
+    width
+        The motifs' width, or the least and the greatest.
+    control
+        Sequences in which a motif must be rarer than in ``sequences``.
+    alphabet
+        "dna", "rna" or "protein". By default it is detected.
+    mask_lowercase
+        Whether to treat lower-case letters as ambiguous.
+    **options
+        See `RunOptions`. ``rng``, ``workers`` and ``executor`` govern all the work, and the others
+        the chains that give each motif's matrix and sites.
+
+    Returns
+    -------
+    Motifs
+        A list, the most significant first, and empty if nothing is.
+    """
+    n_motifs = whole_number("n_motifs", n_motifs, most=MAX_MOTIFS)
+    if max_evalue is not None and not (isinstance(max_evalue, numbers.Real) and max_evalue > 0):
+        raise ValueError(f"max_evalue must be a positive number or None, not {max_evalue!r}")
+    threshold = np.inf if max_evalue is None else float(np.log(max_evalue))
+    least, most = check_widths(width)
+    checked = Options.of(options)
+    read, text = load(sequences, alphabet, mask_lowercase)
+    both = check_rules(read.alphabet, model, both_strands)
+    room = text.has_room(least)
+    if room.sum() < 2 and text.lengths[room].sum() < 10 * least:
+        raise ValueError(
+            f"{read.source}: too few sequences to search, as {room.sum()} of {len(text):,} "
+            f"{'has' if room.sum() == 1 else 'have'} {least} unambiguous letters in a row"
+        )
+    if room.sum() == 1 and model != "anr":
+        warnings.warn(f"{model} reports one site a sequence; anr finds them all", stacklevel=2)
+    against = None
+    if control is not None:
+        against = load(control, read.alphabet, mask_lowercase)[1]
+        against = against.masked(against.repeats(both, most))
+        if not against.has_room(least).any():
+            raise ValueError(f"the control has no {least} letters in a row outside of repeats")
+
+    repeats = text.repeats(both, most)
+    clean = text.masked(repeats)
+    corpus = Corpus.over(clean)
+    survey = Survey(
+        read, model, both, corpus.background.frequencies, int((~room).sum()), int(repeats.sum())
+    )
+    columns = column_prior(corpus, read.alphabet, both)
+    rules = Model(corpus, columns, both, least, most, model == "oops", _PIECE[model])
+    # A checkpoint resumes only if the search comes out the same.
+    rng = np.random.default_rng(0 if checked.rng is None and checked.checkpoint else checked.rng)
+    finder = _Finder(rules, checked, rng)
+    whole = Corpus(text.codes, text.bounds, text.size, corpus.background, repeats.view(np.uint8))
+
+    found: list[tuple[float, Motif]] = []
+    rounds = n_motifs + _SPARE_ROUNDS
+    for number in range(1, rounds + 1):
+        if (result := finder.next(threshold)) is None:
+            break
+        best, runs, log_evalue = result
+        if log_evalue > threshold:
+            survey.rejected = [run.scores for run in runs]
+            break
+        if read.alphabet.is_nucleic and search.is_repeat(rules, text.codes, best):
+            finder.erase(calls.covering(best.starts - 2 * most, 5 * most, len(text.codes)))
+            continue
+        if against is not None:
+            pwm = columns.mean(best.counts)
+            log_p = significance.log_enrichment(finder.model, against, pwm, rng)
+            log_evalue = max(log_evalue, log_p + np.log(rounds))
+        final = replace(rules, corpus=whole)
+        pwm, sites, covered = calls.sample_sites(
+            final, best, survey, f"motif {number}", {**options, "rng": rng}
+        )
+        if sites and log_evalue <= threshold:
+            log10, scores = log_evalue / np.log(10), [run.scores for run in runs]
+            motif = Motif(pwm, read.alphabet, log10, best.mirrored, sites, best.score, scores)
+            found.append((max(best.prominence, 0), motif))
+        if len(found) == n_motifs:
+            break
+        whole = replace(whole, codes=whole.masked(covered).codes)
+        finder.erase(covered)
+    survey.controls = [run.scores for run in finder.controls]
+    found.sort(key=lambda pair: (-pair[0], pair[1].log10_evalue))
+    return Motifs((motif for _, motif in found), survey)
+
+
+class _Finder:
+    """Searches what is left of a corpus, and tests what it finds against shuffled controls."""
+
+    def __init__(self, model: Model, options: Options, rng: np.random.Generator) -> None:
+        self.spread = partial(spread, workers=options.workers, executor=options.executor)
+        self.rng = rng
+        self.rules, self.text = model, model.corpus
+        self.controls: list[Run] = []
+        self.first: Model | None = None
+
+    def erase(self, covered: NDArray[np.bool_]) -> None:
+        self.text = self.text.masked(covered)
+
+    def next(self, threshold: float) -> tuple[Run, list[Run], float] | None:
+        """The best motif left, the runs that looked for it, and its log E-value."""
+        found = self._best()
+        if found is None or self.first is None:
+            return None
+        best, runs = found
+        sizes = self.rules.corpus.letters, self.first.corpus.letters
+        for wanted in _CONTROLS:
+            seeds = self.rng.integers(2**63, size=max(0, wanted - len(self.controls)))
+            self.controls += self.spread(_control, self.first, seeds)
+            scores = [run.score for run in self.controls]
+            log_evalue = significance.log_evalue(best.score, scores, *sizes)
+            if abs(log_evalue - threshold) > 3 or sizes[1] > _FEW_LETTERS:
+                break
+        return search.frame(self.model, best, self.rng), runs, log_evalue
+
+    def _best(self) -> tuple[Run, list[Run]] | None:
+        if not self.text.has_room(self.rules.min_width).any():
+            return None
+        self.model = searched = replace(self.rules, corpus=self.text)
+        if self.text.lengths.sum() > 1.25 * SEARCH_LETTERS:
+            sample = _sample(self.text, self.rules.min_width, self.rng)
+            searched = replace(self.rules, corpus=Corpus.over(sample, self.text.background))
+        self.first = self.first or searched
+        runs = [run for run in search.search(searched, self.rng, self.spread) if len(run.starts) > 1]
+        if not runs:
+            return None
+        clear = [run for run in runs if run.score > max(_CLEAR, runs[0].score / 20)]
+        ranked = [
+            replace(run, prominence=search.prominence(searched, run, self.rng))
+            for run in search.distinct(clear)
+        ]
+        best = max(ranked, key=lambda run: run.prominence, default=runs[0])
+        if searched is not self.model:
+            doubtful = best.score < _SURE
+            best = replace(search.settle(self.model, best, self.rng), prominence=best.prominence)
+            if doubtful:  # a rare motif may show only in the words of the whole corpus
+                rare = search.search(self.model, self.rng, self.spread, kinds=["words"])
+                if rare and rare[0].score > best.score:
+                    best, runs = rare[0], rare
+        return (best, runs) if len(best.starts) > 1 else None
+
+
+def _sample(text: Text, width: int, rng: np.random.Generator) -> Text:
+    """Random sequences, or stretches of long ones, to which no sequence gives more than it must."""
+    counts = -(-text.lengths // _LONGEST_STRETCH)
+    owner = np.repeat(np.arange(len(text)), counts)
+    turn = np.arange(len(owner)) - np.repeat(counts.cumsum() - counts, counts)
+    starts = text.bounds[owner] + turn * _LONGEST_STRETCH
+    ends = np.minimum(starts + _LONGEST_STRETCH, text.bounds[owner + 1] - 1)
+    usable = np.add.reduceat(text.codes < text.size, starts, dtype=np.int32) >= width
+    order = np.argsort(rng.random(len(owner)) * np.sqrt(counts[owner]) + 1e9 * ~usable)
+    chosen = np.sort(order[(ends - starts)[order].cumsum() <= SEARCH_LETTERS])
+    return Text.of(text.codes, starts[chosen], ends[chosen], text.size)
+
+
+def _control(model: Model, seed: int) -> Run:
+    """The best run of the whole search on a shuffled copy of the corpus."""
+    rng = np.random.default_rng(seed)
+    return search.search(replace(model, corpus=Corpus.over(model.corpus.shuffled(rng))), rng)[0]

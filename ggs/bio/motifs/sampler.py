@@ -1,0 +1,227 @@
+"""The site sampler as a Markov chain for the runner."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ggs.bio.alphabet import PROTEIN, Alphabet
+from ggs.bio.motifs._sites import Alignment
+from ggs.bio.motifs.corpus import Corpus, Text
+from ggs.bio.motifs.model import MAX_WIDTH, ColumnPrior, Floats, Model
+from ggs.bio.motifs.search import search
+from ggs.bio.sequences import Sequences, Source, read_sequences
+from ggs.chains.kernel import Kernel, State
+from ggs.chains.options import whole_number
+from ggs.chains.trace import Columns, Trace
+from ggs.samplers.base import Sampler
+
+SiteModel = Literal["oops", "zoops", "anr"]
+
+MAX_LETTERS = 200_000_000
+MAX_ALPHABET = 30
+
+
+def load(source: Source, alphabet: Alphabet | str | None, mask: bool) -> tuple[Sequences, Text]:
+    """Read sequences and lay them out for the scan."""
+    read = read_sequences(source, alphabet, mask_lowercase=mask, max_letters=MAX_LETTERS)
+    if read.alphabet.size > MAX_ALPHABET:
+        raise ValueError(f"an alphabet for motifs has at most {MAX_ALPHABET} letters")
+    return read, Text.of(read.codes, read.offsets[:-1], read.offsets[1:], read.alphabet.size)
+
+
+def check_rules(alphabet: Alphabet, model: str, both_strands: bool | None) -> bool:
+    """Check the rules for sites, and return whether both strands are searched."""
+    if model not in ("oops", "zoops", "anr"):
+        raise ValueError(f"model must be 'oops', 'zoops' or 'anr', not {model!r}")
+    if both_strands is None:
+        return alphabet.name == "DNA"
+    return bool(both_strands) and alphabet.is_nucleic
+
+
+def check_widths(width: int | tuple[int, int]) -> tuple[int, int]:
+    """The least and the greatest width, from one width or a pair."""
+    pair = tuple(width) if isinstance(width, (tuple, list)) else (width, width)
+    if len(pair) != 2:
+        raise ValueError(f"width must be a number or a pair (least, greatest), not {width!r}")
+    least = whole_number("width", pair[0], 2, MAX_WIDTH)
+    return least, whole_number("the greatest width", pair[1], least, MAX_WIDTH)
+
+
+def column_prior(corpus: Corpus, alphabet: Alphabet, both_strands: bool) -> ColumnPrior:
+    frequencies = corpus.background.frequencies
+    if both_strands:
+        frequencies = (frequencies + frequencies[::-1]) / 2
+    return ColumnPrior.of(frequencies, alphabet == PROTEIN)
+
+
+class SiteTrace(Trace):
+    """The draws of a `SiteSampler`.
+
+    Attributes
+    ----------
+    draws : ndarray
+        (chain, draw, sequence): where each sequence's site starts, or -1 if it has none. Under
+        ``anr`` it is empty.
+    statistics : dict of ndarray
+        ``width``, and ``sites``, their number.
+    """
+
+    def _coordinates(self) -> Columns:
+        return {}  # most sites rarely move, and are judged together through the log density
+
+    @property
+    def tally(self) -> NDArray[np.float32]:
+        """(strand, position): `probabilities` with the sequences laid end to end."""
+        total = np.zeros_like(self.states[0]["tally"])
+        for state in self.states:
+            total += state["tally"]
+        total /= sum(state["sweeps"] for state in self.states)
+        return total
+
+    @property
+    def probabilities(self) -> list[NDArray[np.float32]]:
+        """For each sequence, (strand, position): the probability that a site starts there."""
+        tally, bounds = self.tally, self.states[0]["bounds"]
+        return [tally[:, a : b - 1] for a, b in zip(bounds[:-1], bounds[1:], strict=True)]
+
+    @property
+    def counts(self) -> Floats:
+        """(width, letters): the counts at the last draw of the chain with the highest density."""
+        counts: Floats = self.states[int(self.log_density.mean(1).argmax())]["counts"] * 1.0
+        return counts
+
+
+class SiteKernel(Kernel):
+    """Sweeps of one `Model`. A start is a matrix and the share of units with a site."""
+
+    compiled = True
+    in_place = True
+    may_stand_still = True
+    draws_per_ess = 100
+    trace_type = SiteTrace
+
+    def __init__(self, model: Model, moves: bool = False, records_starts: bool = False) -> None:
+        self.model, self.moves, self.records_starts = model, moves, records_starts
+
+    def start(self, x0: Any, rng: np.random.Generator) -> State:
+        chain = Alignment(self.model)
+        chain.align(x0[0], False, x0[1], rng)
+        return self._state(chain)
+
+    def _state(self, chain: Alignment) -> State:
+        corpus = self.model.corpus
+        return {
+            "sites": chain.sites,
+            "counts": chain.matrix,
+            "bounds": corpus.bounds,
+            "tally": None,
+        }
+
+    def freeze(self, state: State) -> None:
+        shape = (1 + self.model.both_strands, len(self.model.corpus.codes))
+        state.update(tally=np.zeros(shape, np.float32), sweeps=0)
+
+    def advance(self, state: State, rng: np.random.Generator, draws: int, thin: int) -> Columns:
+        chain, bounds = Alignment(self.model), self.model.corpus.bounds
+        chain.set(state["sites"], len(state["counts"]), False)
+        density, width, count = np.empty(draws), np.empty(draws, int), np.empty(draws, int)
+        sites = np.empty((draws, self.model.units * self.records_starts), np.int32)
+        for draw in range(draws):
+            chain.advance(rng, thin, self.moves, state["tally"])
+            density[draw], width[draw], count[draw] = chain.log_density(), chain.width, chain.count
+            if self.records_starts:
+                sites[draw] = chain.sites
+        state.update(sites=chain.sites, counts=chain.matrix)
+        if state["tally"] is not None:
+            state["sweeps"] += draws * thin
+        starts = np.where(sites < 0, -1, (sites >> 1) - bounds[: sites.shape[1]])
+        return {"draws": starts, "log_density": density, "width": width, "sites": count}
+
+    def settings(self) -> dict[str, Any]:
+        model = self.model
+        rules = [model.both_strands, model.required, model.piece, self.moves]
+        return {
+            "sequences": [model.corpus.codes, model.corpus.silent],
+            "model": [*rules, model.min_width, model.max_width],
+        }
+
+
+class SiteSampler(SiteKernel, Sampler):
+    """The leave-one-out Gibbs sampler of Lawrence et al. (1993) for the sites of one motif.
+
+    A step redraws each sequence's site from the weight matrix of all the others, then proposes a
+    phase shift or a change of width. `run` returns a `SiteTrace`. Its ``x0`` is a start for each
+    sequence (-1 for none) or "random"; by default each chain takes the best of many short runs.
+
+    Parameters
+    ----------
+    sequences
+        A path, strings, a mapping from names to sequences, or Biopython records.
+    width
+        The motif's width, or the least and the greatest, which are equally likely beforehand.
+    model
+        One site a sequence (``oops``), zero or one (``zoops``), or any number (``anr``).
+    both_strands
+        By default true for DNA.
+    shifts
+        Whether to make phase shifts. They are always made if the width is free.
+    alphabet
+        "dna", "rna" or "protein". By default it is detected.
+    """
+
+    def __init__(
+        self,
+        sequences: Source,
+        width: int | tuple[int, int],
+        *,
+        model: SiteModel = "oops",
+        both_strands: bool | None = None,
+        shifts: bool = True,
+        alphabet: Alphabet | str | None = None,
+    ) -> None:
+        least, most = check_widths(width)
+        read, text = load(sequences, alphabet, False)
+        both = check_rules(read.alphabet, model, both_strands)
+        room = text.has_room(most)
+        if not room.any() or (model == "oops" and not room.all()):
+            raise ValueError(
+                f"{read.source}: {read.names[room.argmin()]!r} has no {most} unambiguous letters "
+                f"in a row to hold a site{'; zoops allows that' if room.any() else ''}"
+            )
+        corpus = Corpus.over(text)
+        columns = column_prior(corpus, read.alphabet, both)
+        piece = least if model == "anr" else 0
+        rules = Model(corpus, columns, both, least, most, model == "oops", piece)
+        super().__init__(rules, shifts or least < most, records_starts=not piece)
+
+    def start(self, x0: Any, rng: np.random.Generator) -> State:
+        model = self.model
+        flat = np.tile(model.corpus.background.frequencies, (model.min_width, 1))
+        if x0 is None:
+            runs = search(replace(model, piece=0), rng, palindromes=False)
+            flat = model.columns.mean(runs[0].counts) if runs else flat
+        elif not (isinstance(x0, str) and x0 == "random"):
+            return self._state(self._given(np.asarray(x0)))
+        share = min(0.5, len(model.corpus) / model.units)
+        return super().start((flat, share), rng)
+
+    def _given(self, starts: NDArray[Any]) -> Alignment:
+        model, corpus = self.model, self.model.corpus
+        if model.piece or starts.shape != (len(corpus),) or starts.dtype.kind not in "iu":
+            raise ValueError(
+                "x0 must be 'random' or, except under anr, a whole number for each of the "
+                f"{len(corpus)} sequences"
+            )
+        places = corpus.bounds[:-1] + starts.astype(np.int64).clip(0, corpus.lengths)
+        windows = corpus.codes[places[:, None] + np.arange(model.min_width)]
+        fits = np.where(starts < 0, not model.required, (windows < corpus.size).all(1))
+        if not fits.all():
+            index = int(fits.argmin())
+            raise ValueError(f"no site can start at x0[{index}] = {starts[index]}")
+        chain = Alignment(model)
+        chain.set(np.where(starts < 0, -1, 2 * places).astype(np.int32), model.min_width, False)
+        return chain

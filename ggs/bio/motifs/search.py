@@ -1,0 +1,223 @@
+"""The search for the best motif in a corpus: many short chains, of which the best run on."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ggs.bio.motifs import _search, seeds
+from ggs.bio.motifs._sites import Alignment
+from ggs.bio.motifs.model import MAX_WIDTH, Floats, Model
+
+#: ``spread(function, model, items)`` is ``function(model, item)`` for each item, run anywhere.
+Spread = Callable[[Callable[[Model, Any], Any], Model, Iterable[Any]], Iterable[Any]]
+
+STARTS = ("spaced words", "words", "random sites", "random windows")
+_WORDS = 8  # of each kind, to start from
+_RANDOM_LETTERS = 100_000  # over the corpus's letters: the random starts of each kind
+_FINALISTS = 6
+_FINAL_SWEEPS = 18
+# In nats: what a column must gain for each site. Without it, a motif with thousands of sites
+# would take in every slight bias of composition beside them.
+_TOLL = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """Where a chain has got to.
+
+    Attributes
+    ----------
+    piece
+        Its `Model`'s.
+    sites, counts, mirrored
+        Its `Alignment`'s.
+    scores
+        At each sweep, an estimate of the log Bayes factor of a motif against the background.
+    score
+        The mean of the last of them, with the log prior of this kind of motif.
+    prominence
+        See `prominence`; 0 unless it has been measured.
+    """
+
+    piece: int
+    sites: NDArray[np.int32]
+    counts: NDArray[np.int32]
+    mirrored: bool
+    scores: Floats
+    score: float
+    prominence: float = 0.0
+
+    @cached_property
+    def starts(self) -> NDArray[np.int32]:
+        return self.sites[self.sites >= 0] >> 1
+
+    def resembles(self, other: Run) -> bool:
+        """Whether many of its sites overlap the other's, as they do if the motif is the same."""
+        low = np.searchsorted(other.starts, self.starts - len(other.counts) + 3)
+        high = np.searchsorted(other.starts, self.starts + len(self.counts) - 3)
+        return bool(np.count_nonzero(high > low) > 0.3 * min(len(self.starts), len(other.starts)))
+
+
+def best_first(runs: Iterable[Run]) -> list[Run]:
+    return sorted(runs, key=lambda run: -run.score)
+
+
+def distinct(runs: Sequence[Run]) -> list[Run]:
+    """The first run of each motif."""
+    kept: list[Run] = []
+    for run in runs:
+        if not any(map(run.resembles, kept)):
+            kept.append(run)
+    return kept
+
+
+@cache
+def _width_prior(least: int, most: int) -> Floats:
+    """The log prior of each width: log-normal, like the widths of known motifs."""
+    weights = np.exp(-0.5 * (np.log(np.arange(least, most + 1) / 12) / 0.5) ** 2)
+    prior = np.full(MAX_WIDTH + 1, -np.inf)
+    prior[least : most + 1] = np.log(weights / weights.sum())
+    return prior
+
+
+class Climber:
+    """Runs chains that climb to a mode of one model."""
+
+    def __init__(self, model: Model, piece: int, rng: np.random.Generator) -> None:
+        self.model, self.rng = replace(model, piece=piece), rng
+        self.chain = Alignment(self.model)
+        self.prior = _width_prior(model.min_width, model.max_width)
+        self.many = min(len(model.corpus), 50)
+
+    def ascend(self, held: int, free: int, earlier: Run | None = None) -> Run:
+        chain = self.chain
+        scores = _search.ascend(chain, self.rng, held, free, self.prior, _TOLL)
+        settled = scores[-(free + 1) // 2 :].tolist()
+        # Palindromes are the exception, and so are motifs that only a few sequences have.
+        score = sum(settled) / len(settled) - 3 * chain.mirrored
+        score += 3 * math.log(min(1, chain.count / self.many)) if chain.count > 1 else -np.inf
+        if earlier:
+            scores = np.concatenate([earlier.scores, scores])
+        return Run(self.model.piece, chain.sites, chain.matrix, chain.mirrored, scores, score)
+
+    def start(self, pwm: Floats, mirrored: bool, share: float, held: int, free: int) -> Run:
+        self.chain.align(pwm, mirrored, share, self.rng)
+        return self.ascend(held, free)
+
+    def carry(self, run: Run, sweeps: int) -> Run:
+        """Start from the motif of a run on other sequences, or under other rules."""
+        share = float(np.clip(np.mean(run.sites >= 0), 0.01, 0.9))
+        return self.start(self.model.columns.mean(run.counts), run.mirrored, share, 0, sweeps)
+
+    def climb(self, run: Run, prior: Floats, fold: bool = False) -> None:
+        self.chain.set(run.sites, len(run.counts), run.mirrored)
+        _search.climb(self.chain, prior, _TOLL, fold)
+
+    def resume(self, run: Run, fold: bool) -> Run:
+        self.climb(run, self.prior, fold)
+        return self.ascend(0, _FINAL_SWEEPS, run)
+
+
+def _climbers(model: Model, rng: np.random.Generator) -> list[Climber]:
+    """A climber for one site a sequence and, if they are long, one for a site in each piece."""
+    long = np.mean(model.corpus.lengths) > 1.5 * model.piece > 0
+    return [Climber(model, piece, rng) for piece in ([0, model.piece] if long else [0])]
+
+
+def _begin(model: Model, task: tuple[tuple[str, bool], int]) -> list[Run]:
+    """Short runs from one kind of start."""
+    (kind, palindromes), rng = task[0], np.random.default_rng(task[1])
+    climbers, runs = _climbers(model, rng), []
+    if kind.endswith("words"):
+        for word in seeds.enriched(model, kind == "spaced words", _WORDS):
+            pwm = seeds.matrix(model, word, 0.9)
+            mirrored = palindromes and seeds.is_palindrome(pwm)
+            runs += [one.start(pwm, mirrored, 0.2, held=0, free=6) for one in climbers]
+    else:
+        letters = model.corpus.bounds[-1] - model.corpus.bounds[0]
+        for index in range(np.clip(_RANDOM_LETTERS // letters, 1, 100)):
+            word = seeds.window(model, rng)
+            pwm = seeds.matrix(model, word, 0.5 if kind == "random windows" else 0)
+            mirrored = palindromes and kind == "random sites" and rng.random() < 0.3
+            runs.append(climbers[index % len(climbers)].start(pwm, mirrored, 0.5, held=14, free=4))
+    return runs
+
+
+def _finish(model: Model, task: tuple[tuple[Run, bool], int]) -> Run:
+    (run, fold), rng = task[0], np.random.default_rng(task[1])
+    return Climber(model, run.piece, rng).resume(run, fold)
+
+
+def serially(function: Callable[[Model, Any], Any], model: Model, items: Iterable[Any]) -> Any:
+    return (function(model, item) for item in items)
+
+
+def search(
+    model: Model, rng: np.random.Generator, spread: Spread = serially, palindromes: bool = True, kinds: Sequence[str] = STARTS
+) -> list[Run]:
+    """The finished runs, the best first."""
+
+    def each(function: Callable[[Model, Any], Any], tasks: list[Any]) -> list[Any]:
+        return list(spread(function, model, [(task, rng.integers(2**63)) for task in tasks]))
+
+    palindromes &= model.both_strands
+    groups = each(_begin, [(kind, palindromes) for kind in kinds])
+    runs = best_first(run for group in groups for run in group)
+    # Two runs on one motif may end in different frames, so the best gets a second chance.
+    finalists = list(dict.fromkeys([*runs[:2], *distinct(runs[:20])]))[: _FINALISTS]
+    runs = best_first(each(_finish, [(run, False) for run in finalists]))
+    if palindromes and runs:
+        # The best run is tried as a palindrome if it is none, and untied if it is one.
+        turned = replace(runs[0], mirrored=False), not runs[0].mirrored
+        runs = best_first([*runs, _finish(model, (turned, int(rng.integers(2**63))))])
+    return runs
+
+
+def settle(model: Model, run: Run, rng: np.random.Generator) -> Run:
+    """Carry a run from a sample of the corpus over to all of it."""
+    return best_first(climber.carry(run, 6) for climber in _climbers(model, rng))[0]
+
+
+def prominence(model: Model, run: Run, rng: np.random.Generator) -> float:
+    """By what clearly significant motifs are ranked: their evidence times the root of their sites.
+
+    So a motif of many sequences comes before a sharper one of few. The background ignores local
+    composition here, which guards the test of significance but undervalues a motif that is itself
+    part of the cause of that composition.
+    """
+    climber = Climber(replace(model, corpus=model.corpus.plain), run.piece, rng)
+    runs = [climber.carry(run, 10)]
+    for _ in range(2):
+        runs.append(climber.ascend(0, 2))
+    sites = np.mean([len(one.starts) for one in runs])
+    return float(np.mean([one.score for one in runs]) * np.sqrt(sites))
+
+
+def frame(model: Model, run: Run, rng: np.random.Generator) -> Run:
+    """Choose the columns to report: a weak flank is worse to lose than an idle one is to keep."""
+    climber, widths = Climber(model, run.piece, rng), np.arange(MAX_WIDTH + 1)
+    climber.climb(run, climber.prior + 0.7 * widths + 2 * np.minimum(widths - 8, 0))
+    if climber.chain.count < 0.9 * len(run.starts):  # the rest have no room for the flanks
+        return run
+    return replace(run, sites=climber.chain.sites, counts=climber.chain.matrix)
+
+
+def is_repeat(model: Model, codes: NDArray[np.uint8], run: Run) -> bool:
+    """Whether the sites in unmasked ``codes`` are alike far beyond any motif, as Alu's are."""
+    widest, size = max(model.max_width, 30), model.corpus.size
+    sites = run.sites[run.sites >= 0][:200, None]
+    span = np.arange(-widest, widest + len(run.counts))
+    letters = codes[(sites >> 1) + np.where(sites & 1, span[::-1], span)]
+    counts = np.array([(letters ^ 3 * (sites & 1) == code).sum(0) for code in range(size)])
+    outside, totals = (span < 0) | (span >= len(run.counts)), counts.sum(0)
+    chance = ((counts[:, outside].sum(1) / max(1, totals[outside].sum())) ** 2).sum()
+    same = (counts * (counts - 1)).sum(0) / np.maximum(1, totals * (totals - 1))
+    agreement = (same - chance) / max(1 - chance, 0.1)  # by column: 1 if perfect, 0 by chance
+    return bool(agreement[outside].sum() > 4 + 20 / len(sites) and agreement.sum() > 0.7 * widest)

@@ -1,0 +1,55 @@
+"""Where the search's chains start. In a word, the ambiguous code stands for any letter."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ggs.bio.alphabet import Codes
+from ggs.bio.motifs import _search
+from ggs.bio.motifs.model import Floats, Model
+
+_WIDEST_GAP = 12
+
+
+def enriched(model: Model, spaced: bool, count: int) -> list[Codes]:
+    """The most enriched words, whole or with a gap in the middle."""
+    corpus, found = model.corpus, []
+    for half in (3, 4) if corpus.size <= 4 else (1, 2):
+        widest = min(_WIDEST_GAP, model.max_width - 2 * half)
+        gaps = list(range(1, widest + 1)) if spaced else [0]
+        # Whole words are judged as prominent motifs are, without regard to local composition.
+        scores, places = _search.enriched_words(
+            corpus if spaced else corpus.plain, model.both_strands, half, gaps, count
+        )
+        chance = half * math.log(corpus.size)  # of the longer words, more score well by chance
+        for gap, row, starts in zip(gaps, scores.tolist(), places.tolist(), strict=True):
+            found += [(s - chance, at, half, gap) for s, at in zip(row, starts, strict=True) if at]
+    words = []
+    for _, at, half, gap in sorted(found, reverse=True)[:count]:
+        words.append(corpus.codes[at : at + 2 * half + gap].copy())
+        words[-1][half : half + gap] = corpus.size
+    return words
+
+
+def window(model: Model, rng: np.random.Generator) -> Codes:
+    """A random stretch of the corpus, about as wide as most motifs."""
+    bounds = model.corpus.bounds
+    start = rng.integers(bounds[0], bounds[-1])
+    return model.corpus.codes[start : start + max(model.min_width, rng.integers(8, 21))]
+
+
+def matrix(model: Model, word: Codes, trust: float) -> Floats:
+    """A matrix of an allowed width that favours ``word`` by ``trust``, from 0 to 1."""
+    size, frequencies = model.corpus.size, model.corpus.background.frequencies
+    rows = trust * np.eye(size + 1, size) + (1 - trust) * frequencies
+    rows[size] = frequencies
+    short = max(0, model.min_width - len(word))
+    padded = [size] * (short // 2) + word.tolist() + [size] * (short - short // 2)
+    return rows[padded[: model.max_width]]
+
+
+def is_palindrome(pwm: Floats) -> bool:
+    firm = pwm > 0.8
+    return bool((firm == firm[::-1, ::-1]).all())
