@@ -7,7 +7,22 @@ import numpy as np
 
 HIT = 0.8
 FACTORS = [
-"CEBPA", "CTCF", "ELK1", "FOXA1", "JUN", "KLF1", "MAFK", "MYC", "POU5F1", "PUM2", "REST", "SOX2", "SP1", "TP73", "USF1"]
+    "CEBPA",
+    "CTCF",
+    "ELK1",
+    "FOXA1",
+    "JUN",
+    "KLF1",
+    "MAFK",
+    "MYC",
+    "POU5F1",
+    "PUM2",
+    "REST",
+    "SOX2",
+    "SP1",
+    "TP73",
+    "USF1",
+]
 
 
 def pwm_of(word):

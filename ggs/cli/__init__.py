@@ -16,6 +16,7 @@ from ggs.errors import ConvergenceError
 #: Each is a module of this package that holds a click command called ``command``.
 COMMANDS = [
     "demo",
+    "motifs",
     "segment",
     "resequence",
     "spectrum",

@@ -10,6 +10,7 @@ import click
 #: Each is a module of ``ggs.cli.demos`` whose docstring is its title and whose ``run(seed)``
 #: yields the lines to print.
 PARTS = [
+    "motifs",
     "densities",
     "toolkit",
     "components",

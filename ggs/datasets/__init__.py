@@ -37,3 +37,13 @@ def coal() -> NDArray[np.float64]:
     disasters", Biometrika 66, through the R package ``boot`` by Angelo Canty and Brian Ripley.
     """
     return np.loadtxt(_FOLDER / "coal.txt")
+
+
+def gene_starts() -> dict[str, str]:
+    """The 30 bases before each of 500 genes of Staphylococcus aureus, by place in its genome.
+
+    Most hold the Shine-Dalgarno motif, AGGAGG. The genome is that of strain N315 (RefSeq
+    NC_002745.2), from the examples of Ragout, and the genes were called with Pyrodigal.
+    """
+    words = (_FOLDER / "gene_starts.fa").read_text().replace(">", "").split()
+    return dict(zip(words[::2], words[1::2], strict=True))

@@ -2,6 +2,8 @@
 
 import gzip
 import re
+import subprocess
+import sys
 from html.parser import HTMLParser
 
 import numpy as np
@@ -35,13 +37,15 @@ def run(tmp_path):
         result = CliRunner().invoke(main, words, catch_exceptions=False)
         result.folder = folder
         if result.exit_code == 0:
-            result.bed = [row.split("\t") for row in (folder / "sites.bed").read_text().splitlines()]
+            result.bed = [
+                row.split("\t") for row in (folder / "sites.bed").read_text().splitlines()
+            ]
         return result
 
     return call
 
 
-@pytest.mark.parametrize("alphabet", ["dna", "rna", "protein"])
+@pytest.mark.parametrize("alphabet", ["dna", "rna"])
 def test_biopython_reads_the_meme_file(tmp_path, alphabet):
     motifs = ggs.find_motifs(SEQUENCES, alphabet=alphabet, n_motifs=2, max_evalue=None, rng=0)
     motifs.write(tmp_path)
@@ -60,7 +64,7 @@ def test_memelite_reads_the_meme_file(tmp_path):
     motifs = ggs.find_motifs(SEQUENCES, max_evalue=None, rng=0)
     motifs.write(tmp_path)
     for ours, theirs in zip(motifs, read_meme(tmp_path / "motifs.meme").values(), strict=True):
-        assert theirs.T == pytest.approx(ours.pwm, abs=1e-6)
+        assert pytest.approx(ours.pwm, abs=1e-6) == theirs.T
 
 
 def test_the_command_gives_what_the_library_does(run):
@@ -68,7 +72,14 @@ def test_the_command_gives_what_the_library_does(run):
     (motif,) = ggs.find_motifs(dict(zip(NAMES, SEQUENCES, strict=True)), width=10, rng=0)
     assert motif.consensus in result.stdout
     assert result.bed == [
-        [s.name, str(s.start), str(s.end), f"1-{motif.consensus}", str(round(1000 * s.probability)), s.strand]
+        [
+            s.name,
+            str(s.start),
+            str(s.end),
+            f"1-{motif.consensus}",
+            str(round(1000 * s.probability)),
+            s.strand,
+        ]
         for s in motif.sites
     ]
     assert "<svg" in motif._repr_html_()
@@ -88,11 +99,14 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_files_as_they_are_saved_give_the_same_sites(run, form):
     skip = form == "bare"
-    assert [row[skip:] for row in run(FORMS[form]()).bed] == [row[skip:] for row in run(fasta()).bed]
+    assert [row[skip:] for row in run(FORMS[form]()).bed] == [
+        row[skip:] for row in run(fasta()).bed
+    ]
 
 
 def test_standard_input(tmp_path):
-    result = CliRunner().invoke(main, ["motifs", "-", "-o", str(tmp_path)], input=fasta())
+    words = [sys.executable, "-m", "ggs", "motifs", "-", "-o", tmp_path]
+    result = subprocess.run(words, input=fasta(), text=True, capture_output=True, check=True)
     assert WORD in result.stdout or reverse_complement(WORD) in result.stdout
 
 

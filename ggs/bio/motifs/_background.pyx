@@ -79,7 +79,8 @@ def mark_tandems(const uint8_t[::1] codes, int size, int periods, int least, uin
         for period in range(1, periods + 1):
             score, start, done, need = 0, 0, 0, max(least, 2 * period)
             for at in range(period, codes.shape[0]):
-                score = max(0, score - 3 + 4 * ((codes[at] == codes[at - period]) & (codes[at] < size)))
+                score += 4 * ((codes[at] == codes[at - period]) & (codes[at] < size)) - 3
+                score = max(0, score)
                 start = start if score else at + 1
                 if score >= need:
                     for i in range(max(done, start - period), at + 1):
@@ -88,10 +89,13 @@ def mark_tandems(const uint8_t[::1] codes, int size, int periods, int least, uin
 
 
 cdef inline Py_ssize_t _extend(
-    const uint8_t *here, const uint8_t *there, int step, int other_step, int flip, int size,
-    int *score,
+    const uint8_t *here, const uint8_t *there, int step, int turn, int size, int *score
 ) noexcept nogil:
-    """The length of the best ungapped extension, whose score, 1 a match and -1 else, is added."""
+    """The length of the best ungapped extension, whose score, 1 a match and -1 else, is added.
+
+    `turn` is -1 if `there` is read on the other strand, else 1.
+    """
+    cdef int other_step = step * turn, flip = 3 * (turn < 0)
     cdef Py_ssize_t n = 0, length = 0
     cdef int running = 0, best = 0
     while running > best - 8 and here[step * n] < size and there[other_step * n] < size:
@@ -130,8 +134,8 @@ def mark_copies(
                 other, step = entry[0] >> 1, 1 - 2 * (flipped ^ entry[0] & 1)
                 other -= (k - 1) * (step < 0)
                 score = 0
-                right = _extend(&codes[at + 1], &codes[other + step], 1, step, 3 * (step < 0), size, &score)
-                left = _extend(&codes[at], &codes[other], -1, -step, 3 * (step < 0), size, &score)
+                right = _extend(&codes[at + 1], &codes[other + step], 1, step, size, &score)
+                left = _extend(&codes[at], &codes[other], -1, step, size, &score)
                 while bounds[record + 1] <= at:
                     record += 1
                 if score >= least[record]:

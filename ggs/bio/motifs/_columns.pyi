@@ -7,4 +7,6 @@ UNITS_PER_BIT: int
 
 @final
 class Mixture:
-    def __init__(self, weights: NDArray[np.float64], alphas: NDArray[np.float64], reach: int) -> None: ...
+    def __init__(
+        self, weights: NDArray[np.float64], alphas: NDArray[np.float64], reach: int
+    ) -> None: ...

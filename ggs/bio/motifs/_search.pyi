@@ -5,5 +5,14 @@ from ggs.bio.motifs._sites import Alignment
 from ggs.bio.motifs.corpus import Corpus
 
 def climb(chain: Alignment, prior: NDArray[np.float64], toll: float, fold: bool) -> None: ...
-def ascend(chain: Alignment, generator: np.random.Generator, held: int, free: int, prior: NDArray[np.float64], toll: float) -> NDArray[np.float64]: ...
-def enriched_words(corpus: Corpus, both_strands: bool, half: int, lengths: list[int], keep: int) -> tuple[NDArray[np.float64], NDArray[np.int32]]: ...
+def ascend(
+    chain: Alignment,
+    generator: np.random.Generator,
+    held: int,
+    free: int,
+    prior: NDArray[np.float64],
+    toll: float,
+) -> NDArray[np.float64]: ...
+def enriched_words(
+    corpus: Corpus, both_strands: bool, half: int, lengths: list[int], keep: int
+) -> tuple[NDArray[np.float64], NDArray[np.int32]]: ...

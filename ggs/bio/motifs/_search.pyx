@@ -157,13 +157,15 @@ def enriched_words(corpus, bint both_strands, int half, lengths, int keep):
                     distinct += 1
                 entry.count += 1
                 entry.last = at
-                entry.cost += cost[at + half] - cost[at] + cost[at + second + half] - cost[at + second]
+                entry.cost += (
+                    cost[at + half] - cost[at] + cost[at + second + half] - cost[at + second])
             for i in range(distinct):
                 entry = &table[seen[i]]
                 at = entry.last
                 if entry.count > 1:
                     # A Poisson likelihood ratio, against the count that the background expects.
-                    expected = windows * (1 + (both_strands and coded[0, at] != coded[1, at + second]))
+                    expected = windows * (
+                        1 + (both_strands and coded[0, at] != coded[1, at + second]))
                     score = entry.cost * (M_LN2 / BIT) / entry.count + log(entry.count / expected)
                     score = entry.count * (score - 1 + exp(-score)) if score > 0 else 0
                     rank = keep

@@ -15,6 +15,7 @@ cdef extern from "scan.h" nogil:
         float *reverse
         float sums[32]
         Py_ssize_t windows
+        int32_t lean[2]
         int32_t offset
         int width, size, stale
 
@@ -35,7 +36,7 @@ cdef class Alignment:
     cdef const uint8_t[::1] codes, words, silent
     cdef const uint32_t[::1] cost
     cdef const int32_t[::1] bounds
-    cdef const double[:, ::1] profiles, profile_totals
+    cdef const double[:, ::1] profiles, profile_totals, leans
     cdef const double[::1] profile_weights
     cdef Mixture mixture
     cdef int size, strands, min_width, max_width, variant
@@ -48,7 +49,8 @@ cdef class Alignment:
     cdef readonly int width, count
     cdef readonly bint mirrored
 
-    # What follows from it, and the kinds and the profile last drawn
+    # What follows from it, and the kinds, profile and lean last drawn
+    cdef int reversed  # the sites on the reverse strand
     cdef int voices  # the sites that count toward the matrix
     cdef int32_t counts[CELLS]
     cdef int32_t scores[CELLS]

@@ -38,6 +38,7 @@ cdef inline bint _counted(Alignment self, int site) noexcept nogil:
 cdef inline void _count(Alignment self, int site, int change, bint rescore) noexcept nogil:
     """Add a site to the counts, or take it out."""
     self.count += change
+    self.reversed += change * (site & 1)
     if not _counted(self, site):
         return
     self.voices += change
@@ -127,6 +128,18 @@ cdef inline double _scan(Alignment self, int32_t offset, double empty) noexcept 
     return empty
 
 
+cdef double _mix(double *logs, int n, bitgen_t *rng, int *drawn) noexcept nogil:
+    """The log of the sum of weights given as logs. Given `rng`, one of them is drawn."""
+    cdef double top = logs[0]
+    cdef int i
+    for i in range(n):
+        top = max(top, logs[i])
+    cdef double total = exponentiate(logs, n)
+    if rng:
+        drawn[0] = pick(logs, n, total, rng)
+    return top + log(total)
+
+
 cdef inline int _choose(Scan *scan, float mark) noexcept nogil:
     """The window and strand, coded as a site, at which the running sum passes `mark`."""
     cdef int lane = 0, level, lanes, window, chosen = EMPTY
@@ -155,7 +168,7 @@ cdef class Alignment:
         corpus = model.corpus
         self.codes, self.words, self.cost = corpus.codes, corpus.words, corpus.cost
         self.bounds, self.silent = corpus.bounds, corpus.silent
-        self.mixture = model.mixture
+        self.mixture, self.leans = model.mixture, model.leans
         self.profile_weights, self.profiles, self.profile_totals = model.profiles
         self.size, self.strands = self.mixture.size, 2 if model.both_strands else 1
         self.min_width, self.max_width = model.min_width, model.max_width
@@ -198,6 +211,7 @@ cdef class Alignment:
         with nogil:
             self.width, self.mirrored, self.profile = pwm.shape[0], mirrored, 0
             self.site[:] = EMPTY
+            self.scan.lean[:] = [0, 0]
             self.recount()
             for cell in range(self.width * self.size):
                 self.scores[self.size + cell] = lrint(
@@ -240,7 +254,7 @@ cdef class Alignment:
         cdef Py_ssize_t unit
         memset(self.counts, 0, sizeof(int32_t) * self.width * self.size)
         memset(self.scores + (self.width + 1) * self.size, 0, sizeof(int32_t) * self.size)
-        self.count = self.voices = 0
+        self.count = self.reversed = self.voices = 0
         for unit in range(self.units):
             if self.site[unit] != EMPTY:
                 _count(self, self.site[unit], 1, False)
@@ -274,12 +288,12 @@ cdef class Alignment:
     cdef double weigh(self, Mode mode, bitgen_t *rng) noexcept nogil:
         """The log of the sites' prior times the likelihood ratio to the background.
 
-        Given `rng`, it also draws each column's kind and the profile, for the next sweep.
+        Given `rng`, it also draws a sweep's kinds of column, profile and lean.
         """
         cdef double weights[MAX_KINDS]
         cdef double shapes[MAX_PROFILES]
-        cdef double total = 0, choices = 1, top = -1e300
-        cdef int column, letter, cell, start, windows, shape, size = self.size
+        cdef double total = 0, choices = 1
+        cdef int column, letter, cell, start, windows, shape, lean = 0, profile = 0, size = self.size
         cdef int profiles = 0 if self.piece else self.profile_weights.shape[0]
         cdef const double *zone
         cdef const double *totals
@@ -287,7 +301,8 @@ cdef class Alignment:
         for column in range((self.width + 1) // 2 if self.mirrored else self.width):
             total += self.mixture.marginal(self.counts + column * size, weights)
             if rng:
-                self.kinds[column] = 0 if mode == HELD else pick(weights, self.mixture.kinds, 1, rng)
+                self.kinds[column] = (
+                    0 if mode == HELD else pick(weights, self.mixture.kinds, 1, rng))
                 for letter in range(size):
                     self.rows[column * size + letter] = self.kinds[column] * (size + 1) + letter
         for shape in range(profiles):
@@ -302,7 +317,8 @@ cdef class Alignment:
             if choices > 1e250:
                 total, choices = total - log(choices), 1
             if profiles:
-                zone = &self.profiles[(ZONES * <Py_ssize_t>(start - self.bounds[unit]) + 8) // windows, 0]
+                start -= self.bounds[unit]
+                zone = &self.profiles[(ZONES * <Py_ssize_t>start + ZONES // 2) // windows, 0]
                 totals = _totals(self, windows)
                 for shape in range(profiles):
                     shapes[shape] += zone[shape] - totals[shape]
@@ -311,12 +327,16 @@ cdef class Alignment:
             total += (lgamma(self.count + 1) + lgamma(self.units - self.count + 1)
                       - lgamma(self.units + 2))
         if profiles:
-            for shape in range(profiles):
-                top = max(top, shapes[shape])
-            choices = exponentiate(shapes, profiles)
-            total += top + log(choices)
+            total += _mix(shapes, profiles, NULL if mode == HELD else rng, &profile)
+        if self.strands == 2 and not self.mirrored:
+            for shape in range(self.leans.shape[0]):
+                shapes[shape] = (self.leans[shape, 2] + self.leans[shape, 1] * self.reversed
+                                 + self.leans[shape, 0] * (self.count - self.reversed))
+            total += _mix(shapes, self.leans.shape[0], NULL if mode == HELD else rng, &lean)
         if rng:
-            self.profile = pick(shapes, profiles, choices, rng) if profiles and mode != HELD else 0
+            self.profile = profile
+            for cell in range(2):
+                self.scan.lean[cell] = lrint(self.leans[lean, cell] * (BIT / M_LN2))
             for column in range(self.width // 2 if self.mirrored else 0):
                 self.kinds[self.width - 1 - column] = self.kinds[column]
                 for cell in range(4 * column, 4 * column + 4):

@@ -76,8 +76,9 @@ def _adjust(probabilities: Floats, counts: Floats, effects: list[tuple[int, ...]
     totals, ones = counts.sum(-1, keepdims=True) + 1e-9, np.ones((counts.shape[-1], 1))
     for axes in effects:
         shape = [n if axis in axes else 1 for axis, n in enumerate(counts.shape[:-1])]
+        kept = "".join("abcde"[axis] for axis in axes)
         observed, expected = (
-            np.einsum(table, range(6), [*axes, 5]).reshape(*shape, -1)
+            np.einsum(f"abcdez->{kept}z", table).reshape(*shape, -1)
             for table in (counts, totals * probabilities)
         )
         expected /= expected.sum(-1, keepdims=True)

@@ -98,7 +98,7 @@ def _lengths(letters: int, options: RunOptions) -> RunOptions:
     if options.get("ess") is None and options.get("max_draws") is None:
         defaults["draws"] = int(np.clip(300_000 // letters, 5, 120))
     given: Any = {key: value for key, value in options.items() if value is not None}
-    return {**defaults, **given}  # type: ignore[typeddict-item]
+    return {**defaults, **given}
 
 
 def _counts(model: Model, starts: NDArray[Any], weights: NDArray[Any], mirrored: bool) -> Floats:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,11 +49,11 @@ class Text:
         """The number of unambiguous letters."""
         return int(np.count_nonzero(self.codes < self.size))
 
-    def masked(self, marks: NDArray[np.bool_]) -> Text:
+    def masked(self, marks: NDArray[np.bool_]) -> Self:
         return replace(self, codes=np.where(marks, np.uint8(self.size), self.codes))
 
     def shuffled(self, rng: np.random.Generator) -> Text:
-        """With each sequence's triples of bases kept; its pairs if few; in a protein, its letters."""
+        """Keeping each sequence's triples of bases, or pairs if few, or its amino acids."""
         k = 1 if self.size > 4 else 2 if self.letters < 100_000 else 3
         return replace(self, codes=shuffle(self.codes, self.bounds, self.size, k, rng))
 
@@ -69,7 +69,9 @@ class Text:
         bits = np.log2(self.size)
         # Chance explains neither 20 bits of tandem repeat nor 20 beyond the widest motif.
         _background.mark_tandems(self.codes, self.size, 12, int(np.ceil(20 / bits)), marks)
-        least = np.minimum(max_width + 10, np.maximum(0.8 * self.lengths, 20)).astype(np.int32)
+        least = np.minimum(max(max_width, 30) + 10, np.maximum(0.8 * self.lengths, 20)).astype(
+            np.int32
+        )
         k = min(12, int(26 / bits))
         _background.mark_copies(self.codes, self.bounds, self.size, both_strands, k, least, marks)
         # A very short sequence may have no word by which its copies are found.
@@ -94,7 +96,12 @@ class Corpus(Text):
 
     @classmethod
     def over(cls, text: Text, background: Background | None = None) -> Corpus:
-        return cls(text.codes, text.bounds, text.size, background or Background.fit(text.codes, text.bounds, text.size))
+        return cls(
+            text.codes,
+            text.bounds,
+            text.size,
+            background or Background.fit(text.codes, text.bounds, text.size),
+        )
 
     @cached_property
     def plain(self) -> Corpus:

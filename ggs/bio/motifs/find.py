@@ -25,11 +25,12 @@ from ggs.chains.pool import spread
 MAX_MOTIFS = 100
 SEARCH_LETTERS = 200_000  # beyond this, the search is of a sample
 _LONGEST_STRETCH = 2000  # of one sequence in that sample
-_CONTROLS = (3, 8)  # at first, and when an E-value is near the threshold for few letters
+# So many controls are enough if the log E-value is so far from the threshold.
+_CONTROLS = ((3, 3.0), (8, 1.2), (16, 0.0))
 _FEW_LETTERS = 20_000  # with more, the controls' exact level hardly matters
 _SPARE_ROUNDS = 5  # for motifs that turn out to be repeats, or as common in the user's control
 _CLEAR = 3  # a log Bayes factor that is significant by itself
-_SURE = 30  # and one that a sample cannot owe to luck
+_SURE = 30  # and one that is beyond doubt
 _PIECE = {"oops": 0, "zoops": 100, "anr": 40}
 
 
@@ -130,7 +131,11 @@ def find_motifs(
             pwm = columns.mean(best.counts)
             log_p = significance.log_enrichment(finder.model, against, pwm, rng)
             log_evalue = max(log_evalue, log_p + np.log(rounds))
-        final = replace(rules, corpus=whole)
+        # The background has learned some of a strong motif, and would hide its weaker parts.
+        rest = finder.text.masked(calls.covering(best.starts, len(best.counts), len(text.codes)))
+        background = Corpus.over(rest).background if best.score > _SURE else whole.background
+        final = replace(rules, corpus=replace(whole, background=background))
+        best = search.frame(final, best, rng)
         pwm, sites, covered = calls.sample_sites(
             final, best, survey, f"motif {number}", {**options, "rng": rng}
         )
@@ -140,7 +145,7 @@ def find_motifs(
             found.append((max(best.prominence, 0), motif))
         if len(found) == n_motifs:
             break
-        whole = replace(whole, codes=whole.masked(covered).codes)
+        whole = whole.masked(covered)
         finder.erase(covered)
     survey.controls = [run.scores for run in finder.controls]
     found.sort(key=lambda pair: (-pair[0], pair[1].log10_evalue))
@@ -167,14 +172,14 @@ class _Finder:
             return None
         best, runs = found
         sizes = self.rules.corpus.letters, self.first.corpus.letters
-        for wanted in _CONTROLS:
+        for wanted, margin in _CONTROLS:
             seeds = self.rng.integers(2**63, size=max(0, wanted - len(self.controls)))
             self.controls += self.spread(_control, self.first, seeds)
             scores = [run.score for run in self.controls]
             log_evalue = significance.log_evalue(best.score, scores, *sizes)
-            if abs(log_evalue - threshold) > 3 or sizes[1] > _FEW_LETTERS:
+            if abs(log_evalue - threshold) > margin or sizes[1] > _FEW_LETTERS:
                 break
-        return search.frame(self.model, best, self.rng), runs, log_evalue
+        return best, runs, log_evalue
 
     def _best(self) -> tuple[Run, list[Run]] | None:
         if not self.text.has_room(self.rules.min_width).any():
@@ -184,7 +189,9 @@ class _Finder:
             sample = _sample(self.text, self.rules.min_width, self.rng)
             searched = replace(self.rules, corpus=Corpus.over(sample, self.text.background))
         self.first = self.first or searched
-        runs = [run for run in search.search(searched, self.rng, self.spread) if len(run.starts) > 1]
+        runs = [
+            run for run in search.search(searched, self.rng, self.spread) if len(run.starts) > 1
+        ]
         if not runs:
             return None
         clear = [run for run in runs if run.score > max(_CLEAR, runs[0].score / 20)]

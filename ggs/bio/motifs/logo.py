@@ -48,7 +48,9 @@ class Logo:
         groups = _BASES if alphabet.is_nucleic else _AMINO_ACIDS
         colors = {letter: color for letters, color in groups.items() for letter in letters}
         self.columns, self.consensus = len(pwm), alphabet.decode(pwm.argmax(1))
-        self.ticks = [(bit, self.top + self.tall * (1 - bit / most)) for bit in range(int(most) + 1)]
+        self.ticks = [
+            (bit, self.top + self.tall * (1 - bit / most)) for bit in range(int(most) + 1)
+        ]
         self.glyphs = []
         for column, stack in enumerate(heights):
             y = float(self.top + self.tall)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ggs.bio.motifs._columns import Mixture
 from ggs.bio.motifs.background import Floats as Floats
@@ -13,6 +15,15 @@ from ggs.bio.motifs.corpus import Corpus
 
 MAX_WIDTH = 100
 ZONES = 16
+
+# Most motifs lie on both strands alike, but some, such as those of transcripts, lean to one. A row
+# is the logs of twice the share of sites on each strand, and of that lean's prior probability.
+_LEANS = np.log(
+    [
+        (2 * share, 2 - 2 * share, prior)
+        for share, prior in [(0.5, 0.8), (0.8, 0.04), (0.2, 0.04), (0.98, 0.06), (0.02, 0.06)]
+    ]
+)
 
 
 @dataclass(frozen=True)
@@ -40,11 +51,12 @@ class ColumnPrior:
         alphas = np.array(self.alphas)
         return ColumnPrior(self.weights, tuple(map(tuple, alphas + 1.2 / alphas.shape[1])))
 
-    def mean(self, counts: Floats) -> Floats:
+    def mean(self, counts: NDArray[Any]) -> Floats:
         """Letter probabilities from counts, with half a site's worth of pseudocounts."""
         broad = np.array(self.alphas[0])
         smoothed: Floats = counts + 0.5 * broad / broad.sum()
-        return smoothed / smoothed.sum(1, keepdims=True)
+        smoothed /= smoothed.sum(1, keepdims=True)
+        return smoothed
 
 
 @cache
@@ -56,7 +68,8 @@ def _substitutions() -> Floats:
     odds = 2 ** (np.array(scores) / 2)
     # The frequencies behind the matrix are those under which each row's odds average 1.
     joint: Floats = odds * np.linalg.solve(odds, np.ones(20)).clip(0.01)
-    return joint / joint.sum(1, keepdims=True)
+    joint /= joint.sum(1, keepdims=True)
+    return joint
 
 
 @lru_cache(4)
@@ -74,7 +87,9 @@ def _profiles() -> tuple[Floats, Floats, Floats]:
     """
     zones = np.arange(ZONES) + 0.5
     shapes = [(0.4, np.ones(ZONES))]
-    peaks = [(0.1, 8.0, scale, share) for scale, share in [(0.7, 0.9), (1.5, 0.9), (1.5, 0.6), (3, 0.9)]]
+    peaks = [
+        (0.1, 8.0, scale, share) for scale, share in [(0.7, 0.9), (1.5, 0.9), (1.5, 0.6), (3, 0.9)]
+    ]
     peaks += [(0.2 / 24, at, s, 0.9) for at in np.linspace(0, ZONES, 12) for s in (1, 2.5)]
     for weight, centre, scale, share in peaks:
         peak = np.exp(-abs(zones - centre) / scale)
@@ -120,6 +135,10 @@ class Model:
         # Few sizes of table, so that the many models of one search share them.
         reach = 4 ** int(np.ceil(np.log2(2 * self.units + 2) / 2))
         return _mixture(self.columns, min(reach, 2**21 // np.size(self.columns.alphas)))
+
+    @property
+    def leans(self) -> Floats:
+        return _LEANS
 
     @property
     def profiles(self) -> tuple[Floats, Floats, Floats]:

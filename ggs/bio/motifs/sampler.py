@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -76,7 +77,7 @@ class SiteTrace(Trace):
     @property
     def tally(self) -> NDArray[np.float32]:
         """(strand, position): `probabilities` with the sequences laid end to end."""
-        total = np.zeros_like(self.states[0]["tally"])
+        total: NDArray[np.float32] = np.zeros_like(self.states[0]["tally"])
         for state in self.states:
             total += state["tally"]
         total /= sum(state["sweeps"] for state in self.states)
@@ -86,7 +87,7 @@ class SiteTrace(Trace):
     def probabilities(self) -> list[NDArray[np.float32]]:
         """For each sequence, (strand, position): the probability that a site starts there."""
         tally, bounds = self.tally, self.states[0]["bounds"]
-        return [tally[:, a : b - 1] for a, b in zip(bounds[:-1], bounds[1:], strict=True)]
+        return [tally[:, a : b - 1] for a, b in pairwise(bounds)]
 
     @property
     def counts(self) -> Floats:

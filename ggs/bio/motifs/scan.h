@@ -25,6 +25,7 @@ typedef struct {
     float *forward, *reverse; /* the results, padded to 16; `reverse` is NULL for one strand */
     float sums[32];        /* [n + i], for n = 1, 2 .. 16: the sum of the windows that are i mod n */
     ptrdiff_t windows;
+    int32_t lean[2];       /* added to the scores of each strand */
     int32_t offset;        /* added to every score */
     int width, size, stale; /* stale: whether `scores` changed since the last scan */
 } Scan;
@@ -86,6 +87,7 @@ TARGET static void NAME(Scan *scan) {
     typedef float floats __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
     const int width = scan->width, size = scan->size, pairs = (width + 1) / 2;
     const int32_t *scores = scan->scores, *bonus = scan->bonus, offset = scan->offset;
+    const int32_t lean[2] = {scan->lean[0], scan->lean[1]};
     const uint32_t *cost = scan->cost;
     const ptrdiff_t windows = scan->windows;
     const uint8_t *words = scan->words;
@@ -108,7 +110,7 @@ TARGET static void NAME(Scan *scan) {
             const ptrdiff_t at = block + part * LANES;
             ints base = (ints)(*(naturals *)(cost + at + width) - *(naturals *)(cost + at)) + offset;
             if (bonus) base += *(ints *)(bonus + at);
-            ints score[2] = {base, base};
+            ints score[2] = {base + lean[0], base + lean[1]};
             if (size == 4)
                 for (int c = 0; c < pairs; c++) {
                     score[0] += LOOK16(ahead + 16 * c, words + at + 2 * c);

@@ -19,10 +19,11 @@ from ggs.bio.motifs.model import MAX_WIDTH, Floats, Model
 Spread = Callable[[Callable[[Model, Any], Any], Model, Iterable[Any]], Iterable[Any]]
 
 STARTS = ("spaced words", "words", "random sites", "random windows")
+_USUAL_WIDTH = 10
 _WORDS = 8  # of each kind, to start from
 _RANDOM_LETTERS = 100_000  # over the corpus's letters: the random starts of each kind
 _FINALISTS = 6
-_FINAL_SWEEPS = 18
+_FINAL_SWEEPS = 18  # twice as many on a small corpus, where a score's noise matters
 # In nats: what a column must gain for each site. Without it, a motif with thousands of sites
 # would take in every slight bias of composition beside them.
 _TOLL = 0.03
@@ -101,8 +102,8 @@ class Climber:
         scores = _search.ascend(chain, self.rng, held, free, self.prior, _TOLL)
         settled = scores[-(free + 1) // 2 :].tolist()
         # Palindromes are the exception, and so are motifs that only a few sequences have.
-        score = sum(settled) / len(settled) - 3 * chain.mirrored
-        score += 3 * math.log(min(1, chain.count / self.many)) if chain.count > 1 else -np.inf
+        score = sum(settled) / len(settled) - 1.5 * chain.mirrored
+        score += 2 * math.log(min(1, chain.count / self.many)) if chain.count > 1 else -np.inf
         if earlier:
             scores = np.concatenate([earlier.scores, scores])
         return Run(self.model.piece, chain.sites, chain.matrix, chain.mirrored, scores, score)
@@ -122,7 +123,7 @@ class Climber:
 
     def resume(self, run: Run, fold: bool) -> Run:
         self.climb(run, self.prior, fold)
-        return self.ascend(0, _FINAL_SWEEPS, run)
+        return self.ascend(0, _FINAL_SWEEPS * (2 if self.model.corpus.letters < 20_000 else 1), run)
 
 
 def _climbers(model: Model, rng: np.random.Generator) -> list[Climber]:
@@ -160,7 +161,11 @@ def serially(function: Callable[[Model, Any], Any], model: Model, items: Iterabl
 
 
 def search(
-    model: Model, rng: np.random.Generator, spread: Spread = serially, palindromes: bool = True, kinds: Sequence[str] = STARTS
+    model: Model,
+    rng: np.random.Generator,
+    spread: Spread = serially,
+    palindromes: bool = True,
+    kinds: Sequence[str] = STARTS,
 ) -> list[Run]:
     """The finished runs, the best first."""
 
@@ -171,7 +176,7 @@ def search(
     groups = each(_begin, [(kind, palindromes) for kind in kinds])
     runs = best_first(run for group in groups for run in group)
     # Two runs on one motif may end in different frames, so the best gets a second chance.
-    finalists = list(dict.fromkeys([*runs[:2], *distinct(runs[:20])]))[: _FINALISTS]
+    finalists = list(dict.fromkeys([*runs[:2], *distinct(runs[:20])]))[:_FINALISTS]
     runs = best_first(each(_finish, [(run, False) for run in finalists]))
     if palindromes and runs:
         # The best run is tried as a palindrome if it is none, and untied if it is one.
@@ -202,11 +207,16 @@ def prominence(model: Model, run: Run, rng: np.random.Generator) -> float:
 
 def frame(model: Model, run: Run, rng: np.random.Generator) -> Run:
     """Choose the columns to report: a weak flank is worse to lose than an idle one is to keep."""
-    climber, widths = Climber(model, run.piece, rng), np.arange(MAX_WIDTH + 1)
-    climber.climb(run, climber.prior + 0.7 * widths + 2 * np.minimum(widths - 8, 0))
-    if climber.chain.count < 0.9 * len(run.starts):  # the rest have no room for the flanks
-        return run
-    return replace(run, sites=climber.chain.sites, counts=climber.chain.matrix)
+    climber = Climber(model, run.piece, rng)
+    climber.climb(run, climber.prior + 0.7 * np.arange(MAX_WIDTH + 1))
+    if climber.chain.count >= 0.9 * len(run.starts):  # else too many have no room for the flanks
+        run = replace(run, sites=climber.chain.sites, counts=climber.chain.matrix)
+    # Few sites cannot tell weak flanks from none, so a narrow motif is shown with its neighbours.
+    width = len(run.counts)
+    pad = min((_USUAL_WIDTH + 1 - width) // 2, (model.max_width - width) // 2)
+    if pad > 0 and len(run.starts) < 100 and np.median(model.corpus.lengths) >= 4 * _USUAL_WIDTH:
+        run = replace(run, counts=np.pad(run.counts, ((pad, pad), (0, 0))))
+    return run
 
 
 def is_repeat(model: Model, codes: NDArray[np.uint8], run: Run) -> bool:

@@ -43,11 +43,11 @@ def window(model: Model, rng: np.random.Generator) -> Codes:
 def matrix(model: Model, word: Codes, trust: float) -> Floats:
     """A matrix of an allowed width that favours ``word`` by ``trust``, from 0 to 1."""
     size, frequencies = model.corpus.size, model.corpus.background.frequencies
-    rows = trust * np.eye(size + 1, size) + (1 - trust) * frequencies
+    rows: Floats = trust * np.eye(size + 1, size) + (1 - trust) * frequencies
     rows[size] = frequencies
     short = max(0, model.min_width - len(word))
     padded = [size] * (short // 2) + word.tolist() + [size] * (short - short // 2)
-    return rows[padded[: model.max_width]]
+    return np.take(rows, np.array(padded[: model.max_width], int), axis=0)
 
 
 def is_palindrome(pwm: Floats) -> bool:

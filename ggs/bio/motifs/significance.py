@@ -40,9 +40,7 @@ def log_evalue(score: float, controls: Sequence[float], letters: int, searched: 
     return float(min(fitted, flaw - score))
 
 
-def log_enrichment(
-    model: Model, control: Text, pwm: Floats, rng: np.random.Generator
-) -> float:
+def log_enrichment(model: Model, control: Text, pwm: Floats, rng: np.random.Generator) -> float:
     """The log p-value of a motif having no more sites a letter in the corpus than in ``control``.
 
     Every site is judged by a matrix made without it, so that the corpus has no advantage.
