@@ -5,7 +5,7 @@ not the likelihood depends on the order. Each kind of jump keeps its direction, 
 it is refused (Gagnon and Doucet 2021), so the count travels instead of diffusing.
 """
 cimport cython
-from libc.math cimport INFINITY, M_PI, expm1, fabs, fmax, log, log1p
+from libc.math cimport INFINITY, M_PI, expm1, fabs, log, log1p
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
@@ -279,7 +279,7 @@ cdef class Chain(Within):
 
     cdef int move(self, Py_ssize_t kind, double *gain) except -1 nogil:
         cdef bint up = self.rising[kind]
-        cdef Py_ssize_t rows = self.k + up
+        cdef Py_ssize_t entry, rows = self.k + up
         cdef Py_ssize_t summed = kind - SPLIT - 1
         if kind >= SPLIT and uniform(self.rng) < (RESPLITS if summed >= 0 else 0):
             if self.k > 1:
@@ -298,7 +298,10 @@ cdef class Chain(Within):
             pass
         elif kind == AXIS:
             self.choose_block()
-            self.along_axis(self.at + below(self.rng, self.n), uniform(self.rng) < 0.2)
+            entry = self.at + below(self.rng, self.n)
+            if uniform(self.rng) < 0.3:
+                self.reflect(entry)
+            self.along_axis(entry, uniform(self.rng) < 0.2)
         elif kind == LOCAL:
             self.along_cluster(gain)
         elif kind == REDRAW:
@@ -321,7 +324,7 @@ cdef class Chain(Within):
             self.move(kind, &gain)
             if not self.exploring:
                 self.tallies[0, kind] += gain
-                self.tallies[1, kind] += fmax(self.likelihood.evaluations - evaluations, 0.2)
+                self.tallies[1, kind] += max(<double>(self.likelihood.evaluations - evaluations), 0.2)
                 self.tallies[2, kind] += 1
         return 0
 

@@ -7,6 +7,7 @@ from ggs._core cimport bitgen_t
 cdef struct Prior:
     const double *z
     const double *x
+    const Py_ssize_t *guide
     Py_ssize_t knots
     bint discrete
     double lattice
@@ -14,7 +15,7 @@ cdef struct Prior:
 
 @cython.final
 cdef class Priors:
-    cdef object tables
+    cdef list arrays
     cdef Prior *each
 
 
@@ -31,7 +32,7 @@ cdef class Mixture:
     cdef const double[::1] weights, log_heights
     cdef const double[:, ::1] means
     cdef const double[:, :, ::1] axes, whiteners
-    cdef double[::1] terms, work
+    cdef double[::1] terms
     cdef double total  # of the terms
 
     # log(mixture / prior) at z. Leaves the clusters' shares of z, times `total`, in `terms`.

@@ -1,10 +1,16 @@
 cimport cython
-from libc.math cimport INFINITY, M_PI, exp, floor, fmin, isnan, log
+from libc.math cimport INFINITY, M_PI, exp, fabs, floor, isnan, log
 from libc.stdlib cimport free, malloc
 
 from ggs._core cimport bitgen_t, normal
 
 import numpy as np
+
+# A guide holds the cell of each of these evenly spaced scores, which shortens the search.
+cdef enum:
+    GUIDE_REACH = 4
+    GUIDE_STEPS = 64  # to a unit
+cdef object GUIDED = np.linspace(-GUIDE_REACH, GUIDE_REACH, 2 * GUIDE_REACH * GUIDE_STEPS + 1)
 
 
 @cython.final
@@ -13,13 +19,15 @@ cdef class Priors:
 
     def __init__(self, list tables):
         cdef const double[::1] z, x
-        self.tables = tables
+        cdef const Py_ssize_t[::1] guide
+        self.arrays = []
         self.each = <Prior *>malloc(len(tables) * sizeof(Prior))
         if self.each == NULL:
             raise MemoryError
         for i, table in enumerate(tables):
-            z, x = table.z, table.x
-            self.each[i] = Prior(&z[0], &x[0], z.shape[0], table.discrete, table.lattice)
+            z, x, guide = table.z, table.x, table.z[1:].searchsorted(GUIDED, "right")
+            self.arrays += z, x, guide
+            self.each[i] = Prior(&z[0], &x[0], &guide[0], len(z), table.discrete, table.lattice)
 
     def __dealloc__(self):
         free(self.each)
@@ -41,16 +49,21 @@ cdef inline Py_ssize_t cell_of(const double *knots, Py_ssize_t n, double value) 
 
 cdef double value_at(const Prior *prior, double z) noexcept nogil:
     cdef Py_ssize_t i, last = prior.knots - 1
+    cdef const Py_ssize_t *guide
     cdef double x
     if z <= prior.z[0]:
         return prior.x[0]
     if not z < prior.z[last]:
         return prior.x[last] - (not isnan(prior.lattice))
-    i = cell_of(prior.z, prior.knots, z)
+    if fabs(z) < GUIDE_REACH:
+        guide = prior.guide + GUIDE_REACH * GUIDE_STEPS + <Py_ssize_t>floor(z * GUIDE_STEPS)
+        i = guide[0] + cell_of(prior.z + guide[0], guide[1] - guide[0] + 1, z)
+    else:
+        i = cell_of(prior.z, prior.knots, z)
     x = (prior.x[i + 1] - prior.x[i]) * ((z - prior.z[i]) / (prior.z[i + 1] - prior.z[i]))
     if isnan(prior.lattice):
-        return fmin(prior.x[i] + x, prior.x[i + 1])
-    return fmin(prior.x[i] + floor(x), prior.x[i + 1] - 1)
+        return min(prior.x[i] + x, prior.x[i + 1])
+    return min(prior.x[i] + floor(x), prior.x[i + 1] - 1)
 
 
 cdef double log_prior_at(const Prior *prior, double x, double *z) noexcept nogil:
@@ -70,24 +83,29 @@ cdef class Mixture:
         self.weights, self.log_heights = fitted["weights"], fitted["log_heights"]
         self.means, self.axes, self.whiteners = fitted["means"], fitted["axes"], fitted["whiteners"]
         self.size, self.d = fitted["means"].shape
-        self.terms, self.work = np.empty(self.size), np.empty(self.d)
+        self.terms = np.empty(self.size)
 
     cdef double log_ratio(self, const double *z) noexcept nogil:
-        cdef Py_ssize_t c, i, j
+        cdef Py_ssize_t c, i, j, d = self.d
         cdef double top = -INFINITY, square, white, total = 0
+        cdef double *terms = &self.terms[0]
+        cdef const double *mean = &self.means[0, 0]
+        cdef const double *row = &self.whiteners[0, 0, 0]
         for c in range(self.size):
             square = 0
-            for i in range(self.d):
-                self.work[i] = z[i] - self.means[c, i]
+            for i in range(d):
                 white = 0
                 for j in range(i + 1):
-                    white += self.whiteners[c, i, j] * self.work[j]
+                    white += row[j] * (z[j] - mean[j])
                 square += white * white
-            self.terms[c] = square = self.log_heights[c] - 0.5 * square
+                row += d
+            mean += d
+            terms[c] = square = self.log_heights[c] - 0.5 * square
             top = square if square > top else top
         for c in range(self.size):
-            self.terms[c] = exp(self.terms[c] - top) if self.terms[c] - top > -30 else 0
-            total += self.terms[c]
+            square = terms[c] - top
+            terms[c] = exp(square if square > -700 else -700)
+            total += terms[c]
         self.total = total
         for i in range(self.d):
             top += 0.5 * z[i] * z[i]

@@ -43,6 +43,7 @@ cdef class Within(Curve):
     cdef int slice_line(self, double width, double *t) except -1 nogil
     cdef void choose_block(self) noexcept nogil
     cdef int along_axis(self, Py_ssize_t entry, bint wide) except -1 nogil
+    cdef int reflect(self, Py_ssize_t entry) except -1 nogil
     cdef int along_cluster(self, double *gain) except -1 nogil
     cdef int redraw(self, double *gain) except -1 nogil
     cdef int along_past(self, Move move, double *gain) except -1 nogil

@@ -1,5 +1,5 @@
 """Moves that keep the count: the shrink loop along three kinds of line, and a redraw."""
-from libc.math cimport INFINITY, exp, fabs, fmax, log, sqrt
+from libc.math cimport INFINITY, exp, fabs, log, sqrt
 from libc.string cimport memcmp, memcpy, memset
 
 from ggs._core cimport below, exponential, normal, pick, shrink, uniform
@@ -114,7 +114,7 @@ cdef class Within(Curve):
     cdef void choose_block(self) noexcept nogil:
         """Set `at` and `n` to the shared parameters or to one component."""
         cdef double shared = <double>self.m / (self.m + self.k * self.d)
-        if self.m and uniform(self.rng) < fmax(shared, 0.15):
+        if self.m and uniform(self.rng) < max(shared, 0.15):
             self.at, self.n = 0, self.m
         else:
             self.at, self.n = self.m + below(self.rng, self.k) * self.d, self.d
@@ -128,6 +128,16 @@ cdef class Within(Curve):
         if t != 0 and not wide:
             self.strides[0, parameter] += log(fabs(t))
             self.strides[1, parameter] += 1
+        return 0
+
+    cdef int reflect(self, Py_ssize_t entry) except -1 nogil:
+        """Propose the opposite quantile, which joins the two ends of a phase, and two signs."""
+        self.copy()
+        self.at, self.n, self.new_z[entry] = entry, 1, -self.z[entry]
+        self.set_values(entry, 1)
+        self.score()
+        if self.new_value - self.value >= -exponential(self.rng):
+            self.accept()
         return 0
 
     cdef int along_cluster(self, double *gain) except -1 nogil:

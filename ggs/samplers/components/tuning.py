@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from ggs.samplers.density import Vector
 
 _MAX_POINTS = 1500
 _MAX_CLUSTERS = 200
+_APART = 7  # strides in each parameter, beyond which a point has a cluster of its own
 _MAX_PAST_COUNT = 64  # ranking is quadratic, and so large a state gains little from joint moves
 _MAX_PAST_STATES = 300
 
@@ -78,23 +78,30 @@ def learn_scales(states: list[State]) -> Vector:
 def learn_mixtures(window: Window, states: list[State], scales: Vector) -> dict[str, Any]:
     m, d = window.shared.shape[1], window.scores.shape[1]
     turnover = np.concatenate([state["turnover"][: state["turned"]] for state in states])
-    # Two whole draws put a cluster on every lasting component.
-    fullest = np.argmax(window.series["log_density"])
-    lasting = np.r_[window.scores[window.rows(int(fullest))], window.scores[window.rows(-1)]]
-    most = min(_MAX_POINTS, 300 + 30 * len(lasting))
-    points = np.r_[_spread(window.scores, most), _spread(turnover, most // 2)]
-    # No more clusters than there is room for: components that roam freely need none of their own.
-    room = 4 + math.exp(min(10, -np.log(scales[m:] / 0.6).clip(max=0).sum()))
-    clusters = int(min(room, _MAX_CLUSTERS, 1 + len(points) // (5 * (d + 1))))
-    anchors = _spread(np.r_[lasting, _spread(points[::-1], 6)], clusters)
+    # Whole draws from every chain put a cluster on each lasting component, in each of its modes.
+    draws = _spread(np.arange(len(window.counts))[::-1], 12)
+    lasting = np.concatenate([window.scores[window.rows(draw)] for draw in draws])
+    typical = int(window.counts.mean()) + 1
+    most = min(_MAX_POINTS, 300 + 60 * typical)
+    points = np.r_[_spread(window.scores, most), _spread(turnover, most)]
+    clusters = min(_MAX_CLUSTERS, 2 * typical + 6, len(points) // (5 * (d + 1)))
+    anchors = np.r_[_apart(lasting, scales[m:], clusters), _spread(points[::-1], 4)]
     shared = _spread(window.shared_scores, _MAX_POINTS)
-    modes = min(len(states), 4, max(1, len(shared) // (20 * m + 1)))
+    modes = _apart(shared[::5], scales[:m], min(4, len(shared) // (20 * m + 1)))
     return {
         "component_mixture": mixture.fit(points, anchors, scales[m:]),
-        "shared_mixture": mixture.fit(
-            shared, shared[:: math.ceil(len(shared) / modes)], scales[:m]
-        ),
+        "shared_mixture": mixture.fit(shared, modes, scales[:m]),
     }
+
+
+def _apart(points: Vector, scales: Vector, most: int) -> Vector:
+    """Points that are many strides from each other, each the farthest from those before it."""
+    chosen: list[int] = []
+    squares = np.full(len(points), np.inf)
+    while squares.size and squares.max() > _APART**2 * len(scales) and len(chosen) < max(most, 1):
+        chosen.append(int(squares.argmax()))
+        squares = np.minimum(squares, np.square((points - points[chosen[-1]]) / scales).sum(axis=1))
+    return points[chosen]
 
 
 def learn_past(window: Window, ordered: bool) -> dict[str, Any]:
@@ -148,8 +155,9 @@ def move_weights(tallies: Vector, usable: NDArray[np.bool_], jump_share: float) 
     shares[Move.AXIS] = 0.2 * (1 - jump_share)
     shares[Move.BIRTH] = max(shares[Move.BIRTH], 0.4 * jump_share * usable[Move.BIRTH])
     # Where fresh draws are often accepted they renew the state by themselves, and most cheaply.
+    # That holds only while nothing mixes much more slowly than the count.
     fresh = [Move.BIRTH, Move.REDRAW]
-    shares[fresh] *= 1 + min(2, 10 * merit[fresh].min())
+    shares[fresh] *= 1 + min(6, 25 * merit[fresh].min()) * (jump_share > 0.35)
     costs = np.where(np.arange(len(usable)) < Move.BIRTH, (evaluations + 3) / (tries + 1), 1)
     weights: Vector = shares / costs.clip(min=1)
     return weights / float(weights.sum())
