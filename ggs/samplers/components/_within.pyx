@@ -1,4 +1,4 @@
-"""Moves that keep the count: the shrink loop along three kinds of line, and a redraw."""
+"""Moves that keep the count: the shrink loop along three kinds of line, and two proposals."""
 from libc.math cimport INFINITY, exp, fabs, log, sqrt
 from libc.string cimport memcmp, memcpy, memset
 
@@ -238,7 +238,7 @@ cdef double propose(Mixture mixture, double *z, bitgen_t *rng) noexcept nogil:
     That is the same whether the cluster is drawn by its weight or by its share of z.
     """
     cdef double before = mixture.log_ratio(z)
-    if uniform(rng) < 0.3:
+    if uniform(rng) < 0.1:
         mixture.draw(pick(&mixture.weights[0], mixture.size, 1, rng), z, rng)
     else:
         mixture.draw(pick(&mixture.terms[0], mixture.size, mixture.total, rng), z, rng)

@@ -328,3 +328,11 @@ def test_a_saved_trace_needs_no_model(tmp_path):
         assert_same(trace, copy)
         assert copy.bayes_factor(0, 2) == trace.bayes_factor(0, 2)
         assert copy.component_names == ["x"]
+
+
+def test_a_phase_near_zero_is_found_at_both_ends_of_its_prior():
+    def phase(components, shared):
+        return 1e4 * math.cos(components[0, 0] - 0.005)
+
+    trace = ggs.sample_components(phase, {"phase": stats.uniform(0, 2 * math.pi)}, 1, rng=0)
+    assert_near(trace.expectation(lambda rows, _: rows[0, 0] > 3), stats.norm.cdf(-0.5))
