@@ -324,7 +324,8 @@ cdef class Chain(Within):
             self.move(kind, &gain)
             if not self.exploring:
                 self.tallies[0, kind] += gain
-                self.tallies[1, kind] += max(<double>(self.likelihood.evaluations - evaluations), 0.2)
+                evaluations = self.likelihood.evaluations - evaluations
+                self.tallies[1, kind] += evaluations if evaluations else 0.2  # no move is free
                 self.tallies[2, kind] += 1
         return 0
 
