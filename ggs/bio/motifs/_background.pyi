@@ -3,9 +3,12 @@ from numpy.typing import NDArray
 
 from ggs.bio.alphabet import Codes
 
+RUN_CONTEXTS: int
+
 def contexts(
     codes: Codes, bounds: NDArray[np.int32], traits: NDArray[np.int32], levels: NDArray[np.int32]
-) -> tuple[NDArray[np.uint16], NDArray[np.int64]]: ...
+) -> NDArray[np.uint16]: ...
+def count(codes: Codes, contexts: NDArray[np.uint16], table: NDArray[np.int64]) -> None: ...
 def costs(
     codes: Codes, contexts: NDArray[np.uint16], table: NDArray[np.int32]
 ) -> NDArray[np.uint32]: ...

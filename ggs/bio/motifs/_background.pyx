@@ -11,12 +11,14 @@ cdef enum:
     RADIUS = 100  # and those farther than this
     RUNS = 4  # runs of 3, 4, 5, and 6 or more letters are contexts of their own
 
+RUN_CONTEXTS = RUNS
+
 
 def contexts(
     const uint8_t[::1] codes, const int32_t[::1] bounds, const int32_t[:, ::1] traits,
     const int32_t[::1] levels,
 ):
-    """Code each letter's context, and count the letters in each. Returns both.
+    """Code each letter's context.
 
     A context is the level of three traits nearby, the second last letter or the length of a run,
     and the last letter. ``traits[letter]`` is its three values, in thousandths of a level about
@@ -24,9 +26,7 @@ def contexts(
     """
     cdef int base = traits.shape[0], size = base - 1, run = 0, trait, context
     result = np.zeros(codes.shape[0], np.uint16)
-    table = np.zeros((*np.asarray(levels), base + RUNS, base, base), np.int64)
     cdef uint16_t[::1] coded = result
-    cdef int64_t[::1] counts = table.reshape(-1)
     cdef int32_t near[4]
     cdef float scale
     cdef Py_ssize_t record, at, start, end
@@ -51,9 +51,16 @@ def contexts(
                 run = min(run + 1, RUNS + 1) * (
                     (codes[at - 1] == codes[at - 2]) & (codes[at - 1] < size))
                 context = context * (base + RUNS) + (size + run - 1 if run > 1 else codes[at - 2])
-                coded[at] = context = context * base + codes[at - 1]
-                counts[context * base + codes[at]] += 1
-    return result, table
+                coded[at] = context * base + codes[at - 1]
+    return result
+
+
+def count(const uint8_t[::1] codes, const uint16_t[::1] contexts, int64_t[:, ::1] table):
+    """Add each letter to ``table[context, letter]``."""
+    cdef Py_ssize_t at
+    with nogil:
+        for at in range(codes.shape[0]):
+            table[contexts[at], codes[at]] += 1
 
 
 def costs(const uint8_t[::1] codes, const uint16_t[::1] contexts, const int32_t[:, ::1] table):

@@ -10,7 +10,7 @@ UNITS_PER_BIT = BIT
 
 
 cdef inline double _rising(Mixture mixture, int row, int n) noexcept nogil:
-    if n < mixture.reach:
+    if n < mixture.rising.shape[1]:
         return mixture.rising[row, n]
     return lgamma(mixture.alphas[row] + n) - lgamma(mixture.alphas[row])
 
@@ -26,9 +26,11 @@ cdef class Mixture:
         self.reach = reach
         self.log_weights = np.log(weights)
         rows = np.column_stack([alphas, alphas.sum(1)]).ravel()
-        logs = np.log(rows[:, None] + np.arange(reach))
         self.alphas = rows
-        self.logs = np.rint(logs * (BIT / log(2))).astype(np.int32)
+        self.logs = np.array(
+            [np.rint(BIT * np.log2(alpha + np.arange(reach))).astype(np.int32) for alpha in rows])
+        # These are needed once a sweep and not once a site, so a short table will do.
+        logs = np.log(rows[:, None] + np.arange(min(reach, 4096)))
         self.rising = logs.cumsum(1) - logs
 
     cdef double marginal(self, const int32_t *counts, double *weights) noexcept nogil:

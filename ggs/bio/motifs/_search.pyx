@@ -1,6 +1,6 @@
 """The steps that look for a mode: greedy changes of frame, and counts of words."""
-from libc.math cimport INFINITY, M_LN2, exp, log
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.math cimport INFINITY, M_LN2, exp, logf
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memset
 
 from ggs._core cimport bitgen_of, bitgen_t
@@ -114,7 +114,7 @@ def ascend(Alignment chain, generator, int held, int free, const double[::1] pri
 
 cdef struct Word:
     int32_t count
-    int32_t last  # where it was last counted
+    int32_t end  # of where it was last counted
     float cost
 
 
@@ -124,50 +124,51 @@ def enriched_words(corpus, bint both_strands, int half, lengths, int keep):
     cdef const uint8_t[::1] codes = corpus.codes
     cdef const uint32_t[::1] cost = corpus.cost
     cdef int size = corpus.size, end = corpus.bounds[len(corpus.bounds) - 1], halves = size**half
-    cdef int32_t[:, ::1] coded = np.zeros((2, codes.shape[0]), np.int32)
-    cdef int32_t[::1] seen = np.empty(min(end, halves * halves), np.int32)
+    cdef uint16_t[::1] ahead, behind
+    ahead, behind = np.zeros((2, codes.shape[0]), np.uint16)
+    cdef int32_t[::1] seen = np.empty(min(end, halves * halves) + 1, np.int32)
     cdef Word[::1] table = np.zeros(
-        halves * halves, [("count", np.int32), ("last", np.int32), ("cost", np.float32)])
-    scores_array = np.full((gaps.shape[0], keep), -INFINITY)
+        halves * halves, [("count", np.int32), ("end", np.int32), ("cost", np.float32)])
+    scores_array = np.zeros((gaps.shape[0], keep))
     places_array = np.zeros((gaps.shape[0], keep), np.int32)
     cdef double[:, ::1] scores = scores_array
     cdef int32_t[:, ::1] places = places_array
-    cdef int at, i, pattern, second, word, distinct, windows, rank
-    cdef double score, expected
+    cdef int at, i, pattern, second, word, other, distinct, windows, rank
+    cdef double score, share
     cdef Word *entry
     with nogil:
-        for at in range(end):
-            for i in range(half):
-                coded[0, at] = coded[0, at] * size + codes[at + i]
-                coded[1, at] = coded[1, at] * 4 + 3 - codes[at + half - 1 - i]
+        for i in range(half):
+            for at in range(end):
+                ahead[at] = ahead[at] * size + codes[at + i]
+                behind[at] = behind[at] * 4 + 3 - codes[at + half - 1 - i]
         for pattern in range(gaps.shape[0]):
             second, distinct, windows = half + gaps[pattern], 0, 0
             for at in range(end):
                 if <int32_t>(cost[at + second + half] - cost[at]) < 0:
                     continue
                 windows += 1
-                word = coded[0, at] * halves + coded[0, at + second]
-                if both_strands:
-                    word = min(word, coded[1, at + second] * halves + coded[1, at])
+                word = ahead[at] * halves + ahead[at + second]
+                other = behind[at + second] * halves + behind[at] if both_strands else word
+                word = min(word, other)
                 entry = &table[word]
-                if entry.count and at - entry.last < second + half:
-                    continue
-                if not entry.count:
+                if at >= entry.end:
                     seen[distinct] = word
-                    distinct += 1
-                entry.count += 1
-                entry.last = at
-                entry.cost += (
-                    cost[at + half] - cost[at] + cost[at + second + half] - cost[at + second])
+                    distinct += not entry.count
+                    entry.count += 1
+                    entry.end = at + second + half
+                    entry.cost += <int32_t>(
+                        cost[at + half] - cost[at] + cost[entry.end] - cost[at + second])
             for i in range(distinct):
                 entry = &table[seen[i]]
-                at = entry.last
-                if entry.count > 1:
-                    # A Poisson likelihood ratio, against the count that the background expects.
-                    expected = windows * (
-                        1 + (both_strands and coded[0, at] != coded[1, at + second]))
-                    score = entry.cost * (M_LN2 / BIT) / entry.count + log(entry.count / expected)
-                    score = entry.count * (score - 1 + exp(-score)) if score > 0 else 0
+                at = entry.end - second - half
+                # The Poisson likelihood ratio n (s - 1 + exp(-s)), where s is the log of the count
+                # over what the background expects, is at most n s^2 / 2.
+                share = entry.count * (<double>1 / windows)
+                share *= 0.5 if both_strands & (ahead[at] != behind[at + second]) else 1
+                score = max(0, entry.cost * (M_LN2 / BIT) / entry.count + logf(share))
+                if (entry.count > 1) & (
+                        entry.count * score * score > 2 * scores[pattern, keep - 1]):
+                    score = entry.count * (score - 1 + exp(-score))
                     rank = keep
                     while rank and score > scores[pattern, rank - 1]:
                         rank -= 1
@@ -175,5 +176,5 @@ def enriched_words(corpus, bint both_strands, int half, lengths, int keep):
                             scores[pattern, rank + 1] = scores[pattern, rank]
                             places[pattern, rank + 1] = places[pattern, rank]
                         scores[pattern, rank], places[pattern, rank] = score, at
-                entry.count, entry.cost = 0, 0
+                entry.count, entry.end, entry.cost = 0, 0, 0
     return scores_array, places_array

@@ -44,15 +44,22 @@ cdef inline void _count(Alignment self, int site, int change, bint rescore) noex
     self.voices += change
     cdef int width = self.width, size = self.size, step = 1 - 2 * (site & 1), flip = 3 * (site & 1)
     cdef const uint8_t *letters = &self.codes[(site >> 1) + (site & 1) * (width - 1)]
-    cdef int column, cell, mirror, n
+    cdef int column, cell, mirror
+    cdef int32_t *counts = self.counts
+    cdef int32_t *scores = self.scores + size
+    cdef const int32_t *logs = &self.mixture.logs[0, 0]
+    cdef Py_ssize_t reach = self.mixture.reach
+    cdef bint tabled = 2 * self.voices + 2 < reach, mirrored = self.mirrored
     for column in range(width):
         cell = column * size + (letters[step * column] ^ flip)
-        n = self.counts[cell] = self.counts[cell] + change
-        if rescore:
-            self.scores[size + cell] = _log(self.mixture, self.rows[cell], n)
-        if self.mirrored and 2 * column + 1 != width:
+        counts[cell] += change
+        if rescore and tabled:
+            scores[cell] = logs[self.rows[cell] * reach + counts[cell]]
+        elif rescore:
+            scores[cell] = _log(self.mixture, self.rows[cell], counts[cell])
+        if mirrored and 2 * column + 1 != width:
             mirror = 4 * width - 1 - cell
-            self.counts[mirror], self.scores[size + mirror] = n, self.scores[size + cell]
+            counts[mirror], scores[mirror] = counts[cell], scores[cell]
     self.scan.stale |= rescore
 
 
@@ -140,6 +147,12 @@ cdef double _mix(double *logs, int n, bitgen_t *rng, int *drawn) noexcept nogil:
     return top + log(total)
 
 
+cdef inline void _add(float *sums, const float *terms, float scale, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        sums[i] += scale * terms[i]
+
+
 cdef inline int _choose(Scan *scan, float mark) noexcept nogil:
     """The window and strand, coded as a site, at which the running sum passes `mark`."""
     cdef int lane = 0, level, lanes, window, chosen = EMPTY
@@ -149,13 +162,12 @@ cdef inline int _choose(Scan *scan, float mark) noexcept nogil:
         right = (mark >= scan.sums[2 * lanes + lane]) & (scan.sums[3 * lanes + lane] > 0)
         mark -= right * scan.sums[2 * lanes + lane]
         lane += right * lanes
+    # Arithmetic in place of branches, which no processor could predict here.
     for window in range(lane, scan.windows, 16):
-        if scan.forward[window] > 0 and mark >= 0:
-            chosen = 2 * window
+        chosen += ((scan.forward[window] > 0) & (mark >= 0)) * (2 * window - chosen)
         mark -= scan.forward[window]
         if scan.reverse:
-            if scan.reverse[window] > 0 and mark >= 0:
-                chosen = 2 * window + 1
+            chosen += ((scan.reverse[window] > 0) & (mark >= 0)) * (2 * window + 1 - chosen)
             mark -= scan.reverse[window]
     return chosen
 
@@ -293,7 +305,8 @@ cdef class Alignment:
         cdef double weights[MAX_KINDS]
         cdef double shapes[MAX_PROFILES]
         cdef double total = 0, choices = 1
-        cdef int column, letter, cell, start, windows, shape, lean = 0, profile = 0, size = self.size
+        cdef int column, letter, cell, start, windows, shape, lean = 0, profile = 0
+        cdef int size = self.size
         cdef int profiles = 0 if self.piece else self.profile_weights.shape[0]
         cdef const double *zone
         cdef const double *totals
@@ -351,7 +364,7 @@ cdef class Alignment:
         """Redraw each unit's site given the others. Returns the log probability of the draws."""
         cdef double empty, total, mark, chance = 1, log_chance = 0
         cdef float scale
-        cdef int first, site, window, strand
+        cdef int first, site, strand
         cdef Py_ssize_t unit
         self.scan.width = self.width
         for unit in range(self.units):
@@ -374,9 +387,8 @@ cdef class Alignment:
                 continue
             scale = 1 / total
             for strand in range(self.strands if tally else 0):
-                for window in range(self.scan.windows):
-                    tally[strand * self.codes.shape[0] + first + window] += (
-                        self.weights[strand, window] * scale)
+                _add(tally + strand * self.codes.shape[0] + first, &self.weights[strand, 0], scale,
+                     self.scan.windows)
             mark = uniform(rng) * total - empty
             site = EMPTY if mark < 0 else _choose(&self.scan, mark)
             chance *= (empty if site == EMPTY else self.weights[site & 1, site >> 1]) / total

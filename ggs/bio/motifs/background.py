@@ -13,10 +13,11 @@ from ggs.bio.motifs import _background
 from ggs.bio.motifs._columns import UNITS_PER_BIT
 
 Floats = NDArray[np.float64]
+Contexts = NDArray[np.uint16]
 
 # The traits of local composition in nucleic acids, with the width of a level and their number.
 _TRAITS = np.array([[0, 1, 1, 0], [0, -1, 1, 0], [1, 0, 0, -1]]).T / [0.06, 0.14, 0.14]
-_LEVELS = np.array([10, 3, 3], np.int32)
+_LEVELS = (10, 3, 3)
 _GC, _GC_SKEW, _AT_SKEW, _SECOND_LAST, _LAST = range(5)  # the axes of a table by context
 _BARRED = -4096  # bits, for an ambiguous letter: more than any window can make up
 
@@ -40,35 +41,39 @@ class Background:
     local: Floats
 
     @classmethod
-    def fit(cls, codes: Codes, bounds: NDArray[np.int32], size: int) -> Background:
+    def fit(cls, codes: Codes, contexts: Contexts, frequencies: Floats) -> Background:
         """Each effect is trusted as far as it stands out from sampling noise."""
-        letters = np.array([np.count_nonzero(codes == code) + 1.0 for code in range(size)])
-        frequencies = letters / letters.sum()
-        counts = _contexts(codes, bounds, frequencies)[1][..., :size].astype(float)
+        size = len(frequencies)
+        shape = (*_levels(size), size + 1 + _background.RUN_CONTEXTS, size + 1, size + 1)
+        table = np.zeros(shape, np.int64)
+        _background.count(codes, contexts, table.reshape(-1, size + 1))
+        counts = table[..., :size].astype(float)
         pooled = counts.sum((_GC, _GC_SKEW, _AT_SKEW), keepdims=True)
-        markov = _adjust(frequencies, pooled, [(_LAST,), (_SECOND_LAST, _LAST)])
+        markov = _adjust(frequencies, pooled, [(), (_LAST,), (_SECOND_LAST, _LAST)])
         effects = [(_GC,), (_GC_SKEW,), (_AT_SKEW,), (_GC, _LAST), (_SECOND_LAST, _LAST)]
-        return cls(frequencies, markov, _adjust(markov, counts, effects if size == 4 else []))
+        local = _adjust(markov, counts, effects) if size == 4 else markov
+        return cls(frequencies, np.broadcast_to(markov, local.shape), local)
 
-    def costs(self, codes: Codes, bounds: NDArray[np.int32]) -> NDArray[np.uint32]:
+    def costs(self, codes: Codes, contexts: Contexts) -> NDArray[np.uint32]:
         """The running sum of -log2 of each letter's probability, in the scan's fixed point."""
-        contexts, counts = _contexts(codes, bounds, self.frequencies)
-        bits = np.full(counts.shape, float(_BARRED))
-        bits[..., :-1] = np.minimum(-np.log2(self.local), 20)
-        table = np.rint(UNITS_PER_BIT * bits).astype(np.int32)
-        return _background.costs(codes, contexts, table.reshape(-1, table.shape[-1]))
+        size = len(self.frequencies)
+        bits = np.minimum(-np.log2(self.local), 20).reshape(-1, size)
+        bits = np.column_stack([bits, np.full(len(bits), _BARRED)])
+        return _background.costs(codes, contexts, np.rint(UNITS_PER_BIT * bits).astype(np.int32))
 
 
-def _contexts(
-    codes: Codes, bounds: NDArray[np.int32], frequencies: Floats
-) -> tuple[NDArray[np.uint16], NDArray[np.int64]]:
+def contexts_of(codes: Codes, bounds: NDArray[np.int32], frequencies: Floats) -> Contexts:
+    """Each letter's row in a `Background`'s tables, whose levels are about ``frequencies``."""
     size = len(frequencies)
     traits = np.zeros((size + 1, 4), np.int32)
     traits[:size, 3] = 1
     if size == 4:
         traits[:4, :3] = 1000 * (_TRAITS - frequencies @ _TRAITS)
-    levels = _LEVELS if size == 4 else np.ones(3, np.int32)
-    return _background.contexts(codes, bounds, traits, levels)
+    return _background.contexts(codes, bounds, traits, _levels(size))
+
+
+def _levels(size: int) -> NDArray[np.int32]:
+    return np.array(_LEVELS if size == 4 else (1, 1, 1), np.int32)
 
 
 def _adjust(probabilities: Floats, counts: Floats, effects: list[tuple[int, ...]]) -> Floats:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ggs.bio.alphabet import Codes
 from ggs.bio.euler import shuffle
 from ggs.bio.motifs import _background
-from ggs.bio.motifs.background import Background
+from ggs.bio.motifs.background import Background, Contexts, contexts_of
 
 MARGIN = 256  # ambiguous letters at each end, so that no loop need check where it reads
 
@@ -92,21 +92,29 @@ class Corpus(Text):
     """A text with a background. Sites that start where ``silent`` is set do not shape the motif."""
 
     background: Background
+    contexts: Contexts
     silent: Codes = field(default_factory=lambda: np.zeros(0, np.uint8))
 
     @classmethod
     def over(cls, text: Text, background: Background | None = None) -> Corpus:
-        return cls(
-            text.codes,
-            text.bounds,
-            text.size,
-            background or Background.fit(text.codes, text.bounds, text.size),
-        )
+        """``text`` under the given background, or one fitted to it."""
+        if background is None:
+            counts = np.array([np.count_nonzero(text.codes == code) for code in range(text.size)])
+            frequencies = (counts + 1) / (counts + 1).sum()
+        else:
+            frequencies = background.frequencies
+        contexts = contexts_of(text.codes, text.bounds, frequencies)
+        background = background or Background.fit(text.codes, contexts, frequencies)
+        return cls(text.codes, text.bounds, text.size, background, contexts)
+
+    def refit(self) -> Background:
+        """The background of the letters that are not masked now."""
+        return Background.fit(self.codes, self.contexts, self.background.frequencies)
 
     @cached_property
     def plain(self) -> Corpus:
         """The same text under the Markov chain alone, whatever the local composition."""
-        return Corpus.over(self, replace(self.background, local=self.background.markov))
+        return replace(self, background=replace(self.background, local=self.background.markov))
 
     @cached_property
     def longest(self) -> int:
@@ -122,4 +130,4 @@ class Corpus(Text):
 
     @cached_property
     def cost(self) -> NDArray[np.uint32]:
-        return self.background.costs(self.codes, self.bounds)
+        return self.background.costs(self.codes, self.contexts)

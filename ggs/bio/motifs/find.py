@@ -113,7 +113,7 @@ def find_motifs(
     # A checkpoint resumes only if the search comes out the same.
     rng = np.random.default_rng(0 if checked.rng is None and checked.checkpoint else checked.rng)
     finder = _Finder(rules, checked, rng)
-    whole = Corpus(text.codes, text.bounds, text.size, corpus.background, repeats.view(np.uint8))
+    whole = replace(Corpus.over(text, corpus.background), silent=repeats.view(np.uint8))
 
     found: list[tuple[float, Motif]] = []
     rounds = n_motifs + _SPARE_ROUNDS
@@ -133,7 +133,7 @@ def find_motifs(
             log_evalue = max(log_evalue, log_p + np.log(rounds))
         # The background has learned some of a strong motif, and would hide its weaker parts.
         rest = finder.text.masked(calls.covering(best.starts, len(best.counts), len(text.codes)))
-        background = Corpus.over(rest).background if best.score > _SURE else whole.background
+        background = rest.refit() if best.score > _SURE else whole.background
         final = replace(rules, corpus=replace(whole, background=background))
         best = search.frame(final, best, rng)
         pwm, sites, covered = calls.sample_sites(

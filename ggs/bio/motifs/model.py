@@ -72,7 +72,7 @@ def _substitutions() -> Floats:
     return joint
 
 
-@lru_cache(4)
+@lru_cache(8)
 def _mixture(prior: ColumnPrior, reach: int) -> Mixture:
     return Mixture(np.array(prior.weights), np.array(prior.alphas), reach)
 
@@ -134,7 +134,7 @@ class Model:
     def mixture(self) -> Mixture:
         # Few sizes of table, so that the many models of one search share them.
         reach = 4 ** int(np.ceil(np.log2(2 * self.units + 2) / 2))
-        return _mixture(self.columns, min(reach, 2**21 // np.size(self.columns.alphas)))
+        return _mixture(self.columns, min(reach, 2**20 // np.size(self.columns.alphas)))
 
     @property
     def leans(self) -> Floats:

@@ -61,8 +61,8 @@ class Run:
 
     def resembles(self, other: Run) -> bool:
         """Whether many of its sites overlap the other's, as they do if the motif is the same."""
-        low = np.searchsorted(other.starts, self.starts - len(other.counts) + 3)
-        high = np.searchsorted(other.starts, self.starts + len(self.counts) - 3)
+        low = other.starts.searchsorted(self.starts - (len(other.counts) - 3))
+        high = other.starts.searchsorted(self.starts + (len(self.counts) - 3))
         return bool(np.count_nonzero(high > low) > 0.3 * min(len(self.starts), len(other.starts)))
 
 
@@ -181,7 +181,8 @@ def search(
     if palindromes and runs:
         # The best run is tried as a palindrome if it is none, and untied if it is one.
         turned = replace(runs[0], mirrored=False), not runs[0].mirrored
-        runs = best_first([*runs, _finish(model, (turned, int(rng.integers(2**63))))])
+        twin = _finish(model, (turned, int(rng.integers(2**63))))
+        runs = [twin, *runs[1:]] if twin.score > runs[0].score else runs
     return runs
 
 

@@ -18,7 +18,8 @@ def enriched(model: Model, spaced: bool, count: int) -> list[Codes]:
     corpus, found = model.corpus, []
     for half in (3, 4) if corpus.size <= 4 else (1, 2):
         widest = min(_WIDEST_GAP, model.max_width - 2 * half)
-        gaps = list(range(1, widest + 1)) if spaced else [0]
+        # A motif with long halves shows in a word with either of two gaps.
+        gaps = list(range(1, widest + 1, 1 + (half == 4))) if spaced else [0]
         # Whole words are judged as prominent motifs are, without regard to local composition.
         scores, places = _search.enriched_words(
             corpus if spaced else corpus.plain, model.both_strands, half, gaps, count

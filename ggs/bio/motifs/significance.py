@@ -51,7 +51,7 @@ def log_enrichment(model: Model, control: Text, pwm: Floats, rng: np.random.Gene
     bounds = np.concatenate([corpus.bounds, control.bounds[1:] + len(corpus.codes)], dtype=np.int32)
     codes = np.concatenate([corpus.codes, control.codes])
     silent = (np.arange(len(codes)) >= len(corpus.codes)).view(np.uint8)
-    both = Corpus(codes, bounds, corpus.size, corpus.background, silent)
+    both = replace(Corpus.over(Text(codes, bounds, corpus.size), corpus.background), silent=silent)
     chain = Alignment(replace(model, corpus=both, piece=width, required=False))
     chain.align(pwm, False, min(0.1, width * len(corpus) / len(corpus.codes)), rng)
     tally, sweeps = np.zeros((1 + model.both_strands, len(codes)), np.float32), 4
