@@ -20,9 +20,11 @@ cdef extern from "planes.h" nogil:
 
 
 # With z[i] the (k - 1)-mer at i, a transposition has a < b <= c < d, z[a] = z[c] and z[b] = z[d],
-# and swaps x[a:b] with x[c:d]. Kind ROTATE starts a closed sequence at a instead.
+# and swaps x[a:b] with x[c:d]. Kind ROTATE starts a closed sequence at a instead. Kind INVERT,
+# for canonical k-mers, swaps two stretches of one length that lie on opposite strands: z[a] is
+# the reverse complement of z[d], and z[b] of z[c].
 cdef enum Kind:
-    STAY, TRANSPOSE, ROTATE
+    STAY, TRANSPOSE, ROTATE, INVERT
 
 cdef struct Move:
     Kind kind
@@ -62,6 +64,8 @@ cdef class Arrangement:
     cdef int letter(self, int32_t at) noexcept nogil
     cdef void fill_counts(self, const Moments *moments, int64_t *counts) noexcept nogil
     cdef double log_target(self, const Moments *moments) noexcept nogil
+    cdef void set_bit(self, int plane, int32_t at, bint value) noexcept nogil
+    cdef void replace(self, Moments *moments, int32_t at, int letter) noexcept nogil
     cdef Moments after(self, Move move) noexcept nogil
     cdef void apply(self, Move move, Moments moments) noexcept nogil
     cdef Move inverse(self, Move move) noexcept nogil

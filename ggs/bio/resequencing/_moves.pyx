@@ -23,7 +23,7 @@ cdef void *grown(void *memory, size_t size) except NULL nogil:
 
 cdef inline int pieces_of(Move m, int32_t last, int k, Piece *pieces) noexcept nogil:
     """The stretches that a move shifts. Between equal stretches the middle stays where it is."""
-    if m.kind == STAY:
+    if m.kind == STAY or m.kind == INVERT:
         return 0
     if m.kind == ROTATE:
         pieces[0], pieces[1] = Piece(0, m.a, last - m.a), Piece(last - m.a, 0, m.a + k - 1)
@@ -32,6 +32,10 @@ cdef inline int pieces_of(Move m, int32_t last, int k, Piece *pieces) noexcept n
     pieces[1] = Piece(m.a + m.d - m.b, m.a, m.b - m.a)
     pieces[2] = Piece(m.a + m.d - m.c, m.b, m.c - m.b)
     return 2 if m.d - m.c == m.b - m.a else 3
+
+
+cdef inline int bit(const uint64_t *plane, int32_t at) noexcept nogil:
+    return plane[at >> 6] >> (at & 63) & 1
 
 
 def log_gamma_table(double alpha, Py_ssize_t size):
@@ -55,7 +59,7 @@ cdef class Arrangement:
         self.integrated = model.log_matrix is None
         self.log_matrix = model.log_matrix
         low, high, known = template
-        for i, row in enumerate([known, low, high, low & high]):
+        for i, row in enumerate([known, known & low, known & high, known & low & high]):
             self.rows[i] = np.bitwise_count(row).sum()
         add_moments(
             &self.template[0, 0], &self.planes[0, 0], self.planes.shape[1], 0, 0, length, 1,
@@ -72,8 +76,7 @@ cdef class Arrangement:
             bits_at(&self.planes[0, 0], at) & mask | (bits_at(&self.planes[1, 0], at) & mask) << 32)
 
     cdef int letter(self, int32_t at) noexcept nogil:
-        return (self.planes[0, at >> 6] >> (at & 63) & 1) | (
-            self.planes[1, at >> 6] >> (at & 63) & 1) << 1
+        return bit(&self.planes[0, 0], at) | bit(&self.planes[1, 0], at) << 1
 
     cdef void fill_counts(self, const Moments *moments, int64_t *c) noexcept nogil:
         """C_ij, by inclusion and exclusion along the rows and then down the columns."""
@@ -104,6 +107,21 @@ cdef class Arrangement:
                 total += (v - 0.5) * log(v) - v + 0.5 * log(2 * pi) + 1 / (12 * v)
         return total
 
+    cdef void set_bit(self, int plane, int32_t at, bint value) noexcept nogil:
+        self.planes[plane, at >> 6] &= ~(<uint64_t>1 << (at & 63))
+        self.planes[plane, at >> 6] |= <uint64_t>(value != 0) << (at & 63)
+
+    cdef void replace(self, Moments *moments, int32_t at, int letter) noexcept nogil:
+        """Change the moments as one new letter would."""
+        cdef int old = self.letter(at), row, column
+        cdef int known = bit(&self.template[0, 0], at) | bit(&self.template[1, 0], at) << 1
+        if old != letter and bit(&self.template[2, 0], at):
+            for row in range(4):
+                for column in range(1, 4):
+                    if known & row == row:
+                        moments.of[3 * row + column - 1] += (
+                            (letter & column == column) - (old & column == column))
+
     cdef Moments after(self, Move move) noexcept nogil:
         """The moments that a move would give, from the stretches that it shifts."""
         cdef Piece pieces[3]
@@ -116,16 +134,27 @@ cdef class Arrangement:
             p = pieces[i]
             add_moments(s, x, self.planes.shape[1], p.to, p.to, p.length, -1, moments.of)
             add_moments(s, x, self.planes.shape[1], p.to, p.at, p.length, 1, moments.of)
+        if move.kind == INVERT:
+            for i in range(self.k - 1, move.b - move.a):
+                self.replace(&moments, move.a + i, 3 - self.letter(move.d + self.k - 2 - i))
+                self.replace(&moments, move.d + self.k - 2 - i, 3 - self.letter(move.a + i))
         return moments
 
     cdef void apply(self, Move move, Moments moments) noexcept nogil:
         cdef Piece p[3]
         cdef int i, plane, n = pieces_of(move, self.last, self.k, p)
+        cdef int32_t left, right
+        cdef bint held
         for plane in range(3):
             for i in range(n):
                 copy_bits(&self.scratch[0], p[i].to, &self.planes[plane, 0], p[i].at, p[i].length)
             for i in range(n):
                 copy_bits(&self.planes[plane, 0], p[i].to, &self.scratch[0], p[i].to, p[i].length)
+            for i in range(move.b - move.a if move.kind == INVERT else 0):
+                left, right = move.a + i, move.d - i + (self.k - 2 if plane < 2 else 0)
+                held = bit(&self.planes[plane, 0], left)
+                self.set_bit(plane, left, bit(&self.planes[plane, 0], right) ^ (plane < 2))
+                self.set_bit(plane, right, held ^ (plane < 2))
         self.moments = moments
 
     cdef Move inverse(self, Move m) noexcept nogil:
@@ -134,6 +163,14 @@ cdef class Arrangement:
         return Move(m.kind, m.a, m.a + m.d - m.c, m.a + m.d - m.b, m.d)
 
     cdef bint allows(self, Move m) noexcept nogil:
+        cdef int i
+        if m.kind == INVERT:
+            for i in range(self.k - 1):
+                if self.letter(m.a + i) + self.letter(m.d + self.k - 2 - i) != 3:
+                    return False
+                if self.letter(m.b + i) + self.letter(m.c + self.k - 2 - i) != 3:
+                    return False
+            return True
         return self.word(m.a) == self.word(m.c) and self.word(m.b) == self.word(m.d)
 
     cdef int64_t group(self, int32_t begin, int32_t end) except -1 nogil:
@@ -271,7 +308,7 @@ cdef class Neighborhood:
         return 0
 
     cdef void of_move(self, Arrangement x, Move move) noexcept nogil:
-        """The narrowest window: one transposition and its inverse, as far as they apply."""
+        """The narrowest window: one move and its inverse, as far as they apply."""
         self.length = self.rotations = 0
         self.listed[0] = move
         self.transpositions = x.allows(move)

@@ -15,6 +15,8 @@ class Router:
     leniency: float
     max_strain: int
     salt: int
+    @property
+    def work(self) -> int: ...
     def __init__(
         self,
         graph: Graph,

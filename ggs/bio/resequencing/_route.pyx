@@ -22,6 +22,7 @@ cdef double MATCH = 0.03, MISMATCH = 4.5, NOVEL = log(4), CREDIT = 1, WIDTH = 28
 
 cdef struct Walk:
     double cost
+    bint leading      # whether it is near enough the best at its node to open a gap
     int32_t node
     int32_t place     # letters of the reference that it has consumed
     int32_t inserted  # letters of the insertion that it is in
@@ -72,6 +73,7 @@ cdef class Router:
     cdef public double toll, leniency
     cdef public int32_t max_strain
     cdef public uint32_t salt
+    cdef readonly int64_t work  # steps that all searches have kept
 
     cdef int32_t[::1] seen, again  # where the stretch has an edge's k-mer first, and next
     cdef int32_t[::1] taken  # an edge's first record as a fork, from 1
@@ -154,7 +156,7 @@ cdef class Router:
             walk.strain -= 1
         if place < self.limit:
             self.offer(walk, self.emission(letter, place), place + 1, 0)
-        if fits and not walk.inserted:
+        if not walk.inserted and (fits or not walk.leading):
             return  # a gap can always wait for the first mismatch
         self.offer(walk, NOVEL + (0 if walk.inserted else self.gap), place, walk.inserted + 1)
         if not walk.inserted and place < self.limit and self.reference[place] < 4:
@@ -177,7 +179,8 @@ cdef class Router:
         """
         cdef int32_t sizes[BINS + 1]
         cdef uint8_t bins[CANDIDATES]
-        cdef double best = INFINITY, here, rank
+        cdef double best = INFINITY, here, behind, rank
+        cdef bint alive
         cdef int i, last = 0, room = BEAM
         cdef Walk walk
         for i in range(self.count):
@@ -191,8 +194,11 @@ cdef class Router:
         for i in range(self.count):
             walk = self.candidates[i]
             here = self.node_cost[walk.node]
-            rank = (here / self.leniency + max(walk.cost - best - here, 0)) * (BINS / WIDTH)
-            bins[i] = <int>rank if rank < BINS and walk.cost < ceiling else BINS
+            behind = max(walk.cost - best - here, 0)
+            rank = (here / self.leniency + behind) * (BINS / WIDTH)
+            alive = rank < BINS and behind < self.gap + MISMATCH and walk.cost < ceiling
+            bins[i] = <int>rank if alive else BINS
+            self.candidates[i].leading = behind < 2 * MISMATCH
             sizes[bins[i]] += 1
         while last < BINS - 1 and sizes[last] < room:
             room -= sizes[last]
@@ -217,7 +223,7 @@ cdef class Router:
 
     cdef void begin(self, int32_t node) noexcept:
         """Offer the ways for a sequence to begin at a node: with the reference, or not."""
-        cdef Walk walk = Walk(0, node, 0, 0, self.first[node], -1, -1, 0, 0, 0)
+        cdef Walk walk = Walk(0, False, node, 0, 0, self.first[node], -1, -1, 0, 0, 0)
         cdef uint64_t word = self.words[walk.edge]
         cdef double cost = 0
         cdef int i
@@ -292,7 +298,7 @@ cdef class Router:
                 self.seen[self.matches[at - self.k]] = at
         for at in range(origins.shape[0]):
             if begin >= 0:
-                self.offer(Walk(0, origins[at], 0, 0, 0, -1, -1, 0, 0, 0), 0, begin, 0)
+                self.offer(Walk(0, False, origins[at], 0, 0, 0, -1, -1, 0, 0, 0), 0, begin, 0)
             else:
                 self.begin(origins[at])
         found = self.search(goals, end - begin, end - begin + excess)
@@ -301,6 +307,7 @@ cdef class Router:
                 self.seen[self.matches[at - self.k]] = 0
         for at in range(self.used):
             self.taken[self.records[at].edge] = 0
+        self.work += self.used
         if found < 0:
             return None
         at = found

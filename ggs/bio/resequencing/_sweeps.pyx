@@ -9,6 +9,7 @@ from ggs.bio.resequencing._moves cimport (
     STAY,
     TRANSPOSE,
     Arrangement,
+    Kind,
     Moments,
     Move,
     Neighborhood,
@@ -31,6 +32,10 @@ cdef enum:
 cdef int64_t UNLIMITED = 2**62
 
 
+cdef inline Move listed_move(const int32_t *row) noexcept nogil:
+    return Move(<Kind>row[0], row[1], row[2], row[3], row[4])
+
+
 @cython.final
 cdef class Rearrangements(Neighborhoods):
     """Y and the candidates are made in place from x, and taken back from a short history."""
@@ -38,7 +43,7 @@ cdef class Rearrangements(Neighborhoods):
     cdef Neighborhood near, further  # of Y, and of whatever lies beyond it
     cdef int hops
     cdef int32_t begin, end
-    cdef Move only  # the window's one transposition; STAY if it has all from begin to end
+    cdef Move only  # the window's one move; STAY if it has all from begin to end
     cdef int64_t max_chords
     cdef Move undoing[4]
     cdef Moments before[4]
@@ -120,11 +125,11 @@ cdef class Rearrangements(Neighborhoods):
         """A step in each listed move's window, and a few in wide ones. None depends on x."""
         cdef Py_ssize_t i, listed = moves.shape[0]
         for i in range(listed):
-            self.only = Move(TRANSPOSE, moves[i, 0], moves[i, 1], moves[i, 2], moves[i, 3])
+            self.only = listed_move(&moves[i, 0])
             if self.x.allows(self.only) or self.x.allows(self.x.inverse(self.only)):
                 self.step(WINDOW_PATIENCE, rng)
         for _ in range(min((listed + 15) // 16, 8)):
-            self.window_step(moves[below(rng, listed), 1], rng)
+            self.window_step(moves[below(rng, listed), 2], rng)
         return self.window_step(below(rng, self.x.last + 1), rng)
 
     def run(
@@ -222,14 +227,15 @@ def survey(Arrangement x, double most):
                             gain = x.log_target(&moments) - here
                             work += (m.b - m.a + m.d - m.c) // 16
                             if gain >= -most:
-                                moves.append((m.a, m.b, m.c, m.d))
+                                moves.append((m.kind, m.a, m.b, m.c, m.d))
                                 gains.append(gain)
-                                kept += 1
+                                # Longer swaps that shift nothing are this one and others.
+                                kept += MAX_FOUND if m.b - m.a == m.d - m.c < m.c - m.b else 1
                         b, tries = x.previous[b], tries + 1
                     work += 1 + tries
                     d += 1
             a, copies = x.previous[a], copies + 1
-    return np.array(moves, np.int32).reshape(-1, 4), np.array(gains)
+    return np.array(moves, np.int32).reshape(-1, 5), np.array(gains)
 
 
 cdef bint _is_plausible(Arrangement x, Move m) noexcept nogil:
@@ -241,13 +247,13 @@ cdef bint _is_plausible(Arrangement x, Move m) noexcept nogil:
 
 
 def climb(Arrangement x, const int32_t[:, ::1] moves):
-    """Make each listed transposition that still applies and raises log f; say whether any did."""
+    """Make each listed move that still applies and raises log f; say whether any did."""
     cdef Moments moments
     cdef Move m
     cdef Py_ssize_t i
     cdef bint rose = False
     for i in range(moves.shape[0]):
-        m = Move(TRANSPOSE, moves[i, 0], moves[i, 1], moves[i, 2], moves[i, 3])
+        m = listed_move(&moves[i, 0])
         if x.allows(m):
             moments = x.after(m)
             if x.log_target(&moments) > x.log_target(&x.moments) + 1e-6:

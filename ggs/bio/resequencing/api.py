@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from ggs.bio.alphabet import DNA, Codes
 from ggs.bio.kmer_files import SpectrumSource, read_spectrum
-from ggs.bio.kmers import read_nucleic
+from ggs.bio.resequencing.reference import read_reference
 from ggs.bio.resequencing import align
-from ggs.bio.resequencing.gaps import odds_against
+from ggs.bio.resequencing.gaps import survival
 from ggs.bio.resequencing.graph import graph_of
 from ggs.bio.resequencing.guide import is_reversed
 from ggs.bio.resequencing.model import Model
@@ -65,14 +65,10 @@ def resequence(
         raise ValueError(f"start must be 'guided' or 'random', not {start!r}")
     hops = whole_number("transpositions", transpositions, 1, 2)
     Options.of(options)
-    records = read_nucleic(reference)
-    if len(records) > 1:
-        raise ValueError(f"{records.source}: a reference is one sequence, not {len(records):,}")
-    if not (records[0] < 4).any():
-        raise ValueError(f"{records.source}: the reference has no letter but N")
+    known = read_reference(reference)
     kmers = read_spectrum(spectrum)
     model, graph = Model(kmers.k, alpha, matrix), graph_of(kmers)
-    facing, strand = records[0], "+"
+    facing, strand = known.codes, "+"
     if is_reversed(graph, facing):
         facing, strand = DNA.reverse_complement(facing), "-"
         if matrix is not None:
@@ -83,13 +79,13 @@ def resequence(
     best = max(range(len(summits)), key=lambda chain: summits[chain][1])
     letters, blocks = summits[best][0], trace.states[best]["blocks"]
     confidence = sum(_agreement(state, letters, blocks) for state in trace.states) / len(summits)
-    confidence /= 1 + odds_against(graph, letters, facing, blocks)
+    confidence *= survival(graph, letters, facing, blocks)
     return Resequenced(
-        records.alphabet.decode(letters),
+        known.alphabet.decode(letters),
         np.clip(confidence, 0, 1),
         strand,
         trace,
-        _reference=records,
+        _reference=known,
         _blocks=blocks,
     )
 

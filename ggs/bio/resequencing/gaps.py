@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -25,17 +26,20 @@ _PARTNERS = 24  # of each place
 _SLIPPAGE = 200  # how much more often a long tandem repeat has a gap than one other letter does
 
 
-def odds_against(
+def survival(
     graph: Graph, letters: Codes, reference: Codes, blocks: align.Blocks
 ) -> NDArray[np.float64]:
-    """For each letter, the odds of the exchanges that would change it against no exchange."""
-    odds = np.zeros(len(letters))
+    """For each letter, the probability that no exchange changes it."""
+    kept = np.ones(len(letters))
     if len(blocks) > 1:
-        sites = _Sites(graph, letters, reference, blocks)
-        for places, gain in sites.alternatives():
-            for begin, end in places:
-                odds[max(begin - 1, 0) : end + 1] += math.exp(min(gain, 30))
-    return odds
+        for rivals in _Sites(graph, letters, reference, blocks).alternatives():
+            total = 1 + sum(odds for _, odds in rivals)
+            changing: dict[int, float] = defaultdict(float)
+            for stretches, odds in rivals:
+                for at in {at for begin, end in stretches for at in range(begin, end)}:
+                    changing[at] += odds
+            kept[list(changing)] *= 1 - np.array(list(changing.values())) / total
+    return kept
 
 
 class _Sites:
@@ -74,16 +78,23 @@ class _Sites:
         """The last copy of a position's (k - 1)-mer in its tandem repeat."""
         return self.text.rfind(self._word(at), at, at + _REACH + self.k)
 
-    def alternatives(self) -> Iterator[tuple[list[tuple[int, int]], float]]:
-        """The stretches that each alternative changes, and its log odds."""
+    def alternatives(self) -> list[list[tuple[list[tuple[int, int]], float]]]:
+        """For each place, its alternatives: the stretches that each changes, and its odds."""
         marks = self.marks[self.marks < self.length]
         seen: set[frozenset[tuple[int, str, str]]] = set()
-        for changes in (*self._exchanges(marks), *([] if self.counted else self._slips(marks))):
-            name = frozenset((self._last(a), self.text[a:b], new) for a, b, new in changes)
-            if name not in seen:
-                seen.add(name)
-                places, gains = zip(*(self._gain(*change) for change in changes), strict=True)
-                yield list(places), sum(gains)
+        rivals: list[list[tuple[list[tuple[int, int]], float]]] = []
+        for found in (self._exchanges(marks), () if self.counted else self._slips(marks)):
+            last = -_REACH
+            for changes in found:
+                name = frozenset((self._last(a), self.text[a:b], new) for a, b, new in changes)
+                if name not in seen:
+                    seen.add(name)
+                    if changes[0][0] > last + _FLANK:
+                        rivals.append([])
+                    last = changes[0][0]
+                    stretches, gains = zip(*(self._gain(*one) for one in changes), strict=True)
+                    rivals[-1].append((list(stretches), math.exp(min(sum(gains), 20))))
+        return rivals
 
     def _slips(self, marks: NDArray[np.intp]) -> Iterator[list[tuple[int, int, str]]]:
         """Without counts, a tandem repeat can have one more unit, or one less."""
@@ -138,5 +149,8 @@ class _Sites:
             gain = 0.0  # where the reference has nothing to say
             if 0 < len(facing) < 10 * _REACH:
                 gain = score(changed, facing) - score(self.text[low:high], facing)
-            self.gains[a, b, new] = (begin, end), gain
+            # The ends of a stretch are the same either way, unless they are a repeat's.
+            margin = -1 if slipping else self.k - 2
+            shown = sorted([begin + margin, end - margin])
+            self.gains[a, b, new] = (max(shown[0], 0), min(shown[1] + 1, self.length)), gain
         return self.gains[a, b, new]

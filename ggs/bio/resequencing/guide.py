@@ -19,8 +19,9 @@ from ggs.bio.resequencing._route import Router, components
 from ggs.bio.resequencing.graph import Graph, Indices
 from ggs.bio.resequencing.stitch import BREAK, runs, stitch
 
-_ROUNDS = 40
-_PATIENCE = 12  # rounds without a better walk
+_ROUNDS = 150
+_PATIENCE = 40  # rounds without a better walk
+_MEMORY = 0.93  # what a round leaves of a price
 _STRETCH = 2000  # the most edges that one search replaces
 
 
@@ -99,14 +100,15 @@ class _Negotiation:
         k, router = self.graph.k, self.router
         best, fewest, since = self.walk, math.inf, 0
         suspect = self.walk[0] == BREAK
+        budget = 30_000_000 + 200 * len(self.left)
         for turn in range(_ROUNDS):
-            step = 2 / k * 1.15**turn  # a substitution changes k k-mers
-            router.toll = step * self.counted
-            router.leniency = 2 + turn / 2
-            router.max_strain = (2 + turn) * k // 2
+            step = min(2 * 1.25**turn, 6) / k  # a substitution changes k k-mers
+            router.toll = min(2 * 1.25**turn, 9) / k * self.counted
+            router.leniency = 2 + min(turn / 2,2)
+            router.max_strain = (2 + min(turn, 30)) * k // 2
             # At first most k-mers are spare, and a long insertion could wander anywhere.
-            self.excess = len(self.left) * 4 if turn > 1 else k
-            radius = turn and int(k * (1 + self.rng.random() * turn))
+            self.excess = min(k * 4**turn, int(np.maximum(self.left, 0).sum()) + _STRETCH)
+            radius = turn and int(k * (1 + self.rng.random() * (turn if turn % 5 == 0 else 2)))
             self._reroute(*self._stretches(suspect, radius))
             over, under, loose = self._faults()
             edges, places = self.walk
@@ -115,12 +117,13 @@ class _Negotiation:
             since += 1
             if faults <= fewest:
                 best, fewest, since = self.walk, faults, since * (faults == fewest)
+            self.prices *= _MEMORY
             self.prices[over] += step / 2
             self.prices[under] -= step
             suspect = broken | self._touching(over, under)
             if turn < 2:  # a gap may come of a false anchor
                 suspect[1:] |= np.diff(places) != 1
-            if since > _PATIENCE or (turn > 1 and broken.all()) or not suspect.any():
+            if since > _PATIENCE or router.work > budget or (turn > 2 and broken.all()) or not suspect.any():
                 break
             if turn >= 2 and loose and not (len(over) or broken.any()):
                 break

@@ -48,11 +48,13 @@ class Model:
         return total
 
 
-def sequence_planes(letters: Codes, k: int) -> Planes:
+def sequence_planes(letters: Codes, k: int, canonical: bool = False) -> Planes:
     """The low and high bits of the letters, and the positions whose (k - 1)-mer may repeat."""
     words = kmers.words_of(letters, k - 1)[0]
     repeats = np.ones(len(letters), bool)
     if words[0] != words[-1]:  # a rotation can make any of them the one at both ends
+        if canonical:
+            words = np.minimum(words, kmers.reverse_complement(words, k - 1))
         ordered = np.sort(words)
         repeated = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
         repeats[: len(words)] = kmers.find(repeated, words) >= 0
@@ -64,9 +66,19 @@ def template_planes(letters: Codes) -> Planes:
     return _packed(letters, letters < 4)
 
 
+def both_strands(planes: Planes, length: int, shift: int) -> Planes:
+    """A sequence or template followed by its reverse complement.
+
+    Its flags stand at the first of ``shift + 1`` letters, which on the other strand is the last.
+    """
+    letters, flags = letters_in(planes, length), bits_of(planes[2], length).view(bool)
+    flags[length - shift :] = False
+    return _packed(np.r_[letters, 3 - letters[::-1]], np.r_[flags, np.roll(flags[::-1], -shift)])
+
+
 def _packed(letters: Codes, flags: NDArray[np.bool_]) -> Planes:
     planes = np.zeros((3, 8 * (len(letters) // 64 + 2)), np.uint8)
-    bits = np.packbits([letters & 1, letters & 2, flags], axis=1, bitorder="little")
+    bits = np.packbits(np.array([letters & 1, letters & 2, flags], bool), axis=1, bitorder="little")
     planes[:, : bits.shape[1]] = bits
     return planes.view("<u8")
 

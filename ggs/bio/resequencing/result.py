@@ -16,7 +16,7 @@ from ggs.bio.alphabet import DNA, Codes
 from ggs.bio.kmers import write_lines
 from ggs.bio.resequencing.align import Blocks
 from ggs.bio.resequencing.variants import Variant, differences, vcf_lines
-from ggs.bio.sequences import Sequences
+from ggs.bio.resequencing.reference import Reference
 from ggs.chains.plots import subplots
 from ggs.chains.trace import Trace
 
@@ -50,7 +50,7 @@ class Resequenced:
     confidence: NDArray[np.float64]
     strand: str
     trace: Trace
-    _reference: Sequences = field(kw_only=True)
+    _reference: Reference = field(kw_only=True)
     _blocks: Blocks = field(kw_only=True)
 
     def __repr__(self) -> str:
@@ -68,7 +68,7 @@ class Resequenced:
     @property
     def name(self) -> str:
         """The name of the reference."""
-        return self._reference.names[0]
+        return self._reference.name
 
     @property
     def uncertain(self) -> NDArray[np.intp]:
@@ -79,7 +79,7 @@ class Resequenced:
     def variants(self) -> list[Variant]:
         """The differences from the reference, in order along its forward strand."""
         letters: Codes = DNA.encode(self.sequence)
-        reference, confidence, blocks = self._reference[0], self.confidence, self._blocks
+        reference, confidence, blocks = self._reference.codes, self.confidence, self._blocks
         if self.strand == "-":
             letters, confidence, blocks = (
                 DNA.reverse_complement(letters),
@@ -103,7 +103,7 @@ class Resequenced:
             yield f"{self.name}\t{start}\t{end}\t{levels[start]:g}\n"
 
     def vcf_lines(self) -> Iterator[str]:
-        return vcf_lines(self.name, len(self._reference[0]), self.variants, self.strand, CERTAIN)
+        return vcf_lines(self.name, len(self._reference.codes), self.variants, self.strand, CERTAIN)
 
     def write(
         self, fasta: Path | None = None, *, confidence: Path | None = None, vcf: Path | None = None

@@ -20,6 +20,7 @@ from ggs.bio.resequencing.model import (
     Model,
     Planes,
     bits_of,
+    both_strands,
     letters_in,
     sequence_planes,
     template_planes,
@@ -32,6 +33,7 @@ from ggs.chains.trace import Columns, Trace
 MAX_CHORDS = 200_000
 
 _PLAUSIBLE = 12.0  # the fall in log f beyond which a move gets no window of its own
+_INVERT = 3  # a kind of move
 _SURVEYS = 8
 _SWEEPS = 16  # between surveys
 
@@ -87,7 +89,7 @@ class Resequencer(Kernel):
         template = align.template(self.reference, blocks, length)
         if not self.guided:
             letters = _random_start(letters, k, rng)
-        planes = sequence_planes(letters, k)
+        planes = sequence_planes(letters, k, self.graph.canonical)
         state: State = {
             "length": length,
             "blocks": blocks,
@@ -95,7 +97,7 @@ class Resequencer(Kernel):
             "constant": self.model.constant(template),
             "planes": planes,
             "best": planes.copy(),
-            "moves": np.empty((0, 4), np.int32) if self.guided else None,
+            "moves": np.empty((0, 5), np.int32) if self.guided else None,
             "evaluations": 0,
         }
         x = self.arrange(state)
@@ -153,13 +155,28 @@ class Resequencer(Kernel):
         """Give each plausible move from the chain's sequence a window; say whether any was new."""
         known = state["moves"]
         room = 2000 + state["length"] // 200 - len(known)
-        moves, gains = survey(self.arrange(state), _PLAUSIBLE)
-        moves = moves[np.argsort(-gains, kind="stable")[: max(room // 2, 0)]]
-        a, b, c, d = moves.T
+        kind, a, b, c, d = self._survey(state, state["planes"], _PLAUSIBLE).T
         # A move and its inverse share a window.
-        moves = np.column_stack([a, np.minimum(b, a + d - c), np.maximum(c, a + d - b), d])
-        state["moves"] = np.unique(np.r_[known, moves], axis=0)
+        moves = np.column_stack([kind, a, np.minimum(b, a + d - c), np.maximum(c, a + d - b), d])
+        moves = np.r_[known, moves]
+        first = np.sort(np.unique(moves, axis=0, return_index=True)[1])
+        state["moves"] = moves[first[: len(known) + room // 2]]
         return len(state["moves"]) > len(known)
+
+    def _survey(self, state: State, planes: Planes, most: float) -> NDArray[np.int32]:
+        """The moves that would lower log f by at most so much, the best first."""
+        length, k = state["length"], self.model.k
+        moves, gains = survey(self.arrange(state, planes), most)
+        if self.graph.canonical:
+            # A swap between the strands is a transposition of the two laid end to end.
+            doubled = both_strands(planes, length, k - 2), both_strands(state["template"], length, 0)
+            found, more = survey(self.model.arrange(*doubled, 2 * length), most)
+            _, a, b, c, d = found.T
+            c, d = 2 * length - k + 1 - d, 2 * length - k + 1 - c
+            kept = (b - a == d - c) & (b + k - 1 <= c) & (d + k - 1 <= length)
+            moves = np.r_[moves, np.column_stack([np.full_like(a, _INVERT), a, b, c, d])[kept]]
+            gains = np.r_[gains, more[kept]]
+        return moves[np.argsort(-gains, kind="stable")]
 
     def freeze(self, state: State) -> None:
         state["origin"] = state["planes"][:2].copy()
@@ -187,8 +204,7 @@ class Resequencer(Kernel):
         x = self.arrange(state, planes)
         # On a long sequence no one draw is at its best everywhere at once.
         for _ in range(_SURVEYS if self.guided else 0):
-            moves, gains = survey(x, -1e-6)
-            if not climb(x, moves[np.argsort(-gains, kind="stable")]):
+            if not climb(x, self._survey(state, planes, -1e-6)):
                 break
         gaps = align.gap_score(state["blocks"], state["length"], len(self.reference))
         return letters_in(planes, state["length"]), x.log_density + state["constant"] + gaps

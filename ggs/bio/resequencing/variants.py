@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ggs.bio.alphabet import DNA, Codes
+from ggs.bio.alphabet import Codes
 from ggs.bio.resequencing.align import Blocks
-from ggs.bio.sequences import Sequences
+from ggs.bio.resequencing.reference import Reference
 
 _MAX_QUALITY = 30.0  # about what a thousand draws can tell
 
@@ -30,16 +30,16 @@ class Variant(NamedTuple):
 
 
 def differences(
-    source: Sequences, letters: Codes, blocks: Blocks, confidence: NDArray[np.float64]
+    source: Reference, letters: Codes, blocks: Blocks, confidence: NDArray[np.float64]
 ) -> list[Variant]:
-    reference, text = DNA.decode(source[0]), DNA.decode(letters)
+    reference, text = source.text, source.alphabet.decode(letters)
     # Each edit is [r0, r1, x0, x1]: reference[r0:r1] becomes text[x0:x1].
     edits: list[list[int]] = []
     x_end = r_end = 0
     for x, r, size in [*blocks.tolist(), (len(text), len(reference), 0)]:
         if (x, r) != (x_end, r_end):
             edits.append([r_end, r, x_end, x])
-        unlike = np.flatnonzero(letters[x : x + size] != source[0][r : r + size])
+        unlike = np.flatnonzero(letters[x : x + size] != source.codes[r : r + size])
         edits += ([r + i, r + i + 1, x + i, x + i + 1] for i in unlike.tolist())
         x_end, r_end = x + size, r + size
     placed: list[list[int]] = []
@@ -54,7 +54,9 @@ def differences(
                 r0, _, x0, _ = placed.pop()
             else:  # nothing comes before, so it takes the base after
                 r1, x1 = r1 + 1, x1 + 1
-        if r0 < floor and placed and placed[-1][1] > r0:
+        # A run of N is one record.
+        unknown = placed and r0 == floor and source.codes[r0 - 1 : r0 + 1].min() > 3
+        if placed and (placed[-1][1] > r0 or unknown):
             r0, _, x0, _ = placed.pop()
         placed.append([r0, r1, x0, x1])
     return [

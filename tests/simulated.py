@@ -1,0 +1,51 @@
+"""Simulated pairs of a reference and a target, and plain oracles for spectra."""
+
+from collections import Counter
+
+import numpy as np
+
+import ggs
+
+
+def reverse_complement(text):
+    return text[::-1].translate(str.maketrans("ACGT", "TGCA"))
+
+
+def count_kmers(text, k, canonical=False):
+    words = (text[i : i + k] for i in range(len(text) - k + 1))
+    return Counter(min(word, reverse_complement(word)) if canonical else word for word in words)
+
+
+def dump(text, k, form=""):
+    """k-mers as a counter would give them, with no word on whether they are canonical."""
+    counts = dict(ggs.spectrum(text, k, canonical="canonical" in form).items())
+    return list(counts) if "bare" in form else counts
+
+
+def random_dna(rng, length):
+    return "".join(rng.choice(list("ACGT"), length))
+
+
+def mutate(rng, text, rate, gap_rate=0.0):
+    letters = list(text)
+    for at in np.flatnonzero(rng.random(len(text)) < rate):
+        letters[at] = rng.choice([one for one in "ACGT" if one != letters[at]])
+    for at in np.flatnonzero(rng.random(len(text)) < gap_rate):
+        size = rng.geometric(0.2)
+        if rng.random() < 0.5:
+            letters[at] += random_dna(rng, size)
+        else:
+            letters[at : at + size] = [""] * len(letters[at : at + size])
+    return "".join(letters)
+
+
+def with_repeats(rng, length, copies, size=300, rate=0.02):
+    """Random DNA with diverged copies of one element, on both strands, and some tandem repeats."""
+    element, parts = random_dna(rng, size), []
+    for _ in range(copies):
+        copy = mutate(rng, element, rate)
+        parts += [random_dna(rng, length // copies - size)]
+        parts += [copy if rng.random() < 0.7 else reverse_complement(copy)]
+        if rng.random() < 0.3:
+            parts += [random_dna(rng, rng.integers(1, 7)) * rng.integers(5, 25)]
+    return "".join(parts)
