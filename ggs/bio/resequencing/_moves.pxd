@@ -22,7 +22,7 @@ cdef extern from "planes.h" nogil:
 # With z[i] the (k - 1)-mer at i, a transposition has a < b <= c < d, z[a] = z[c] and z[b] = z[d],
 # and swaps x[a:b] with x[c:d]. Kind ROTATE starts a closed sequence at a instead. Kind INVERT,
 # for canonical k-mers, swaps two stretches of one length that lie on opposite strands: z[a] is
-# the reverse complement of z[d], and z[b] of z[c].
+# the reverse complement of z[d], and z[b] of z[c]. With c = a and d = b it turns one stretch round.
 cdef enum Kind:
     STAY, TRANSPOSE, ROTATE, INVERT
 

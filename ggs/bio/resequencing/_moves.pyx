@@ -137,7 +137,8 @@ cdef class Arrangement:
         if move.kind == INVERT:
             for i in range(self.k - 1, move.b - move.a):
                 self.replace(&moments, move.a + i, 3 - self.letter(move.d + self.k - 2 - i))
-                self.replace(&moments, move.d + self.k - 2 - i, 3 - self.letter(move.a + i))
+                if move.a != move.c:
+                    self.replace(&moments, move.d + self.k - 2 - i, 3 - self.letter(move.a + i))
         return moments
 
     cdef void apply(self, Move move, Moments moments) noexcept nogil:
@@ -152,6 +153,8 @@ cdef class Arrangement:
                 copy_bits(&self.planes[plane, 0], p[i].to, &self.scratch[0], p[i].to, p[i].length)
             for i in range(move.b - move.a if move.kind == INVERT else 0):
                 left, right = move.a + i, move.d - i + (self.k - 2 if plane < 2 else 0)
+                if left > right:
+                    break
                 held = bit(&self.planes[plane, 0], left)
                 self.set_bit(plane, left, bit(&self.planes[plane, 0], right) ^ (plane < 2))
                 self.set_bit(plane, right, held ^ (plane < 2))

@@ -31,7 +31,7 @@ def survival(
 ) -> NDArray[np.float64]:
     """For each letter, the probability that no exchange changes it."""
     kept = np.ones(len(letters))
-    if len(blocks) > 1:
+    if len(blocks) > 1 or not graph.spectrum.counted:
         for rivals in _Sites(graph, letters, reference, blocks).alternatives():
             total = 1 + sum(odds for _, odds in rivals)
             changing: dict[int, float] = defaultdict(float)
@@ -56,13 +56,14 @@ class _Sites:
         self.text = DNA.decode(letters)
         words, known = kmers.words_of(letters, self.k - 1)
         forks = np.diff(graph.first)[graph.tails] > 1
-        fork = kmers.find(np.unique(graph.words[forks] >> np.uint64(2)), words)
+        last = words[self.length - self.k + 1 :][:1]  # where ending is one more way
+        fork = kmers.find(np.union1d(graph.words[forks] >> np.uint64(2), last), words)
         #: The positions whose (k - 1)-mer has more than one way on, and each one's copies.
         self.marks = np.flatnonzero((fork >= 0) & known)
         self.copies: dict[str, list[int]] = {}
         for at in self.marks.tolist():
             self.copies.setdefault(self._word(at), []).append(at)
-        slip = min(_SLIPPAGE * (len(blocks) - 1) / self.length, 0.5)
+        slip = np.clip(_SLIPPAGE * (len(blocks) - 1) / self.length, 0.1, 0.5)
         # Letters that a repeat gains are copies, so unlike other insertions they cost little.
         self.aligners = [align.pairwise(), align.pairwise(0, -4.3, math.log(slip / 2), -0.3)]
         self.gains: dict[tuple[int, int, str], tuple[tuple[int, int], float]] = {}

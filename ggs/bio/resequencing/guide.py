@@ -104,7 +104,7 @@ class _Negotiation:
         for turn in range(_ROUNDS):
             step = min(2 * 1.25**turn, 6) / k  # a substitution changes k k-mers
             router.toll = min(2 * 1.25**turn, 9) / k * self.counted
-            router.leniency = 2 + min(turn / 2,2)
+            router.leniency = 2 + min(turn / 2, 2)
             router.max_strain = (2 + min(turn, 30)) * k // 2
             # At first most k-mers are spare, and a long insertion could wander anywhere.
             self.excess = min(k * 4**turn, int(np.maximum(self.left, 0).sum()) + _STRETCH)
@@ -123,7 +123,12 @@ class _Negotiation:
             suspect = broken | self._touching(over, under)
             if turn < 2:  # a gap may come of a false anchor
                 suspect[1:] |= np.diff(places) != 1
-            if since > _PATIENCE or router.work > budget or (turn > 2 and broken.all()) or not suspect.any():
+            if (
+                since > _PATIENCE
+                or router.work > budget
+                or (turn > 2 and broken.all())
+                or not suspect.any()
+            ):
                 break
             if turn >= 2 and loose and not (len(over) or broken.any()):
                 break
@@ -198,6 +203,13 @@ class _Negotiation:
         origins, low, goals, high = graph.starts, 0, graph.ends, len(self.reference)
         if graph.canonical and not whole:  # the one known end could be either
             goals = goals[:0]
+        elif graph.canonical and len(origins) == 2 and not self.counted:
+            # Each tip is a start on one strand and an end on the other, and can serve only once.
+            first, last = graph.twins[walk[0, [0, -1]]]
+            if begin and walk[0, 0] != BREAK:
+                goals = goals[goals != graph.heads[first]]
+            if end < walk.shape[1] and walk[0, -1] != BREAK:
+                origins = origins[origins != graph.tails[last]]
         if end < walk.shape[1]:
             edge, place = walk[:, end].tolist()
             goals, high = graph.tails[edge : edge + 1], max(place - 1, 0)

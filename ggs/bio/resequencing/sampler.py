@@ -169,11 +169,14 @@ class Resequencer(Kernel):
         moves, gains = survey(self.arrange(state, planes), most)
         if self.graph.canonical:
             # A swap between the strands is a transposition of the two laid end to end.
-            doubled = both_strands(planes, length, k - 2), both_strands(state["template"], length, 0)
+            doubled = (
+                both_strands(planes, length, k - 2),
+                both_strands(state["template"], length, 0),
+            )
             found, more = survey(self.model.arrange(*doubled, 2 * length), most)
             _, a, b, c, d = found.T
             c, d = 2 * length - k + 1 - d, 2 * length - k + 1 - c
-            kept = (b - a == d - c) & (b + k - 1 <= c) & (d + k - 1 <= length)
+            kept = (b - a == d - c) & ((b + k - 1 <= c) | (a == c)) & (d + k - 1 <= length)
             moves = np.r_[moves, np.column_stack([np.full_like(a, _INVERT), a, b, c, d])[kept]]
             gains = np.r_[gains, more[kept]]
         return moves[np.argsort(-gains, kind="stable")]

@@ -3,8 +3,11 @@
 from collections import Counter
 
 import numpy as np
+from scipy import special
 
 import ggs
+from ggs.bio.alphabet import DNA
+from ggs.bio.sequences import read_sequences
 
 
 def reverse_complement(text):
@@ -49,3 +52,41 @@ def with_repeats(rng, length, copies, size=300, rate=0.02):
         if rng.random() < 0.3:
             parts += [random_dna(rng, rng.integers(1, 7)) * rng.integers(5, 25)]
     return "".join(parts)
+
+
+def read_pair(data, name):
+    """The reference and the target of one of the real pairs."""
+    files = (data / "resequencing" / f"{name}.{part}.fa.gz" for part in ("ref", "target"))
+    return tuple(read_sequences(file).text(0) for file in files)
+
+
+def sequences_like(text, k, canonical=False, opening=None):
+    """Every sequence with the spectrum of this one, by depth-first search."""
+    left = count_kmers(text, k, canonical)
+
+    def grow(prefix):
+        if len(prefix) == len(text):
+            yield prefix
+        for letter in "ACGT":
+            (word,) = count_kmers(prefix[1 - k :] + letter, k, canonical)
+            if left[word] > 0:
+                left[word] -= 1
+                yield from grow(prefix + letter)
+                left[word] += 1
+
+    strands = [text, reverse_complement(text)][: 1 + canonical]
+    words = {word for strand in strands for word in count_kmers(strand, k - 1)}
+    return sorted(one for word in ([opening] if opening else words) for one in grow(word))
+
+
+def substitution_counts(reference, text):
+    counts = np.zeros((5, 4), int)
+    np.add.at(counts, (DNA.encode(reference), DNA.encode(text)), 1)
+    return counts[:4]
+
+
+def exact_posterior(reference, sequences, alpha=0.001, matrix=None):
+    """The paper's target on a list of sequences."""
+    counts = np.array([substitution_counts(reference, one) for one in sequences])
+    terms = special.gammaln(counts + alpha) if matrix is None else counts * np.log(matrix)
+    return special.softmax(terms.sum(axis=(1, 2)))
