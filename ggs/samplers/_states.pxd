@@ -12,7 +12,7 @@ cdef double number_from(object value, str source) except? -1
 
 
 cdef class StateDensity:
-    cdef readonly int64_t evaluations
+    cdef public int64_t evaluations
     cdef object function
 
     cdef double at(self, object x) except? -1

@@ -31,7 +31,7 @@ cdef inline bint is_atom(object x) noexcept:
 
 
 cdef bint is_value(object x) except -1:
-    """Whether x is hashed by its value, which is a promise never to change."""
+    """Whether x is hashed by its value."""
     if type(x).__hash__ is object.__hash__:
         return False
     try:
@@ -39,6 +39,14 @@ cdef bint is_value(object x) except -1:
     except TypeError:
         return False
     return True
+
+
+cdef bint is_frozen(object x) except -1:
+    """Whether x cannot change. A hash alone is no proof: any class may define one."""
+    if not isinstance(x, (tuple, frozenset, bytes, np.generic)):
+        if not getattr(getattr(x, "__dataclass_params__", None), "frozen", False):
+            return False
+    return is_value(x)
 
 
 cpdef object copy_of(object x):
@@ -69,7 +77,7 @@ cpdef object copy_of(object x):
             return entries
         if type(x) is set:
             return x.copy()
-        return x if is_value(x) else copy.deepcopy(x)
+        return x if is_frozen(x) else copy.deepcopy(x)
     finally:
         Py_LeaveRecursiveCall()
 

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ggs.chains.trace import Trace
 from ggs.errors import SamplerError
 from ggs.samplers import audit
 from ggs.samplers._generalized import Moves
@@ -20,6 +21,7 @@ from ggs.samplers.generalized import GeneralizedGibbsSampler, PairFunction
 from ggs.samplers.outcomes import Law, NotFinite, Outcomes
 from ggs.samplers.slice import SliceSampler
 from ggs.samplers.states import Rng, StateSampler, Statistics, check_functions
+from ggs.samplers.watched import packed
 
 Draw = Callable[[Any, Rng], Any]
 
@@ -164,7 +166,7 @@ class Block:
 
         try:
             sampler = self._sampler(conditional, *self._arguments, **self._keywords)
-            return _step(sampler, _get(x, key), rng, sweeps)
+            return _step(sampler, _get(x, key), rng, sweeps)[0]
         except Exception as error:
             error.add_note(f"The block being updated was {key!r}")
             vars(error)["point"] = whole  # not just the block's value
@@ -237,7 +239,8 @@ class GibbsSampler(GeneralizedGibbsSampler):
         if isinstance(update, Block):
             value = update._draw(x, key, rng, moves.density, sweeps)
         elif isinstance(update, Sampler):
-            value = _step(update, x, rng, sweeps)
+            value, evaluations = _step(update, x, rng, sweeps)
+            moves.density.evaluations += evaluations
         elif (value := update(copy_of(x), rng)) is None:
             raise SamplerError(f"the update of block {y if key is ... else key!r} returned None")
         return _put(x, key, copy_of(value)), y
@@ -251,6 +254,17 @@ class GibbsSampler(GeneralizedGibbsSampler):
 
     def _log_target(self, x: Any) -> float:
         return StateSampler._log_target(self, x)
+
+    def shortfall(self, trace: Trace, ess: float) -> dict[str, float]:
+        # A constant counts as converged, but a continuous block is one only if it is stuck.
+        short = super().shortfall(trace, ess)
+        for key, update in self._blocks:
+            if isinstance(update, Block):
+                last = packed([_get(trace.states[0]["x"], key)], lists=True)
+                same = (np.array_equal(last[0], _get(x, key)) for x in trace.draws[0])
+                if last.dtype.kind == "f" and all(same):
+                    short[f"block {key!r} never moved"] = math.inf
+        return short
 
     def settings(self) -> dict[str, Any]:
         places = [repr(key) for key, _ in self._blocks]
@@ -270,16 +284,21 @@ def _checked(key: Any, update: Any) -> Any:
     return update
 
 
-def _step(sampler: Sampler, x: Any, rng: Rng, sweeps: int) -> Any:
+def _step(sampler: Sampler, x: Any, rng: Rng, sweeps: int) -> tuple[Any, int]:
+    """The state after one step of a sampler, and the evaluations that it took."""
     if isinstance(rng, Outcomes):
         if not isinstance(sampler, StateSampler):
             raise NotFinite(f"it uses a {type(sampler).__name__}")
-    elif isinstance(sampler, GeneralizedGibbsSampler):
+        return sampler.step(x, rng), 0
+    if not isinstance(sampler, StateSampler):
+        state = sampler.start(x, rng)
+        return sampler.advance(state, rng, 1, 1)["draws"][0], state.get("evaluations", 0)
+    state = sampler._open(x, rng)
+    if isinstance(sampler, GeneralizedGibbsSampler):
         # Told how far the run has come, it audits its parts as it would alone.
-        state = {**sampler.start(x, rng), "steps": sweeps * sampler._updates}
-        sampler._walk(state, rng, 1, 1)
-        return state["x"]
-    return sampler.step(x, rng)
+        state["steps"] = sweeps * sampler._updates
+    sampler._walk(state, rng, 1, 1)
+    return sampler._point(state), state["evaluations"]
 
 
 def _several(x: Any, key: Any) -> bool:

@@ -10,16 +10,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ggs.chains.diagnostics import mean_error
 from ggs.chains.kernel import State
+from ggs.chains.trace import Trace
 from ggs.errors import SamplerError
 from ggs.samplers._neighborhood import NODE, Nodes
-from ggs.samplers._states import StateDensity
+from ggs.samplers._states import StateDensity, copy_of
 from ggs.samplers.density import Vector, density_error, refuse, show
 from ggs.samplers.outcomes import Law
 from ggs.samplers.spaces import ENDLESS, Walk
-from ggs.samplers.states import Rng, objects
+from ggs.samplers.states import Rng
+from ggs.samplers.watched import objects
 
 MAX_NODES = 2**31 - 1
+_CUTS = (np.arange(10) + 0.5) / 10
+_SLACK = 0.01  # of probability, by which the visits to a set of nodes may always miss
 
 
 class Graph:
@@ -56,7 +61,8 @@ class Graph:
         edges = edges + sparse.eye_array(len(self._labels), dtype=bool, format="csr")
         edges.sort_indices()
         self._check_symmetric(edges)
-        self._check_connected(edges, np.ones(len(self._labels), bool), "the graph is not connected")
+        everywhere = np.ones(len(self._labels), bool)
+        self._outward = self._check_connected(edges, everywhere, "the graph is not connected")
         self._edges = edges
         self._members = edges.indices.astype(np.int32, copy=False)
         sizes = np.diff(edges.indptr)
@@ -78,15 +84,18 @@ class Graph:
                 "back; add the transpose, or use to_undirected()"
             )
 
-    def _check_connected(self, edges: Any, wanted: NDArray[np.bool_], fault: str) -> None:
+    def _check_connected(self, edges: Any, wanted: NDArray[np.bool_], fault: str) -> Any:
+        """Return the nodes in order of distance from the first that is wanted."""
         from scipy.sparse import csgraph
 
         first = int(wanted.argmax())
         missed = wanted.copy()
-        missed[csgraph.breadth_first_order(edges, first, return_predecessors=False)] = False
+        reached = csgraph.breadth_first_order(edges, first, return_predecessors=False)
+        missed[reached] = False
         if missed.any():
             a, b = (show(self._labels[i]) for i in (first, int(missed.argmax())))
             raise SamplerError(f"{fault}: a chain at node {a} can never reach node {b}")
+        return reached
 
     def _find(self, node: Any) -> int:
         try:
@@ -127,6 +136,12 @@ def _from_matrix(adjacency: Any) -> Any:
 def _from_mapping(adjacency: Mapping[Any, Any], index: dict[Any, int]) -> Any:
     from scipy import sparse
 
+    for node in index:
+        if copy_of(node) not in index:  # users' functions are given copies
+            raise TypeError(
+                f"node {show(node)} equals nothing but itself; label the nodes with numbers, "
+                "strings, tuples or frozen dataclasses (see convert_node_labels_to_integers)"
+            )
     try:
         rows = [[index[other] for other in adjacency[node]] for node in index]
     except KeyError as error:
@@ -138,6 +153,11 @@ def _from_mapping(adjacency: Mapping[Any, Any], index: dict[Any, int]) -> Any:
     return edges
 
 
+def _normalised(log_weights: Vector) -> Vector:
+    weights: Vector = np.exp(log_weights - log_weights.max())
+    return weights / float(weights.sum())
+
+
 class GraphWalk(Walk):
     patience = (ENDLESS, 100_000)
 
@@ -147,7 +167,10 @@ class GraphWalk(Walk):
         super().__init__(None if self.compiled else log_weights, moves, reduce)
         if self.compiled:
             self._nodes = graph._nodes.copy()
-            self._nodes["log_weight"] = self._table(log_weights)
+            self._nodes["log_weight"] = table = self._table(log_weights)
+            chances = _normalised(table)
+            self._cumulative = chances.cumsum()
+            self.may_stand_still = bool(chances.max() > 1 - 1e-4)
 
     def _table(self, log_weights: Any) -> Vector:
         graph, labels = self._graph, self._graph._labels
@@ -191,8 +214,8 @@ class GraphWalk(Walk):
         if x is None:
             if not self.compiled:
                 raise ValueError("give a node to start from")
-            possible = np.flatnonzero(self._nodes["log_weight"] > -np.inf)
-            x = self._graph._labels[int(rng.choice(possible))]
+            level = (1 - rng.random()) * self._cumulative[-1]
+            x = self._graph._labels[int(self._cumulative.searchsorted(level))]
         return {**super().begin(x, rng), "x": self._graph._find(x)}
 
     def point(self, state: State) -> Any:
@@ -214,6 +237,38 @@ class GraphWalk(Walk):
         graph = self._graph
         start, size = self._nodes[["start", "size"]][graph._find(x)].item()
         return [(graph._labels[i], 1 / size) for i in graph._members[start : start + size].tolist()]
+
+    def shortfall(self, trace: Trace) -> dict[str, float]:
+        """Hold the visits against the weights: R-hat cannot see a mode that every chain missed."""
+        graph, labels = self._graph, self._graph._labels
+        if self.compiled:
+            table = self._nodes["log_weight"]
+        elif len(labels) <= trace.evaluations:  # so this at most doubles the cost
+            table = self._table(
+                dict(zip(labels, map(StateDensity(self.function), labels), strict=True))
+            )
+            trace.evaluations += len(labels)
+        else:
+            return {}
+        visits, chances = trace.draws, _normalised(table)
+        if graph._index is not None:
+            visits = np.reshape([graph._index[x] for x in visits.ravel().tolist()], visits.shape)
+        shares = np.bincount(visits.ravel(), minlength=len(labels)) / visits.size
+        # A missed mode is heavier than the rest, or lies at its own distance from the first node.
+        for order in (np.argsort(table), graph._outward):
+            exact, seen = chances[order].cumsum(), shares[order].cumsum()
+            cuts = exact.searchsorted(_CUTS)
+            for cut in np.unique(np.r_[cuts, np.maximum(cuts - 1, 0)]):
+                if (miss := abs(seen[cut] - exact[cut])) > _SLACK:
+                    inside = np.zeros(len(labels))
+                    inside[order[: cut + 1]] = 1
+                    if miss > 4 * mean_error(inside[visits])[0]:
+                        node = int((chances - shares).argmax())
+                        return {
+                            f"the visits miss the weights by {miss:.2g} (node {show(labels[node])} "
+                            f"has {shares[node]:.2g} of them, not {chances[node]:.2g})": 2
+                        }
+        return {}
 
     def settings(self) -> dict[str, Any]:
         edges = [self._nodes["size"], self._graph._members]

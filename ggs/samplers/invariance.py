@@ -6,7 +6,7 @@ import itertools
 import math
 import numbers
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Set
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,6 +17,8 @@ from ggs.errors import SamplerError
 from ggs.samplers._states import copy_of, key_of
 from ggs.samplers.base import Sampler
 from ggs.samplers.density import Vector, show
+from ggs.samplers.states import StateSampler
+from ggs.samplers.watched import named, parts_of
 
 MAX_DRAWS = 10**7
 _MOST_QUANTITIES = 300
@@ -90,7 +92,7 @@ def check_invariance(
     sampler: Sampler | Callable[[Any, np.random.Generator], Any],
     draw_exact: Callable[[np.random.Generator], Any],
     *,
-    statistics: Mapping[str, Callable[[Any], float]] | None = None,
+    statistics: Mapping[str, Callable[[Any], Any]] | None = None,
     draws: int = 20_000,
     steps: int = 5,
     alpha: float = 1e-3,
@@ -108,7 +110,7 @@ def check_invariance(
     draw_exact
         ``draw_exact(rng)`` returns one independent draw from the target.
     statistics
-        Further functions of a state to compare, by name.
+        Further functions of a state to compare, by name, beside the sampler's own.
     draws, steps
         How many exact draws, and how many steps from each. More of either finds smaller faults.
     alpha
@@ -134,13 +136,14 @@ def check_invariance(
     except SamplerError as error:
         return Invariance(0.0, [], 0.0, 0, str(error))
 
-    series = [
-        (name, np.array([function(copy_of(x)) for x in states], float).reshape(len(states)))
-        for name, function in (statistics or {}).items()
-    ]
+    own = sampler._statistics if isinstance(sampler, StateSampler) else {}
+    series: list[Series] = []
+    for name, function in {**own, **(statistics or {})}.items():
+        series += named(name, np.array([function(copy_of(x)) for x in states], float), _MOST_PARTS)
     series += itertools.islice(_quantities(states), _MOST_QUANTITIES)
     if isinstance(sampler, Sampler):
-        values = [sampler.start(copy_of(x), generator).get("log_density", 0) for x in states]
+        start = sampler._open if isinstance(sampler, StateSampler) else sampler.start
+        values = [start(copy_of(x), generator).get("log_density", 0) for x in states]
         # Rounding must not tell equal densities apart.
         series.append(("log_density", np.array(values, float).reshape(len(states)).round(9)))
     return _compare(series, draws, alpha)
@@ -177,23 +180,13 @@ def _quantities(states: list[Any]) -> Iterator[Series]:
             yield from _totals(name, members)
             yield from _frequencies("", f" in {name}", members)
         elif others := kinds - numeric - {type(None)}:
-            parts = [_parts(x) if type(x) in others else () for x in values]
+            parts = [parts_of(x) if type(x) in others else () for x in values]
             yield from _totals(name, [x.values() if type(x) is dict else x for x in parts])
             places = (x if type(x) is dict else range(min(len(x), _MOST_PARTS)) for x in parts)
             counts = Counter(itertools.chain.from_iterable(places))
             for key, _ in counts.most_common(min(room, _MOST_PARTS)):
                 queue.append((f"{name}[{key!r}]", [_part(x, key) for x in parts]))
                 room -= 1
-
-
-def _parts(x: Any) -> Any:
-    """What a value holds, as a sequence or a dict."""
-    if isinstance(x, np.ndarray | Sequence):
-        return () if isinstance(x, str) and len(x) == 1 else x
-    if isinstance(x, Mapping):
-        return dict(x)
-    slots = {name: getattr(x, name, None) for name in getattr(x, "__slots__", ())}
-    return slots or dict(getattr(x, "__dict__", {}))
 
 
 def _part(parts: Any, key: Any) -> Any:
@@ -268,6 +261,8 @@ def _features(name: str, values: Vector) -> list[Drift]:
     finite = np.isfinite(values)
     if np.isin(values, (0, 1)).all():
         return [_drift(f"P({name})", values)]
+    if finite.all() and len(both := np.unique(values)) == 2:
+        return [_drift(f"P({name} = {both[1]:.4g})", (values == both[1]).astype(float))]
     scores, shown = _scores(values), np.where(finite, values, values[finite].mean())
     found = [
         _drift(f"the mean of {name}", scores, shown),

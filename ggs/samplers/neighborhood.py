@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ggs.chains.kernel import State
+from ggs.chains.trace import Trace
 from ggs.errors import SamplerError
 from ggs.samplers._neighborhood import asymmetry
 from ggs.samplers._states import copy_of, key_of
@@ -55,12 +56,16 @@ class NeighborhoodSampler(StateSampler):
         self._space = _walk_on(log_density, neighborhoods, int(moves), bool(reduce))
         super().__init__(self._space.function, statistics, names)
         self.compiled = self._space.compiled and not self._statistics
+        self.may_stand_still = self._space.may_stand_still
 
     def _begin(self, x: Any, rng: Rng) -> State:
         return self._space.begin(x, rng)
 
-    def start(self, x0: Any, rng: Rng) -> State:
-        return self._begin(x0, rng) if isinstance(self._space, CubeWalk) else super().start(x0, rng)
+    def _open(self, x0: Any, rng: Rng) -> State:
+        return self._begin(x0, rng) if isinstance(self._space, CubeWalk) else super()._open(x0, rng)
+
+    def shortfall(self, trace: Trace, ess: float) -> dict[str, float]:
+        return super().shortfall(trace, ess) or self._space.shortfall(trace)
 
     def _point(self, state: State) -> Any:
         return self._space.point(state)

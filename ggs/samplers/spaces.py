@@ -12,14 +12,18 @@ from typing import Any
 import numpy as np
 
 from ggs.chains.kernel import State
-from ggs.samplers._neighborhood import Cube, Listed, Objects, Regions, neighborhood_of
-from ggs.samplers._states import StateDensity, copy_of
+from ggs.chains.trace import Trace
+from ggs.errors import SamplerError
+from ggs.samplers._neighborhood import Cube, Listed, Objects, Regions, asymmetry, neighborhood_of
+from ggs.samplers._states import StateDensity, copy_of, key_of
+from ggs.samplers.audit import Listing
 from ggs.samplers.box import Box, as_point
 from ggs.samplers.density import Density, Layout, Scalar, Vector, as_number, check_start, show
-from ggs.samplers.outcomes import Law, NotFinite, law_of
+from ggs.samplers.outcomes import MAX_OUTCOMES, Law, NotFinite, law_of
 from ggs.samplers.states import Rng, check_functions
 
 ENDLESS = 2**62
+_SPOTS, _MOST_MEMBERS = 30, 300  # for spot checks of the user's neighborhoods
 
 
 class Hypercube:
@@ -75,6 +79,7 @@ class Walk(ABC):
     """A density on a space with neighborhoods."""
 
     compiled = False
+    may_stand_still = False
     #: The rejections after which a step stays where it is, with and without a reduction.
     patience = (1_000, 1_000)
 
@@ -105,6 +110,10 @@ class Walk(ABC):
 
     def log_measure(self, x: Any) -> float:
         return math.log(len(self.members(x)))
+
+    def shortfall(self, trace: Trace) -> dict[str, float]:
+        """What the space knows to be wrong with draws that look converged."""
+        return {}
 
     def settings(self) -> dict[str, Any]:
         return {}
@@ -192,8 +201,41 @@ class RegionWalk(ObjectWalk):
     def _space(self, rng: Rng, *arguments: Any) -> Objects:
         return Regions(self.parts, rng, *arguments)
 
-    def uniform(self, region: Any) -> Law:
-        return law_of(functools.partial(_draw, self.parts.draw, region))
+    def uniform(self, region: Any, most: int = MAX_OUTCOMES) -> Law:
+        return law_of(functools.partial(_draw, self.parts.draw, region), most)
+
+    def shortfall(self, trace: Trace) -> dict[str, float]:
+        spots = [state["x"] for state in trace.states]
+        if trace.draws.ndim == 2:  # or else lists may have been joined into an array
+            spots += trace.draws[0, :: -(-trace.draws.shape[1] // _SPOTS)].tolist()
+        for x in spots:
+            self._check_around(x)
+        return {}
+
+    def _check_around(self, x: Any) -> None:
+        """Where neighborhoods are small and finite, check their symmetry and their measure."""
+
+        def law_around(x: Any) -> Law:
+            return self.uniform(self.parts.around(copy_of(x)), _MOST_MEMBERS)
+
+        try:
+            mine = law_around(x)
+            theirs = [(y, p, law_around(y)) for y, p in mine[:2] + mine[2:][-2:]]
+        except Exception:  # they are not finite, or need a real generator
+            return
+        # One member may mean that the randomness came from elsewhere; floats may not come back.
+        if len(mine) == 1 or Listing([(y, None) for y, _ in mine]).continuous:
+            return
+        for y, there, law in theirs:
+            if not (back := sum(p for z, p in law if key_of(z) == key_of(x))):
+                raise asymmetry(x, y)
+            real, claimed = math.log(there / back), self.log_measure(y) - self.log_measure(x)
+            if abs(real - claimed) > 1e-4:
+                raise SamplerError(
+                    f"log_measure is wrong, or draw is not uniform: {show(y)} is drawn around "
+                    f"{show(x)} with chance {there:.4g}, and the reverse with {back:.4g}, but "
+                    f"log_measure puts the log of their ratio at {claimed:.4g}, not {real:.4g}"
+                )
 
     def members(self, x: Any) -> Law:
         return self.uniform(self.parts.around(copy_of(x)))

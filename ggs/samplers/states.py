@@ -6,26 +6,25 @@ import functools
 import itertools
 import numbers
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ggs.chains.kernel import State
 from ggs.chains.trace import Columns, Estimate, Trace
-from ggs.samplers._states import StateDensity, copy_of, key_of
+from ggs.samplers._states import StateDensity, copy_of
 from ggs.samplers.base import Sampler
 from ggs.samplers.box import check_names
 from ggs.samplers.density import Vector, check_start, density_error, show
 from ggs.samplers.outcomes import Law, Outcomes
+from ggs.samplers.watched import named, objects, packed, watched
 
 Statistics = Mapping[str, Callable[[Any], Any]]
 Rng = np.random.Generator
 
-_MOST_WATCHED = 100  # numbers in one entry of a dict state
-_FLAT_DRAWS = 20_000
+_DRIFT_DRAWS = 20_000  # a chain, after which a drift is no longer put down to chance
+_TRIAL_STEPS = 8
 
 
 def check_functions(**functions: Any) -> None:
@@ -33,27 +32,6 @@ def check_functions(**functions: Any) -> None:
     for name, function in functions.items():
         if not callable(function):
             raise TypeError(f"{name} must be a function, not {show(function)}")
-
-
-def objects(values: Sequence[Any]) -> NDArray[Any]:
-    """A flat array of any values."""
-    return np.fromiter(values, object, len(values))
-
-
-def packed(values: Sequence[Any], lists: bool = False) -> NDArray[Any]:
-    """Numbers, or numeric arrays of one shape, as one array; anything else as objects."""
-    wanted = (numbers.Real, np.bool_, np.ndarray, *([list] if lists else []))
-    if all(issubclass(kind, wanted) for kind in set(map(type, values))):
-        with suppress(ValueError):  # of uneven shapes
-            if (array := np.array(values)).dtype.kind in "fiub":
-                return array
-    return objects(values)
-
-
-def _named(name: str, values: NDArray[Any], axes: int) -> Iterator[tuple[str, NDArray[Any]]]:
-    """One series for each number in what follows the first ``axes`` axes."""
-    for index in itertools.product(*map(range, values.shape[axes:])):
-        yield (f"{name}{list(index)}" if index else name), values[(slice(None),) * axes + index]
 
 
 class StateTrace(Trace):
@@ -73,31 +51,10 @@ class StateTrace(Trace):
 
     @functools.cached_property
     def _entries(self) -> Columns:
-        """The numeric entries of states that are dicts."""
-        found: Columns = {}
-        if self.draws.dtype == object and all(type(x) is dict for x in self.draws.flat):
-            for key, first in self.draws.flat[0].items():
-                if np.size(packed([first], lists=True)) <= _MOST_WATCHED:
-                    values = packed([x.get(key) for x in self.draws.flat], lists=True)
-                    if values.dtype != object:
-                        values = values.reshape(*self.draws.shape, *values.shape[1:])
-                        found.update(_named(str(key), values, 2))
-        return found
-
-    @functools.cached_property
-    def _numbered(self) -> Columns:
-        """The states numbered as they appear, for when nothing else varies, as on a flat target."""
-        seen: dict[Hashable, int] = {}
-        with suppress(TypeError):
-            found = [seen.setdefault(key_of(x), len(seen)) for x in self.draws.T.flat]
-            return {"state number": np.reshape(found, self.draws.T.shape).T}
-        return {}
+        return watched(self.draws) if self.draws.dtype == object else {}
 
     def quantities(self) -> Columns:
-        found = {**self._entries, **super().quantities()}
-        if self.draws.dtype == object and all(one.min() == one.max() for one in found.values()):
-            found |= self._numbered
-        return found
+        return {**self._entries, **super().quantities()}
 
     def expectation(self, function: Callable[[Any], Any]) -> Estimate:
         # A rejected move leaves one object in several draws.
@@ -146,6 +103,23 @@ class StateSampler(Sampler):
         return StateDensity(self._log_density)(x)
 
     def start(self, x0: Any, rng: Rng) -> State:
+        state = self._open(x0, rng)
+        x = state["x"]
+        # A fraction written into an array of integers is cut off without a word.
+        for key, value in list(x.items()) if type(x) is dict else [(..., x)]:
+            if type(value) is np.ndarray and value.dtype.kind in "iu":
+                trial = copy_of({**state, "x": _replaced(state["x"], key, value.view(_Whole))})
+                try:
+                    self._walk(trial, np.random.default_rng(0), 1, _TRIAL_STEPS)
+                except _Fraction:
+                    state["x"] = _replaced(state["x"], key, value.astype(float))
+                except Exception:  # any real fault comes again in the run, with the draws so far
+                    pass
+                state["evaluations"] = trial["evaluations"]
+        return state
+
+    def _open(self, x0: Any, rng: Rng) -> State:
+        """A chain's state, for a run or for a single step."""
         if not (type(x0) is list and x0 and all(isinstance(one, numbers.Real) for one in x0)):
             try:
                 return self._begin(x0, rng)
@@ -194,7 +168,7 @@ class StateSampler(Sampler):
             if (undefined := np.isnan(array).reshape(len(array), -1).any(axis=1)).any():
                 point = points[int(undefined.argmax())]
                 raise ValueError(f"the statistic {name!r} is NaN at {show(point)}")
-            columns.update(_named(name, array, 1))
+            columns.update(named(name, array))
         return columns
 
     def step(self, x: Any, rng: Rng, steps: int = 1) -> Any:
@@ -202,20 +176,14 @@ class StateSampler(Sampler):
             for law in self._laws() * steps:
                 x = rng.pick(law(x))
             return x
-        state = self.start(x, rng)
+        state = self._open(x, rng)
         self._walk(state, rng, 1, steps)
         return self._point(state)
 
     def shortfall(self, trace: Trace, ess: float) -> dict[str, float]:
         short = super().shortfall(trace, ess)
-        if short and trace.draws.dtype.kind == "f" and trace.draws.shape[1] >= _FLAT_DRAWS:
-            drifting = any(one.ess < 20 for one in trace.diagnostics().values())
-            if drifting and np.ptp(trace.log_density) == 0 and np.ptp(trace.draws[0], axis=0).any():
-                raise density_error(
-                    "the density is flat or improper: it was the same at every draw while the "
-                    "chains drifted to {point}; add a prior or bounds, or take longer steps",
-                    trace.draws[0, -1],
-                )
+        if short and trace.draws.shape[1] >= _DRIFT_DRAWS:
+            _check_proper(trace)
         return short
 
     def labels(self, state: State) -> list[str] | None:
@@ -230,6 +198,44 @@ class StateSampler(Sampler):
 
     def evaluate(self, state: State) -> float | None:
         return StateDensity(self._log_density)(self._point(state))
+
+
+class _Fraction(Exception):
+    pass
+
+
+class _Whole(np.ndarray[Any, Any]):
+    """An array of integers that refuses to round what is written into it."""
+
+    def __setitem__(self, place: Any, value: Any) -> None:
+        if self.dtype.kind in "iu" and (np.asarray(value) % 1).any():
+            raise _Fraction
+        super().__setitem__(place, value)
+
+
+def _replaced(x: Any, key: Any, value: Any) -> Any:
+    return value if key is ... else {**x, key: value}
+
+
+def _check_proper(trace: Trace) -> None:
+    """Stop a run whose chains are leaving for infinity."""
+    log_density, last = trace.log_density, trace.draws[0, -1]
+    eighths = np.array_split(log_density, 8, axis=1)
+    lows, highs = (np.array([end(one, axis=1) for one in eighths]) for end in (np.min, np.max))
+    if (lows[2:] > highs[:-2]).all() and (lows[-1] - highs[0] > 50).all():
+        raise density_error(
+            "the density is improper, or its mass is too far for these steps: it rose all through "
+            "the run, up to {point}; add a prior or bounds, start nearer, or take longer steps",
+            last,
+        )
+    moving = any(np.ptp(one[0]) for one in trace.quantities().values() if one.dtype.kind == "f")
+    drifting = any(one.ess < 20 for one in trace.diagnostics().values())
+    if moving and drifting and np.ptp(log_density) == 0:
+        raise density_error(
+            "the density is flat or improper: it was the same at every draw while the chains "
+            "drifted to {point}; add a prior or bounds, or take longer steps",
+            last,
+        )
 
 
 def _statistic(name: str, function: Callable[[Any], Any], x: Any) -> Any:

@@ -108,6 +108,20 @@ def _stationary(matrix: Vector) -> Vector:
     return found / float(found.sum())
 
 
+def _check_repeatable(law: Callable[[Any], Law], states: list[Any]) -> None:
+    """Randomness from elsewhere than the given generator would put one outcome for all."""
+    compared = 0
+    for x in itertools.cycle(states):
+        first, second = ([(key_of(new), p) for new, p in law(x)] for _ in range(2))
+        if first != second:
+            raise SamplerError(
+                f"a step from {show(x)} is not the same each time: take all random numbers from "
+                "the rng that your function is given"
+            )
+        if (compared := compared + len(first)) >= 60:
+            return
+
+
 def transition_matrix(sampler: StateSampler, states: Iterable[Any]) -> TransitionMatrix:
     """The exact transition matrix, with its stationary distribution and spectral gap.
 
@@ -143,6 +157,7 @@ def transition_matrix(sampler: StateSampler, states: Iterable[Any]) -> Transitio
     target /= target.sum()
 
     def matrix_of(law: Callable[[Any], Law]) -> Vector:
+        _check_repeatable(law, list(itertools.compress(listed, possible)))
         matrix = np.where(possible[:, None], 0, target)
         for i in np.flatnonzero(possible):
             row = [0.0] * len(listed)

@@ -69,7 +69,7 @@ def test_check_invariance_catches_a_missing_jacobian():
     assert ggs.check_invariance(split_and_merge(), one_or_two, draws=2000, steps=3, rng=0)
     missing = split_and_merge(log_jacobian=None)
     verdict = ggs.check_invariance(missing, one_or_two, draws=2000, steps=3, rng=0)
-    assert "the mean of len(x)" in [one.what for one in verdict.drifted]
+    assert "P(len(x) = 2)" in [one.what for one in verdict.drifted]
 
 
 @pytest.mark.parametrize(
@@ -219,3 +219,31 @@ def test_samplers_within_gibbs_are_audited():
     jumps = split_and_merge(log_jacobian=lambda x, u: 1)
     with pytest.raises(ggs.SamplerError, match="must change sign"):
         ggs.GibbsSampler(lambda x: 0, [jumps]).run(np.zeros(1), rng=0)
+
+
+def test_a_continuous_block_that_never_moves_is_not_converged():
+    sampler = ggs.GibbsSampler(
+        lambda x: -0.5 * (x["a"] ** 2 + (x["b"] / 1e-9) ** 2),
+        {
+            "a": lambda x, rng: rng.normal(),
+            "b": ggs.Block(ggs.MetropolisHastings, lambda b, rng: b + rng.normal()),
+        },
+    )
+    with pytest.raises(ggs.ConvergenceError, match="block 'b' never moved"):
+        sampler.run({"a": 0.0, "b": 0.0}, max_draws=500, rng=0)
+
+
+def test_the_evaluations_of_samplers_in_a_list_are_counted():
+    calls = []
+
+    def log_density(x):
+        calls.append(x)
+        return -0.5 * x * x
+
+    parts = [
+        ggs.MetropolisHastings(log_density, lambda x, rng: x + rng.normal()),
+        ggs.NeighborhoodSampler(log_density, ggs.Hypercube(3)),
+        ggs.SliceSampler(log_density, width=2),
+    ]
+    trace = ggs.GibbsSampler(log_density, parts).run(0.0, draws=30, warmup=5, rng=0)
+    assert trace.evaluations == len(calls)

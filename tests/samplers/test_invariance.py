@@ -135,3 +135,13 @@ def test_rounding_errors_are_not_drift():
 
     assert ggs.check_invariance(lattice, lambda rng: rng.integers(5) / 10, draws=2000, rng=0)
     assert ggs.check_invariance(simplex, lambda rng: rng.dirichlet([1] * 3), draws=2000, rng=0)
+
+
+def test_a_samplers_own_statistics_are_compared_and_may_be_several_numbers():
+    sampler = ggs.MetropolisHastings(
+        lambda x: -0.5 * x * x,
+        lambda x, rng: x + 1 + rng.normal(),
+        statistics={"powers": lambda x: [x, x**3]},
+    )
+    verdict = ggs.check_invariance(sampler, lambda rng: rng.normal(), draws=500, rng=0)
+    assert any("powers[1]" in one.what for one in verdict.drifted)

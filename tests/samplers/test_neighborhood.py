@@ -288,3 +288,49 @@ def test_an_array_for_nodes_out_of_order_is_ambiguous():
 def test_bad_arguments(make, message):
     with pytest.raises((TypeError, ValueError), match=message):
         make()
+
+
+@pytest.mark.parametrize("function", [False, True])
+@pytest.mark.parametrize("beyond", [0.0, 3.0])
+def test_a_mode_that_every_chain_missed_is_named(function, beyond):
+    log_f = dict(zip("abcdefgh", [0, 0, -50, -50, -50, -50, beyond, beyond], strict=True))
+    sampler = ggs.NeighborhoodSampler(
+        log_f.get if function else log_f, ggs.Graph(nx.path_graph(log_f))
+    )
+    with pytest.raises(ggs.ConvergenceError, match="node 'g' has 0 of them"):
+        sampler.run("a", max_draws=3000, rng=0)
+
+
+def test_a_function_whose_zeros_cut_the_graph_is_refused():
+    sampler = ggs.NeighborhoodSampler(
+        lambda node: -math.inf if 3 <= node < 7 else 0, ggs.Graph(nx.path_graph(10))
+    )
+    with pytest.raises(ggs.SamplerError, match="node 0 can never reach node 7"):
+        sampler.run(0, rng=0)
+
+
+def test_one_node_may_hold_all_the_weight():
+    log_f = np.r_[np.zeros(30), np.full(4, -50), 100]
+    trace = ggs.NeighborhoodSampler(log_f, ggs.Graph(nx.path_graph(35))).run(rng=0)
+    assert trace.converged
+    assert (trace.draws == 34).all()
+
+
+def test_nodes_that_a_copy_would_not_equal_are_refused():
+    with pytest.raises(TypeError, match="equals nothing but itself"):
+        ggs.Graph(nx.path_graph([object(), object()]))
+
+
+@pytest.mark.parametrize(
+    ("reach", "log_measure", "message"),
+    [(2, lambda region: math.log(len(region)), "symmetric"), (1, lambda region: 0, "log_measure")],
+)
+def test_a_run_checks_finite_neighborhoods_of_your_own(reach, log_measure, message):
+    space = ggs.Neighborhood(
+        lambda x: [y for y in range(x - 1, x + reach + 1) if 0 <= y < 3],
+        lambda region, rng: region[rng.integers(len(region))],
+        log_measure,
+    )
+    with pytest.raises(ggs.SamplerError, match=message):
+        ggs.NeighborhoodSampler(lambda x: 0, space).run(0, rng=0)
+    assert ggs.NeighborhoodSampler(LOG_F.item, OWN).run(0, ess=200, rng=0).converged

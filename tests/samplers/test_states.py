@@ -257,3 +257,65 @@ def test_a_missing_start_is_pointed_out():
     with pytest.raises(TypeError) as caught:
         ggs.MetropolisHastings(normal, nudge).run()
     assert "No start was given" in caught.value.__notes__[-1]
+
+
+class Hashed(Plain):
+    def __eq__(self, other):
+        return self.k == other.k
+
+    def __hash__(self):
+        return hash(self.k)
+
+
+def test_a_state_with_a_hash_may_still_be_changed_in_place():
+    def propose(x, rng):
+        x.k = int(rng.integers(2))
+        return x
+
+    trace = ggs.MetropolisHastings(lambda x: -2 * x.k, propose).run(Hashed(0), rng=0)
+    assert trace["x.k"].mean() == pytest.approx(1 / (1 + math.exp(2)), abs=0.04)
+
+
+@pytest.mark.parametrize("key", [..., "v"])
+def test_an_integer_array_becomes_floats_only_if_fractions_are_written_into_it(key):
+    def draws(step):
+        def propose(x, rng):
+            x[key][rng.integers(2)] += step(rng)
+            return x
+
+        x0 = np.array([0, 0]) if key is ... else {key: np.array([0, 0])}
+        trace = ggs.MetropolisHastings(lambda x: normal(x[key]), propose).run(x0, rng=0)
+        return trace["x[0]" if key is ... else "v[0]"]
+
+    assert draws(lambda rng: rng.normal()).std() == pytest.approx(1, abs=0.1)
+    assert draws(lambda rng: rng.choice([-1, 1])).dtype.kind == "i"
+
+
+def test_a_rising_density_is_refused_long_before_the_budget():
+    with pytest.raises(ggs.DensityError, match="improper") as caught:
+        ggs.MetropolisHastings(lambda x: x, lambda x, rng: x + rng.normal()).run(
+            0.0, warmup=0, rng=0
+        )
+    assert caught.value.trace.draws.shape[1] < 100_000
+
+
+@pytest.mark.parametrize(
+    ("wrap", "name"),
+    [
+        (lambda k: (k,), "x[0]"),
+        (Fields, "x.k"),
+        (lambda k: ("a",) * k, "len(x)"),
+        (lambda k: frozenset([k]), "1 in x"),
+        (lambda k: {"model": "abc"[k]}, "model = 'b'"),
+        (lambda k: {"v": np.full(500, k)}, "v[495]"),
+        (lambda k: ((0, "abc"[k]), None), "x[0][1] = 'b'"),
+    ],
+)
+def test_a_slow_part_of_any_state_holds_up_convergence(wrap, name):
+    def propose(x, rng):
+        return wrap(int(rng.integers(1, 3))) if rng.random() < 0.05 else x
+
+    sampler = ggs.MetropolisHastings(lambda x: 0, propose)
+    with pytest.raises(ggs.ConvergenceError) as caught:
+        sampler.run(wrap(1), warmup=0, max_draws=500, rng=0)
+    assert caught.value.trace.diagnostics()[name].ess < 200

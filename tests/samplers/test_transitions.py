@@ -116,3 +116,10 @@ def test_what_has_no_matrix(sampler, states, message):
 def test_a_valley_too_deep_for_doubles_says_so():
     log_f = [0, -600, -1200, -600, 0, -600, -1200, -600]
     assert "once in 1e300" in repr(ggs.transition_matrix(ring(8, log_f.__getitem__), range(8)))
+
+
+def test_randomness_from_elsewhere_is_refused():
+    elsewhere = np.random.default_rng(0)
+    sampler = ggs.MetropolisHastings(lambda x: x, lambda x, rng: elsewhere.integers(2))
+    with pytest.raises(ggs.SamplerError, match="take all random numbers from"):
+        ggs.transition_matrix(sampler, range(2))
