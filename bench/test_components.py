@@ -28,7 +28,7 @@ def ess_of(counts):
 
 @pytest.fixture(scope="module")
 def bayesbay_rate():
-    """Births from the prior, and random walks with steps near the best for this model."""
+    """Births from the prior, and random walks with steps of about the posterior's spread."""
     bb = pytest.importorskip("bayesbay")
     random.seed(0)
 
@@ -72,7 +72,7 @@ def test_coal(kind, measure, report, bayesbay_rate):
     function = log_likelihood if kind == "Python" else compiled
     ggs.sample_components(function, **priors(), draws=10, warmup=30).summary()  # compile, import
     traces, seconds = measure(
-        lambda: [ggs.sample_components(function, **priors(), rng=seed) for seed in range(5)]
+        lambda: [ggs.sample_components(function, **priors(), rng=seed) for seed in range(4)]
     )
     ess = sum(ess_of(trace.count) for trace in traces)
     report(f"coal, {kind} likelihood", ess / seconds, "ESS(k)/s", "BayesBay", bayesbay_rate)

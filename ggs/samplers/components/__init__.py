@@ -66,6 +66,7 @@ def sample_components(
     True
     """
     kernel = ComponentKernel(log_likelihood, component, count, {} if shared is None else shared)
+    kernel.sharpen = options.get("ess") is None and options.get("max_draws") is None
     trace = run(kernel, start, options)
     assert isinstance(trace, ComponentTrace)
     return trace

@@ -11,7 +11,7 @@ import numpy as np
 
 from ggs.chains.kernel import Kernel, State, Warmup
 from ggs.chains.record import copy_state
-from ggs.chains.trace import Columns, Trace
+from ggs.chains.trace import Columns, Estimate, Trace
 from ggs.samplers.components import mixture, tuning
 from ggs.samplers.components._jumps import Chain
 from ggs.samplers.components._maps import Priors
@@ -28,6 +28,9 @@ _WINDOW = 96  # steps; it is the moves in a step that double
 _FIRST_MOVES, _MAX_MOVES = 6, 1536
 _MIN_WINDOWS, _MAX_WINDOWS = 4, 11
 _TURNOVER = 128  # rows
+# An ESS of 1,000 leaves each P(count) uncertain by about 0.01, so a cheap run goes on to this.
+_COUNT_ERROR = 0.006
+_CHEAP = 400_000  # evaluations
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,8 @@ class ComponentKernel(Kernel):
     trace_type = ComponentTrace
     may_stand_still = True  # the data may rule out every component, and leave nothing to vary
     draws_per_ess = 50
+    #: Whether a cheap run goes on until each count's probability is precise.
+    sharpen = False
 
     def __init__(
         self,
@@ -274,7 +279,13 @@ class ComponentKernel(Kernel):
 
     def shortfall(self, trace: Trace, ess: float) -> dict[str, float]:
         self._check_proper(trace.states)
-        return super().shortfall(trace, ess)
+        short = super().shortfall(trace, ess)
+        counts = trace["count"]
+        if short or not self.sharpen or max(trace.evaluations, 20 * counts.size) > _CHEAP:
+            return short
+        common = np.flatnonzero(np.bincount(counts.ravel()) > 0.05 * counts.size)
+        error = max((Estimate.of(counts == count).mcse for count in common), default=0)
+        return {"P(count)": (error / _COUNT_ERROR) ** 2} if error > _COUNT_ERROR else {}
 
     def labels(self, state: State) -> Sequence[str] | None:
         return self.shared_names

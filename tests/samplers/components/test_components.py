@@ -49,6 +49,15 @@ def test_greens_coal_model(coal_trace):
         coal_trace.bayes_factor(1, 0)
 
 
+def test_a_cheap_default_run_makes_each_probability_precise():
+    errors = [
+        max(p.mcse for p in trace.count_posterior().values())
+        for options in ({}, {"ess": 1000})
+        for trace in [ggs.sample_components(flat, UNIT, stats.poisson(2), rng=0, **options)]
+    ]
+    assert errors[0] <= 0.006 < errors[1]
+
+
 def test_the_shipped_dates_are_the_published_ones(data):
     published = np.loadtxt(data / "transdimensional/coal.csv", skiprows=1)
     np.testing.assert_allclose(ggs.datasets.coal(), published, atol=1e-4, rtol=0)
