@@ -62,7 +62,7 @@ def command(
             stack.enter_context(path.open("w", encoding="utf-8")) for path in paths
         )
         records = read_sequences(sequences, alphabet, mask_lowercase=mask_lowercase)
-        report = Report(records.source, rate, alpha)
+        report = Report(Path(records.source).name, rate, alpha)
         for result in segment_each(records, by, rate, alpha, **shared.given(options)):
             if not report.rows:
                 table.write(tracks.composition_header(result.labels))

@@ -178,7 +178,7 @@ cdef class Chain:
         self, Py_ssize_t left, Py_ssize_t start, Py_ssize_t end, Py_ssize_t right, bint max_s
     ) noexcept nogil:
         """Section 3 of the paper: R1 is a merged segment, and R2 its splits at the candidates."""
-        cdef double[MAX_WINDOW + 1] weights
+        cdef double[MAX_WINDOW + 1] weights, splits
         cdef Py_ssize_t i, n = end - start + 1, current = 0, new
         for i in range(start, end):
             if self.candidates[i].chosen:
@@ -187,11 +187,13 @@ cdef class Chain:
                 current = i - start + 1
         weights[0] = self.link(left, right)
         for i in range(start, end):
-            weights[i - start + 1] = (
+            weights[i - start + 1] = splits[i - start] = (
                 self.link(left, i) + self.link(i, right) + self.log_odds + self.candidates[i].cost
             )
         if max_s:
             new = max_s_step(weights, 1, n, current, self.rng)
+            if new == current > 0:  # staying in R2 need not mean staying at one split
+                new = 1 + pick(splits, n - 1, exponentiate(splits, n - 1), self.rng)
         else:
             new = pick(weights, n, exponentiate(weights, n), self.rng)
         for i in range(start, end):

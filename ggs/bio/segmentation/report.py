@@ -19,6 +19,7 @@ _PLOTTED = 12  # records, the longest
 _LISTED = 1000  # records, and segments of a record
 _DRAWN = 200  # segments, beyond which they would hide the curve
 _BINS = 1000
+_BARS = 40
 _COLORS = ("blue", "orange", "green", "red")
 
 
@@ -78,9 +79,9 @@ def _section(result: Segmentation) -> dict[str, Any]:
     masses = binned(profile.probability)
     changes = Line(edges, np.r_[masses, masses[-1]], fill=True, steps=True)
     count = result.count
-    values = np.arange(count.min(), count.max() + 2)
-    shares = np.bincount((count - count.min()).ravel(), minlength=len(values)) / count.size
-    bars = Line(values - 0.5, shares, fill=True, steps=True)
+    step = int(np.ptp(count)) // _BARS + 1
+    shares = np.r_[np.bincount((count - count.min()).ravel() // step), 0] / (count.size * step)
+    bars = Line(count.min() - 0.5 + step * np.arange(len(shares)), shares, fill=True, steps=True)
     paths = [
         Line(np.arange(len(one)), one, color=c) for one, c in zip(count, _COLORS, strict=False)
     ]
@@ -95,7 +96,7 @@ def _section(result: Segmentation) -> dict[str, Any]:
         ),
         "unit": unit,
         "count": Plot([bars], "change-points", "probability", width=430, height=200),
-        "paths": Plot(paths, "draw", "change-points", width=430, height=200),
+        "paths": Plot(paths, "draw", "", width=430, height=200),
         "diagnosis": result.trace.diagnostics()["count"],
         "segments": [
             (one.start, one.end, describe(one, result.labels)) for one in result.segments[:_LISTED]
