@@ -141,7 +141,8 @@ class _Record:
         segments = self._segments(masses, self.model.log_odds(count, n)) if n else []
 
         by_letter = self.guide.spread(masses)
-        edges = np.union1d(self.guide.edges, self.gaps.after)
+        edges = np.sort(np.r_[self.guide.edges, self.gaps.after], kind="stable")
+        edges = edges[np.diff(edges, prepend=-1) > 0]  # far quicker than np.unique
         starts, widths = self.gaps.position(edges[:-1]), np.diff(edges)
         profile = Profile(
             starts,
