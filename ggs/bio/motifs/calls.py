@@ -94,9 +94,9 @@ def _share(occupied: NDArray[np.bool_], model: Model) -> float:
 
 def _lengths(letters: int, options: RunOptions) -> RunOptions:
     """The options, with a run that is shorter the better the data pin down the matrix."""
-    defaults: RunOptions = {"chains": int(np.clip(30_000 // letters, 2, 12)), "warmup": 3}
+    defaults: RunOptions = {"chains": int(np.clip(30_000 // letters, 1 + (letters < 10**6), 12)), "warmup": 3}
     if options.get("ess") is None and options.get("max_draws") is None:
-        defaults["draws"] = int(np.clip(300_000 // letters, 5, 120))
+        defaults["draws"] = int(np.clip(300_000 // letters, 8, 120))
     given: Any = {key: value for key, value in options.items() if value is not None}
     return {**defaults, **given}
 

@@ -22,7 +22,7 @@ from ggs.samplers.base import Sampler
 
 SiteModel = Literal["oops", "zoops", "anr"]
 
-MAX_LETTERS = 200_000_000
+MAX_LETTERS = 100_000_000
 MAX_ALPHABET = 30
 
 

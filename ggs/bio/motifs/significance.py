@@ -11,8 +11,9 @@ from ggs.bio.motifs._sites import Alignment
 from ggs.bio.motifs.corpus import Corpus, Text
 from ggs.bio.motifs.model import Floats, Model
 
-#: The best score on shuffled sequences is taken to follow a Gumbel law of this scale, in nats.
-SCALE = 1.6
+#: The scale, in nats, of a Gumbel law whose upper tail covers that of the best scores on
+#: sequences with no motif.
+SCALE = 2.2
 
 
 def log_evalue(score: float, controls: Sequence[float], letters: int, searched: int) -> float:
@@ -29,11 +30,11 @@ def log_evalue(score: float, controls: Sequence[float], letters: int, searched: 
     """
     # Real sequences differ from their shuffles in more than motifs, and the more letters there
     # are, the more that shows. So controls lower the bar only for small inputs.
-    floor = min(0, -14 + 4 * np.log(max(1, letters / 6000)))
-    scores = np.maximum(controls, max(floor, np.median(controls) - 2 * SCALE))
+    floor = min(0, -16 + 4.6 * np.log(max(1, letters / 6000)))
+    scores = np.maximum(controls, max(floor, np.median(controls) - 1.5 * SCALE))
     mode, growth = scores.mean() - np.euler_gamma * SCALE, max(1, letters / searched)
     # A score near or above 0 on shuffles is a flaw of the background, which grows with the data.
-    flaw = max(0.0, max(controls) + 3 * SCALE) * growth
+    flaw = max(0.0, max(controls) + 2 * SCALE) * growth
     # The last term allows for the error of a mode that was estimated from few controls.
     fitted = (max(mode, mode * growth) - score) / SCALE + 1 / len(scores)
     # If the background is right, a Bayes factor exceeds t with probability at most 1 / t.
