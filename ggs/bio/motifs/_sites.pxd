@@ -43,6 +43,7 @@ cdef class Alignment:
     cdef bint required
     cdef int piece
     cdef Py_ssize_t units
+    cdef readonly Py_ssize_t trials  # the units with room for a site
 
     # The state. A site is twice its start, plus 1 on the reverse strand.
     cdef int32_t[::1] site, spare

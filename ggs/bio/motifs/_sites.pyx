@@ -196,6 +196,14 @@ cdef class Alignment:
         self.scan.scores, self.scan.tables = self.scores + self.size, self.tables
         self.scan.size = self.size
         self.width = self.min_width
+        cdef Py_ssize_t unit, start, first
+        with nogil:
+            for unit in range(self.units):
+                first = _open(self, unit)
+                for start in range(first, first + self.scan.windows):
+                    if <int32_t>(self.cost[start + self.width] - self.cost[start]) >= 0:
+                        self.trials += 1
+                        break
 
     @property
     def sites(self):
@@ -337,8 +345,8 @@ cdef class Alignment:
                     shapes[shape] += zone[shape] - totals[shape]
         total -= log(choices)
         if not self.required:
-            total += (lgamma(self.count + 1) + lgamma(self.units - self.count + 1)
-                      - lgamma(self.units + 2))
+            total += (lgamma(self.count + 1) + lgamma(self.trials - self.count + 1)
+                      - lgamma(self.trials + 2))
         if profiles:
             total += _mix(shapes, profiles, NULL if mode == HELD else rng, &profile)
         if self.strands == 2 and not self.mirrored:
@@ -380,7 +388,7 @@ cdef class Alignment:
             elif mode == FIXED:
                 empty *= self.absent
             else:
-                empty *= (self.units - self.count) / (self.count + 1.)
+                empty *= max(1, self.trials - self.count) / (self.count + 1.)
             empty = _scan(self, 0 if mode == FIXED else -_norm(self), empty)
             total = empty + self.scan.sums[1]
             if not total:

@@ -16,7 +16,7 @@ from ggs.bio.motifs.search import Run
 from ggs.chains.options import RunOptions
 from ggs.chains.runner import Job, run_each
 
-_LISTED = 0.1  # under anr, the least probability of a reported site
+_LISTED = 0.12  # under anr, the least probability of a reported site
 _FAINT = 0.01  # windows less probable than this are left out of the matrix
 
 
@@ -94,7 +94,10 @@ def _share(occupied: NDArray[np.bool_], model: Model) -> float:
 
 def _lengths(letters: int, options: RunOptions) -> RunOptions:
     """The options, with a run that is shorter the better the data pin down the matrix."""
-    defaults: RunOptions = {"chains": int(np.clip(30_000 // letters, 1 + (letters < 10**6), 12)), "warmup": 3}
+    defaults: RunOptions = {
+        "chains": int(np.clip(30_000 // letters, 1 + (letters < 10**6), 12)),
+        "warmup": 3,
+    }
     if options.get("ess") is None and options.get("max_draws") is None:
         defaults["draws"] = int(np.clip(300_000 // letters, 8, 120))
     given: Any = {key: value for key, value in options.items() if value is not None}

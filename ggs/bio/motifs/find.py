@@ -132,7 +132,8 @@ def find_motifs(
             log_p = significance.log_enrichment(finder.model, against, pwm, rng)
             log_evalue = max(log_evalue, log_p + np.log(rounds))
         # The background has learned some of a strong motif, and would hide its weaker parts.
-        rest = finder.text.masked(calls.covering(best.starts, len(best.counts), len(text.codes)))
+        drawn = calls.covering(best.starts, len(best.counts), len(text.codes))
+        rest = finder.text.masked(drawn)
         background = rest.refit() if best.score > _SURE else whole.background
         final = replace(rules, corpus=replace(whole, background=background))
         best = search.frame(final, best, rng)
@@ -145,8 +146,9 @@ def find_motifs(
             found.append((max(best.prominence, 0), motif))
         if len(found) == n_motifs:
             break
-        whole = whole.masked(covered)
+        covered |= drawn
         finder.erase(covered)
+        whole = replace(whole.masked(covered), background=finder.text.background)
     survey.controls = [run.scores for run in finder.controls]
     found.sort(key=lambda pair: (-pair[0], pair[1].log10_evalue))
     return Motifs((motif for _, motif in found), survey)
@@ -163,7 +165,9 @@ class _Finder:
         self.first: Model | None = None
 
     def erase(self, covered: NDArray[np.bool_]) -> None:
-        self.text = self.text.masked(covered)
+        # What the background learned from the erased motif would make the rest look unusual.
+        rest = self.text.masked(covered)
+        self.text = replace(rest, background=rest.refit())
 
     def next(self, threshold: float) -> tuple[Run, list[Run], float] | None:
         """The best motif left, the runs that looked for it, and its log E-value."""

@@ -95,7 +95,7 @@ class Climber:
         self.model, self.rng = replace(model, piece=piece), rng
         self.chain = Alignment(self.model)
         self.prior = _width_prior(model.min_width, model.max_width)
-        self.many = min(len(model.corpus), 50)
+        self.many = max(1, min(len(model.corpus), self.chain.trials, 50))
 
     def ascend(self, held: int, free: int, earlier: Run | None = None) -> Run:
         chain = self.chain
@@ -210,7 +210,7 @@ def frame(model: Model, run: Run, rng: np.random.Generator) -> Run:
     """Choose the columns to report: a weak flank is worse to lose than an idle one is to keep."""
     climber = Climber(model, run.piece, rng)
     climber.climb(run, climber.prior + 0.7 * np.arange(MAX_WIDTH + 1))
-    if climber.chain.count >= 0.9 * len(run.starts):  # else too many have no room for the flanks
+    if climber.chain.count >= 0.95 * len(run.starts):  # else too many have no room for the flanks
         run = replace(run, sites=climber.chain.sites, counts=climber.chain.matrix)
     # Few sites cannot tell weak flanks from none, so a narrow motif is shown with its neighbours.
     width = len(run.counts)
@@ -226,6 +226,9 @@ def is_repeat(model: Model, codes: NDArray[np.uint8], run: Run) -> bool:
     sites = run.sites[run.sites >= 0][:200, None]
     span = np.arange(-widest, widest + len(run.counts))
     letters = codes[(sites >> 1) + np.where(sites & 1, span[::-1], span)]
+    # Beyond an ambiguous letter may lie the next sequence, and its site.
+    for side in (letters[:, widest:], letters[:, widest::-1]):
+        side[np.logical_or.accumulate(side >= size, axis=1)] = size
     counts = np.array([(letters ^ 3 * (sites & 1) == code).sum(0) for code in range(size)])
     outside, totals = (span < 0) | (span >= len(run.counts)), counts.sum(0)
     chance = ((counts[:, outside].sum(1) / max(1, totals[outside].sum())) ** 2).sum()

@@ -109,6 +109,16 @@ def test_the_three_models(rng):
     assert counts["anr"][0] <= 51
 
 
+@pytest.mark.parametrize("length", [14, 20])
+def test_short_reads_that_are_mostly_motif_give_no_second_one(rng, length):
+    (motif,) = ggs.find_motifs(plant(rng, random_dna(rng, 1000, length), WORD, 0.6)[0], rng=0)
+    assert holds(motif)
+
+
+def test_short_reads_with_the_motif_at_one_place(rng):
+    assert holds(first([text[:5] + WORD + text[5:] for text in random_dna(rng, 200, 10)]))
+
+
 def test_the_position_prior_is_learned(rng):
     """Of two perfect copies, the one where the other sequences have theirs is the site."""
     left, right = random_dna(rng, 80, 15), random_dna(rng, 80, 75)
@@ -217,6 +227,12 @@ def test_near_copies_are_no_motif_but_keep_their_sites(rng):
     (motif,) = ggs.find_motifs(sequences + near + sequences[:5], rng=0)
     assert holds(motif)
     assert {site.record for site in motif.sites} == {*range(30), *range(60, 65)}
+
+
+def test_copies_and_empty_records_take_nothing_from_a_motif(rng):
+    sequences = plant(rng, random_dna(rng, 20), WORD)[0]
+    crowded = sequences + [sequences[0], ""] * 500
+    assert first(crowded).score == pytest.approx(first(sequences).score, abs=10)
 
 
 def test_the_motif_comes_before_repeats_and_skewed_composition(rng):

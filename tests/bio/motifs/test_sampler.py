@@ -41,7 +41,12 @@ def log_posterior(model, sites, width):
     if model.both_strands:
         leans = np.exp(model.leans)
         total += np.log(leans[:, [strand for _, strand in sites]].prod(1) @ leans[:, 2])
-    return total + (0 if model.required else betaln(len(sites) + 1, model.units - len(sites) + 1))
+    if model.required:
+        return total
+    clean = np.convolve(corpus.codes < corpus.size, np.ones(model.min_width), "valid")
+    fits = np.flatnonzero(clean == model.min_width)
+    units = fits // model.piece if model.piece else np.searchsorted(corpus.bounds, fits, "right")
+    return total + betaln(len(sites) + 1, len(set(units)) - len(sites) + 1)
 
 
 def states(model):
