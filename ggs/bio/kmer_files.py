@@ -99,7 +99,7 @@ def _parse(text: TextIO) -> Spectrum:
                 numbers.append(count)
             elif other and other[0] != "#":
                 if k or other[0] in ">@" or len(header) == _MAX_HEADER_ROWS:
-                    raise _unreadable(*(header[-1] if header and not k else (line, other)))
+                    raise _unreadable(*((line, other) if k else [*header, (line, other)][:2][-1]))
                 header.append((line, other))
         if kmers:
             word = np.zeros(len(kmers), np.uint64)
@@ -111,7 +111,7 @@ def _parse(text: TextIO) -> Spectrum:
         if total > MAX_LENGTH:
             raise FormatError(f"more than the limit of {MAX_LENGTH:,} k-mers, counting repeats")
     if header and not k:
-        raise _unreadable(*header[-1])
+        raise _unreadable(*header[:2][-1])
     if not any(one.any() for one in counts):
         raise FormatError("there are no k-mers")
     distinct, index = np.unique(np.concatenate(words), return_inverse=True)
@@ -128,13 +128,15 @@ def _check_first(line: int, kmer: str, count: str, k: int, header: list[tuple[in
     if not 2 <= len(kmer) <= MAX_K:
         raise FormatError(f"line {line:,} has a {len(kmer):,}-mer, and k must be from 2 to {MAX_K}")
     for number, text in header:
-        if re.match(rf"[ACGTUN]{{{len(kmer)}}}\b", text, re.I):  # a faulty row is no header
+        # What begins with a k-mer, or ends with a count just above the rows, is a faulty row.
+        counts = count and number == line - 1 and re.search(rf"\D[{_GAP}]\d+[{_GAP}]*$", text[-99:])
+        if counts or re.match(rf"[ACGTUN]{{{len(kmer)}}}\b", text, re.I):
             raise _unreadable(number, text)
 
 
 def _unreadable(line: int, text: str) -> FormatError:
     advice = "; for a sequence, run `ggs spectrum` first" if text[0] in ">@" else ""
     return FormatError(
-        f"line {line:,} is not a k-mer of A, C, G and T with an optional whole count: "
+        f"line {line:,} is not a k-mer of A, C, G and T and then, if any, a whole count: "
         f"{text[:60]!r}{advice}"
     )

@@ -55,6 +55,7 @@ def test_records_are_whole_across_blocks(tmp_path):
         ("ACG 1\nCGT\n", "line 2 has no count"),
         ("ACG 1\nCNT 1\n", "line 2 is not a k-mer"),
         ("ANG 1\nCGT 1\n", "line 1 is not a k-mer"),
+        ("kmer,count\n<b>ACG</b>,1\nCGT,1\n", "line 2 is not a k-mer"),
         ("ACG -1\nCGT 1\n", "line 1 is not a k-mer"),
         ("CGT 1\nACG 1.5\n", "line 2 is not a k-mer"),
         ("CGT\t1\nACG\t1,234\n", "line 2 is not a k-mer"),

@@ -51,6 +51,7 @@ cdef class Arrangement:
     cdef int32_t last  # the position of the last (k - 1)-mer
     cdef int64_t rows[4]
     cdef Moments moments
+    cdef Moments *running  # what `index` found: the moments of the words before each
 
     # What `group` found: marks are the positions whose (k - 1)-mer may repeat.
     cdef int32_t marks, capacity
@@ -67,6 +68,8 @@ cdef class Arrangement:
     cdef void set_bit(self, int plane, int32_t at, bint value) noexcept nogil
     cdef void replace(self, Moments *moments, int32_t at, int letter) noexcept nogil
     cdef Moments after(self, Move move) noexcept nogil
+    cdef int index(self) except -1 nogil
+    cdef Moments after_indexed(self, Move move) noexcept nogil
     cdef void apply(self, Move move, Moments moments) noexcept nogil
     cdef Move inverse(self, Move move) noexcept nogil
     cdef bint allows(self, Move move) noexcept nogil

@@ -68,6 +68,7 @@ cdef class Arrangement:
     def __dealloc__(self):
         free(self.positions)
         free(self.tree)
+        free(self.running)
 
     cdef uint64_t word(self, int32_t at) noexcept nogil:
         """A name for the (k - 1)-mer at a position."""
@@ -139,6 +140,36 @@ cdef class Arrangement:
                 self.replace(&moments, move.a + i, 3 - self.letter(move.d + self.k - 2 - i))
                 if move.a != move.c:
                     self.replace(&moments, move.d + self.k - 2 - i, 3 - self.letter(move.a + i))
+        return moments
+
+    cdef int index(self) except -1 nogil:
+        """Prepare to score many moves from the present sequence."""
+        cdef int64_t word, words = self.planes.shape[1]
+        if self.running == NULL:
+            self.running = <Moments *>grown(NULL, words * sizeof(Moments))
+        memset(self.running, 0, sizeof(Moments))
+        for word in range(1, words):
+            self.running[word] = self.running[word - 1]
+            add_moments(
+                &self.template[0, 0], &self.planes[0, 0], words, 64 * word - 64, 64 * word - 64, 64,
+                1, self.running[word].of)
+        return 0
+
+    cdef Moments after_indexed(self, Move m) noexcept nogil:
+        """As `after`, for the sequence last indexed, without counting the span that goes."""
+        if m.kind != TRANSPOSE or m.b - m.a == m.d - m.c:
+            return self.after(m)
+        cdef Piece p[3]
+        cdef Moments moments = self.moments
+        cdef const uint64_t *s = &self.template[0, 0]
+        cdef const uint64_t *x = &self.planes[0, 0]
+        cdef int64_t i, words = self.planes.shape[1]
+        for i in range(12):
+            moments.of[i] += self.running[m.a >> 6].of[i] - self.running[m.d >> 6].of[i]
+        add_moments(s, x, words, m.a & ~63, m.a & ~63, m.a & 63, 1, moments.of)
+        add_moments(s, x, words, m.d & ~63, m.d & ~63, m.d & 63, -1, moments.of)
+        for i in range(pieces_of(m, self.last, self.k, p)):
+            add_moments(s, x, words, p[i].to, p[i].at, p[i].length, 1, moments.of)
         return moments
 
     cdef void apply(self, Move move, Moments moments) noexcept nogil:
@@ -238,9 +269,10 @@ cdef class Arrangement:
         cdef Move m
         cdef Py_ssize_t i
         near.of_window(self, 0, self.last, 2**62)
+        self.index()
         for i in range(count):
             m = near.draw(rng)
-            moments = self.after(m)
+            moments = self.after_indexed(m)
             scores[i] = self.log_target(&moments)
             moves[i, 0], moves[i, 1], moves[i, 2] = m.kind, m.a, m.b
             moves[i, 3], moves[i, 4] = m.c, m.d
@@ -329,8 +361,8 @@ cdef class Neighborhood:
         if not self.length:
             return self.listed[choice]
         while True:
-            one = self.chords[below(rng, self.length)]
-            other = self.chords[below(rng, self.length)]
+            choice = below(rng, self.length * self.length)
+            one, other = self.chords[choice // self.length], self.chords[choice % self.length]
             if other.left < one.left:
                 one, other = other, one
             if one.left < other.left <= one.right < other.right:

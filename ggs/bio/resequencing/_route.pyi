@@ -15,8 +15,7 @@ class Router:
     leniency: float
     max_strain: int
     salt: int
-    @property
-    def work(self) -> int: ...
+    budget: int
     def __init__(
         self,
         graph: Graph,

@@ -14,7 +14,7 @@ cdef enum:
     SLOTS = 2 * CANDIDATES
     BINS = 128
     MAX_RECORDS = 1 << 22
-    MAX_HOPS = 512
+    MAX_HOPS = 96
 
 # Costs are minus log probabilities of a letter, given the reference.
 cdef double MATCH = 0.03, MISMATCH = 4.5, NOVEL = log(4), CREDIT = 1, WIDTH = 28
@@ -73,7 +73,7 @@ cdef class Router:
     cdef public double toll, leniency
     cdef public int32_t max_strain
     cdef public uint32_t salt
-    cdef readonly int64_t work  # steps that all searches have kept
+    cdef public int64_t budget  # of work, in about 20 ns; once it is spent, searches fail
 
     cdef int32_t[::1] seen, again  # where the stretch has an edge's k-mer first, and next
     cdef int32_t[::1] taken  # an edge's first record as a fork, from 1
@@ -143,6 +143,7 @@ cdef class Router:
                     walk.own = self.records[at].own + 1
                     break
                 at, tries = self.records[at].fork, tries + 1
+            self.budget -= tries // 8
             walk.cost += ((<uint32_t>edge ^ self.salt) * 2654435761u >> 24) * 1e-5  # breaks ties
         if self.left[self.kmer[edge]] > walk.own:
             walk.cost += price
@@ -219,6 +220,7 @@ cdef class Router:
             self.used += 1
             self.beam[self.width] = walk
             self.width += 1
+        self.budget -= self.count + self.width
         self.count = 0
 
     cdef void begin(self, int32_t node) noexcept:
@@ -241,7 +243,7 @@ cdef class Router:
         cdef Py_ssize_t i, j
         cdef bint arrived
         cdef Walk walk
-        while self.used + BEAM <= MAX_RECORDS and steps <= longest:
+        while self.used + BEAM <= MAX_RECORDS and steps <= longest and self.budget > 0:
             self.select(ceiling)
             if not self.width:
                 break
@@ -307,7 +309,6 @@ cdef class Router:
                 self.seen[self.matches[at - self.k]] = 0
         for at in range(self.used):
             self.taken[self.records[at].edge] = 0
-        self.work += self.used
         if found < 0:
             return None
         at = found

@@ -42,6 +42,7 @@ cdef class Rearrangements(Neighborhoods):
     cdef Arrangement x
     cdef Neighborhood near, further  # of Y, and of whatever lies beyond it
     cdef int hops
+    cdef bint indexed  # worth its cost when each step scores many long moves
     cdef int32_t begin, end
     cdef Move only  # the window's one move; STAY if it has all from begin to end
     cdef int64_t max_chords
@@ -79,7 +80,7 @@ cdef class Rearrangements(Neighborhoods):
             self.make(move, self.x.after(move))
             if move.kind != STAY:
                 self.count(self.near)
-        return 0
+        return self.x.index() if self.indexed else 0
 
     cdef int attempt(self, bitgen_t *rng, double level) except -1 nogil:
         cdef Move move = self.near.draw(rng)
@@ -90,7 +91,7 @@ cdef class Rearrangements(Neighborhoods):
             self.make(move, self.x.after(move))
             self.count(self.further)
             move = self.further.draw(rng)
-        moments = self.x.after(move)
+        moments = self.x.after_indexed(move) if self.indexed else self.x.after(move)
         log_f = self.x.log_target(&moments)
         self.evaluations += 1
         if log_f < level:  # mu is at least 1, so most candidates fail unbuilt and uncounted
@@ -155,6 +156,7 @@ cdef class Rearrangements(Neighborhoods):
         cdef Py_ssize_t draw, w
         cdef uint64_t rest
         cdef int bit
+        self.indexed = whole and self.hops == 1
         with nogil:
             for draw in range(draws):
                 for _ in range(thin):

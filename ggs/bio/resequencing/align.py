@@ -147,7 +147,7 @@ def _fill(x: Codes, r: Codes, first: bool, last: bool) -> list[tuple[int, int, i
         return [(a, b, end - a) for (a, end), (b, _) in zip(*pairs.tolist(), strict=True)]
     # Too large for a table: align what lies beside each seed, and leave the middle unaligned.
     a, b = (min(len(one) // (1 if first or last else 2), 1000) for one in (x, r))
-    head = [] if first else _fill(x[:a], r[:b], False, True)
+    head = [] if first and not last else _fill(x[:a], r[:b], False, True)
     tail = [] if last or not a * b else _fill(x[-a:], r[-b:], True, False)
     return head + [(len(x) - a + i, len(r) - b + j, size) for i, j, size in tail]
 

@@ -100,7 +100,9 @@ class _Negotiation:
         k, router = self.graph.k, self.router
         best, fewest, since = self.walk, math.inf, 0
         suspect = self.walk[0] == BREAK
-        budget = 30_000_000 + 200 * len(self.left)
+        # With next to no anchors the reference is likely unrelated, and worth less effort.
+        anchored = np.count_nonzero(~suspect) > 20 + len(self.left) // 500
+        router.budget = (30_000_000 + 100 * len(self.left)) * (8 if anchored else 1)
         for turn in range(_ROUNDS):
             step = min(2 * 1.25**turn, 6) / k  # a substitution changes k k-mers
             router.toll = min(2 * 1.25**turn, 9) / k * self.counted
@@ -125,7 +127,7 @@ class _Negotiation:
                 suspect[1:] |= np.diff(places) != 1
             if (
                 since > _PATIENCE
-                or router.work > budget
+                or router.budget <= 0
                 or (turn > 2 and broken.all())
                 or not suspect.any()
             ):

@@ -35,9 +35,21 @@ static inline void copy_bits(
     }
 }
 
-/* Lay x[from : from + length] against s[to : to + length], and add `sign` times their moments:
- * moments[3 * i + j] counts the positions that have feature i of s (known, low bit, high bit,
- * both) and feature j of x (low bit, high bit, both). The counts C_ij follow from these. */
+/* sums[3 * i + j] counts the positions that have feature i of s (known, low bit, high bit, both)
+ * and feature j of x (low bit, high bit, both). The counts C_ij follow from these moments. */
+WITH_POPCOUNT static inline void add_word(
+    const uint64_t *s, int64_t stride, uint64_t low, uint64_t high, int64_t *sums)
+{
+    const uint64_t known = s[2 * stride];
+    const uint64_t rows[4] = {known, known & s[0], known & s[stride], known & s[0] & s[stride]};
+    for (int i = 0; i < 4; i++) {
+        sums[3 * i] += __builtin_popcountll(rows[i] & low);
+        sums[3 * i + 1] += __builtin_popcountll(rows[i] & high);
+        sums[3 * i + 2] += __builtin_popcountll(rows[i] & low & high);
+    }
+}
+
+/* Lay x[from : from + length] against s[to : to + length], and add `sign` times their moments. */
 WITH_POPCOUNT static inline void add_moments(
     const uint64_t *s, const uint64_t *x, int64_t stride, int64_t to, int64_t from, int64_t length,
     int64_t sign, int64_t *moments)
@@ -45,16 +57,12 @@ WITH_POPCOUNT static inline void add_moments(
     int64_t sums[12] = {0};
     while (length > 0) {
         const int64_t word = to >> 6, room = 64 - (to & 63);
-        const uint64_t known = s[2 * stride + word] & word_mask(word, to, to + length);
-        const uint64_t low = bits_at(x, from) << (to & 63) & known;
-        const uint64_t high = bits_at(x + stride, from) << (to & 63) & known;
-        const uint64_t rows[4] = {~0ULL, s[word], s[stride + word], s[word] & s[stride + word]};
-        for (int i = 0; i < 4; i++) {
-            sums[3 * i] += __builtin_popcountll(rows[i] & low);
-            sums[3 * i + 1] += __builtin_popcountll(rows[i] & high);
-            sums[3 * i + 2] += __builtin_popcountll(rows[i] & low & high);
-        }
+        const uint64_t mask = word_mask(word, to, to + length);
+        add_word(s + word, stride, bits_at(x, from) << (to & 63) & mask,
+                 bits_at(x + stride, from) << (to & 63) & mask, sums);
         to += room, from += room, length -= room;
+        for (; length >= 64; to += 64, from += 64, length -= 64)
+            add_word(s + (to >> 6), stride, bits_at(x, from), bits_at(x + stride, from), sums);
     }
     for (int i = 0; i < 12; i++) moments[i] += sign * sums[i];
 }
