@@ -5,6 +5,9 @@ from __future__ import annotations
 import functools
 import os
 import pickle
+import signal
+import threading
+import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
@@ -22,6 +25,18 @@ _MODELS_KEPT = 4
 def cpu_count() -> int:
     """The cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _serve(parent: int) -> None:
+    """Make a worker process leave Ctrl-C to its parent, and end if the parent is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _work(token: str, model: bytes | None, call: bytes) -> bytes | None:
@@ -70,7 +85,9 @@ class Pool:
 
             threads = str(max(1, cpu_count() // self.width))
             limits = {f"{name}_NUM_THREADS": threads for name in ("OMP", "OPENBLAS", "MKL")}
-            processes = executor = loky.get_reusable_executor(self.width, timeout=60, env=limits)
+            processes = executor = loky.get_reusable_executor(
+                self.width, timeout=60, env=limits, initializer=_serve, initargs=(os.getpid(),)
+            )
             # Idle processes stay for the next run; busy ones could hold up the exit for hours.
             self._stop = lambda: self._pending and processes.shutdown(False, kill_workers=True)
             self.width *= 2  # a call that waits its turn hides the time in transit

@@ -126,7 +126,8 @@ def aim(record: Record, options: Options) -> Record:
         target = max(chain.draws for chain in record.chains)
         if options.draws is not None and target > options.draws:
             raise ValueError(
-                f"the run already has {target:,} draws, more than draws={options.draws}"
+                f"the run already has {target:,} draws, more than draws={options.draws}; "
+                "ask for at least as many"
             )
     header = replace(record.header, ess=float(min(options.wanted_ess, _TRUSTED_ESS)))
     return replace(record, header=header, goal=goal, target=target)
@@ -171,7 +172,10 @@ def next_target(trace: Trace, kernel: Kernel, options: Options) -> int | None:
     if options.draws is not None or not (short := kernel.shortfall(trace, options.wanted_ess)):
         return None
     draws, budget = trace.log_density.shape[1], _budget(kernel, options)
-    if draws >= budget:
+    # A default budget is not spent on a run that would plainly need many times more.
+    need = draws * max((factor for factor in short.values() if factor < math.inf), default=1)
+    hopeless = options.max_draws is None and draws > budget / 25 and need > 8 * budget
+    if draws >= budget or hopeless:
         worst = sorted(short, key=short.__getitem__, reverse=True)
         error = ConvergenceError(
             f"no convergence in {draws:,} draws a chain: {listing(worst)}. The density may have "

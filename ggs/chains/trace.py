@@ -192,8 +192,13 @@ class Trace:
         verdict = f"NOT CONVERGED: {listing(faults)}." if faults else "Converged."
         return Summary(rows, not faults, f"{chains} chains of {draws:,} draws. {verdict}")
 
+    def _require_draws(self) -> None:
+        if not self.log_density.size:
+            raise ValueError("this trace is empty: its run stopped before every chain had a draw")
+
     def expectation(self, function: Callable[[Any], Any]) -> Estimate:
         """The Monte Carlo integral of a function of one draw, which may return an array."""
+        self._require_draws()
         # The copy keeps the trace safe from a function that changes its argument.
         return Estimate.of(np.array([list(map(function, chain.copy())) for chain in self.draws]))
 
@@ -219,6 +224,7 @@ class Trace:
         """Each chain's path beside its histogram, for the named quantities or the first twelve."""
         from ggs.chains.plots import plot_quantities
 
+        self._require_draws()
         chosen = [names] if isinstance(names, str) else names or self.names[:12]
         return plot_quantities({name: self[name] for name in chosen})
 

@@ -5,7 +5,7 @@ and z, whitened, with u = centre + z @ directions.
 """
 cimport cython
 from cpython.ref cimport PyObject
-from libc.math cimport INFINITY, M_PI, cos, fabs, fmax, log, pow, sin, sqrt
+from libc.math cimport INFINITY, M_PI, cos, exp, fabs, fmax, log, pow, sin, sqrt
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
@@ -27,7 +27,11 @@ cdef enum:
     MAX_STEPS = 32
     MAX_DOUBLINGS = 20
 
+cdef enum Path:
+    LINE, ELLIPSE, TAIL
+
 cdef double FAR = 1e100  # a slice that reaches this far is taken to have no end
+cdef double SHELL = 9  # the ratio of |z|^2 across each of the shells that confine an ellipse
 
 
 @cython.final
@@ -41,8 +45,8 @@ cdef class Walker(Curve):
     cdef bitgen_t *rng
     cdef bint compiled, framed, adapting
     cdef Chart chart
-    cdef const double[::1] centre
-    cdef const double[:, ::1] directions
+    cdef const double[::1] centre, tails
+    cdef const double[:, ::1] directions, inverse
     cdef double[::1] x, u, z, values, widths
     cdef double[:, ::1] jumps, costs
     cdef double dof, elliptical, bracketed, log_jacobian
@@ -56,8 +60,9 @@ cdef class Walker(Curve):
     cdef double *levels
     cdef double *axis_z
     cdef double *axis_u
-    cdef double new_log_jacobian, left, right, zz, za, aa, cosine, sine
-    cdef Py_ssize_t line  # the direction being followed, or -1 on an ellipse
+    cdef double new_log_jacobian, left, right, zz, za, aa, cosine, sine, inner, outer
+    cdef Path path
+    cdef Py_ssize_t line  # the direction of a line, or the coordinate of a tail
 
     def __init__(self, tuple targets, layout, Chart chart, dict state):
         cdef Py_ssize_t k
@@ -71,6 +76,7 @@ cdef class Walker(Curve):
         self.framed = "directions" in state
         if self.framed:
             self.z, self.centre, self.directions = state["z"], state["centre"], state["directions"]
+            self.tails, self.inverse = state["tails"], state["inverse"]
             self.dof, self.elliptical = state["dof"], state["elliptical"]
             self.bracketed = state["bracketed"]
             self.jumps, self.costs = state["jumps"], state["costs"]
@@ -94,20 +100,33 @@ cdef class Walker(Curve):
         """The log density of the Student-t, up to a constant, where |z|^2 is `square`."""
         return -0.5 * (self.dof + self.d) * log(self.dof + square)
 
+    cdef inline bint in_tail(self, Py_ssize_t j, double value) noexcept nogil:
+        return fabs(value - self.centre[j]) > self.tails[j]
+
     cdef int in_slice(self, double t) except -1 nogil:
         return self.contains(t) and (self.bracket != DOUBLING or self.doubles_back(t))
 
     cdef int contains(self, double t) except -1 nogil:
         cdef Py_ssize_t i
-        cdef double extra = 0, c, s
+        cdef double extra = 0, c, s, square
         cdef bint moved = False
         cdef const double *u = &self.u[0]
-        if self.line < 0:
+        if self.path == ELLIPSE:
             self.cosine = c = cos(t)
             self.sine = s = sin(t)
+            square = self.zz * c * c + 2 * self.za * c * s + self.aa * s * s
+            if not self.inner <= square <= self.outer:
+                return 0
             for i in range(self.d):
                 self.new_u[i] = self.centre[i] + (u[i] - self.centre[i]) * c + self.axis_u[i] * s
-            extra = -self.log_reference(self.zz * c * c + 2 * self.za * c * s + self.aa * s * s)
+            extra = -self.log_reference(square)
+        elif self.path == TAIL:
+            i = self.line
+            memcpy(self.new_u, u, self.d * sizeof(double))
+            self.new_u[i] += (u[i] - self.centre[i]) * (exp(t) - 1)
+            if not self.in_tail(i, self.new_u[i]):
+                return 0
+            extra = t
         elif self.framed:
             for i in range(self.d):
                 self.new_u[i] = u[i] + t * self.directions[self.line, i]
@@ -256,7 +275,7 @@ cdef class Walker(Curve):
         cdef Py_ssize_t j = self.turn % self.d
         cdef double width = self.widths[j], t = 0
         cdef int64_t steps
-        self.line = j
+        self.path, self.line = LINE, j
         self.turn += 1
         self.place_bracket(width)
         if self.bracket == DOUBLING:
@@ -277,11 +296,42 @@ cdef class Walker(Curve):
             self.widths[j] = fmax(width * pow(t, fmax(1.0 / steps, 0.02)), 1e-200)
         return 0
 
+    cdef int move_in_tail(self, Py_ssize_t j) except -1 nogil:
+        """Slice on the log of a far coordinate's distance from the centre, within its tail.
+
+        Steps of a fixed width would take the square of that distance to come back.
+        """
+        cdef Py_ssize_t i
+        cdef double left, t
+        self.path, self.line = TAIL, j
+        self.draw_levels(0)
+        left = -2 * uniform(self.rng)
+        if shrink(self, left, left + 2, &t, self.rng):
+            for i in range(self.d):
+                self.z[i] += (self.new_u[j] - self.u[j]) * self.inverse[j, i]
+            self.accept()
+        return 0
+
+    cdef void confine(self) noexcept nogil:
+        """Keep an ellipse to the point's own shell and, at random, the next one in or out.
+
+        A Student-t alone would in time call the density absurdly far out, where it may overflow.
+        """
+        cdef double core = 16 * (self.d + 3)
+        self.outer = core
+        while self.outer < self.zz:
+            self.outer *= SHELL
+        if uniform(self.rng) < 0.5:
+            self.outer *= SHELL
+        self.inner = self.outer / (SHELL * SHELL)
+        if self.inner < core or self.bracket == GROWING:
+            self.inner = -INFINITY
+
     cdef int move_on_ellipse(self) except -1 nogil:
         """Elliptical slice sampling about a Student-t (Nishihara, Murray and Adams 2014)."""
         cdef Py_ssize_t i, j
         cdef double scale, left, t, a, z
-        self.line = -1
+        self.path = ELLIPSE
         self.zz = self.za = self.aa = 0
         for i in range(self.d):
             self.zz += self.z[i] * self.z[i]
@@ -293,6 +343,7 @@ cdef class Walker(Curve):
             self.aa += a * a
             for i in range(self.d):
                 self.axis_u[i] += a * self.directions[j, i]
+        self.confine()
         self.draw_levels(-self.log_reference(self.zz))
         left = -2 * M_PI * uniform(self.rng)
         if shrink(self, left, left + 2 * M_PI, &t, self.rng):
@@ -306,6 +357,7 @@ cdef class Walker(Curve):
     cdef int step(self) except -1 nogil:
         cdef int64_t calls
         cdef bint curved
+        cdef Py_ssize_t j
         for _ in range(self.moves):
             calls = self.calls
             curved = self.elliptical > 0 and uniform(self.rng) < self.elliptical
@@ -316,6 +368,10 @@ cdef class Walker(Curve):
             if self.framed:
                 self.costs[0, curved] += self.calls - calls
                 self.costs[1, curved] += 1
+        if self.framed and self.bracket != GROWING:
+            for j in range(self.d):
+                if self.in_tail(j, self.u[j]):
+                    self.move_in_tail(j)
         return 0
 
     cdef int exact_step(self, draw, generator) except -1:

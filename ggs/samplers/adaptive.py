@@ -60,14 +60,20 @@ class AdaptiveSliceSampler(SliceFamily):
         size = first["x"].size
         if length < _FIRST_WINDOW:  # cut short by warmup=, and too short to learn from
             return 0
-        window = Window(states, warmup, self._box.sides(size))
-        window.mix()
-        if window.exact and warmup.limit is None:
-            return 0
-        enough = window.refit(
-            lambda u: self._walk(first, lambda walker: walker.heights(u)),
-            self.labels(first) or [f"x[{i}]" for i in range(size)],
-        )
+
+        @np.errstate(**np.geterr())  # the user's function keeps the user's settings
+        def heights_at(u: Vector) -> Any:
+            return self._walk(first, lambda walker: walker.heights(u))
+
+        # Fits to extreme values overflow, and then lose to their rivals.
+        with np.errstate(all="ignore"):
+            window = Window(states, warmup, self._box.sides(size))
+            if not window.climbing:
+                self._check_room(first, warmup)
+            window.mix()
+            if window.exact and warmup.limit is None:
+                return 0
+            enough = window.refit(heights_at, self._names_of(first))
         most = _MAX_CLIMB if window.climbing else _MAX_WARMUP
         if warmup.limit is None and (enough or warmup.steps >= most):
             return 0

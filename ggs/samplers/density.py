@@ -42,6 +42,8 @@ def as_number(value: Any) -> float:
 def blame(error: BaseException, point: Any) -> None:
     """Record on an exception from the user's function where that function was called."""
     error.add_note(f"The log density was called at {show(point)}")
+    if isinstance(error, OverflowError):
+        error.add_note("Slice samplers look beyond the mass: give bounds, or return -inf there.")
     vars(error)["point"] = point
 
 

@@ -33,6 +33,10 @@ class Frame:
     def directions(self) -> Vector:
         return np.asarray((self.axes.T * self.spread) @ self.axes * self.scales)
 
+    @property
+    def inverse(self) -> Vector:
+        return np.asarray((self.axes.T / self.spread) @ self.axes / self.scales[:, None])
+
     def whiten(self, u: Vector) -> Vector:
         return np.asarray((u - self.centre) / self.scales @ self.axes.T / self.spread @ self.axes)
 
@@ -125,13 +129,34 @@ def from_curvature(heights: Callable[[Vector], Vector], at: Vector, steps: Vecto
         if not np.isfinite(across).all():
             return None
         precision[i, :i] = (across - bends[i] - bends[:i]) / 2
-    if not np.isfinite(middle) or not bends.all():
+    if not np.isfinite(precision).all() or not bends.all():
         return None
     values, axes = np.linalg.eigh(precision)
     # Far from the mode the curvature may have either sign; its size still gives good directions.
     root = axes / np.sqrt(np.maximum(np.abs(values), 1e-10))
     newton = root @ (root.T @ (ahead - behind) / 2)
+    # Where there is hardly any curvature these reach absurdly far, and the density may overflow.
+    if not _holds_up(heights, at, newton[None], steps, middle):
+        return None
     frame = Frame(at + newton @ steps, root.T @ steps)
+    if not _holds_up(heights, frame.centre, np.r_[root.T, -root.T], steps, middle):
+        return None
     # Curvature knows nothing of walls: where the density is flat, they alone set the scale.
     reach = np.maximum(*(heights(frame.centre + side * frame.directions) for side in (-1, 1)))
     return frame if np.isfinite(reach).all() else None
+
+
+def _holds_up(
+    heights: Callable[[Vector], Vector], at: Vector, ways: Vector, steps: Vector, height: float
+) -> bool:
+    """Whether the density stays near ``height`` or above, walking out along each of the ways.
+
+    They are in units of ``steps``. The walk stops short of their ends, or at the first fall.
+    """
+    lengths = np.linalg.norm(ways, axis=1, keepdims=True)
+    distance = 4.0
+    while (long := (2 * distance < lengths[:, 0]) & (lengths[:, 0] < np.inf)).any():
+        if not (heights(at + distance * (ways / lengths)[long] @ steps) > height - 50).all():
+            return False
+        distance *= 4
+    return bool(np.isfinite(lengths).all())

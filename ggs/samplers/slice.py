@@ -10,12 +10,12 @@ import numpy as np
 from ggs._core import Target
 from ggs.chains.kernel import State, Warmup
 from ggs.chains.options import RunOptions
-from ggs.chains.trace import Columns, Trace
+from ggs.chains.trace import Columns, Trace, listing
 from ggs.samplers._chart import Chart
 from ggs.samplers._slice import Bracket, Walker
 from ggs.samplers.base import Sampler
 from ggs.samplers.box import Box, as_point, check_names
-from ggs.samplers.density import Density, Layout, Scalar, Vector, check_start, show
+from ggs.samplers.density import Density, Layout, Scalar, Vector, check_start, density_error, show
 
 LevelSetDraw = Callable[[Vector, np.random.Generator], Any]
 
@@ -77,6 +77,22 @@ class SliceFamily(Sampler):
         exact = self._level_set_draw(state)
         points, log_density = self._walk(state, lambda walker: walker.run(rng, draws, thin, exact))
         return {"draws": points[:, 0] if state["scalar"] else points, "log_density": log_density}
+
+    def _names_of(self, state: State) -> list[str]:
+        return self.labels(state) or [f"x[{i}]" for i in range(state["x"].size)]
+
+    def _check_room(self, state: State, warmup: Warmup) -> None:
+        """Refuse a density that holds a coordinate fast, which would pass for convergence."""
+        points = np.array([one["draws"].reshape(-1, state["x"].size) for one in warmup.last])
+        fast = (np.ptp(points, axis=1) <= 32 * np.spacing(np.abs(points[:, 0]))).all(axis=0)
+        if points.shape[1] >= 64 and fast.any():
+            names = listing([self._names_of(state)[i] for i in np.flatnonzero(fast)])
+            raise density_error(
+                f"no chain can move {names} from {{point}} by more than rounding. Parameters must "
+                "be continuous and free of equality constraints, and the log density not so large "
+                "that rounding hides its changes",
+                _layout(state).point(state["x"]),
+            )
 
     def labels(self, state: State) -> list[str] | None:
         return check_names(self._names, state["x"].size)
@@ -161,7 +177,10 @@ class ProductSliceSampler(SliceFamily):
             state["turn"] = 0
         if not warmup.windows and warmup.limit:
             return min(self.warmup_range[0], -(-warmup.limit // 2))
-        return super().tune(states, warmup)
+        window = super().tune(states, warmup)
+        if not window and warmup.windows > 1 and self._draw is None:
+            self._check_room(states[0], warmup)
+        return window
 
     def freeze(self, state: State) -> None:
         state["adapting"], state["bracket"] = False, self._bracket

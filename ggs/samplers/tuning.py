@@ -25,6 +25,9 @@ def place(state: State, u: Vector, frame: Frame, dof: float) -> None:
     state |= {
         "centre": frame.centre,
         "directions": frame.directions,
+        "inverse": frame.inverse,
+        # About 1% of a normal's draws have a coordinate this far from the centre.
+        "tails": frame.scales * (2.6 + 0.3 * np.log(len(u))),
         "dof": dof,
         "u": u,
         "z": frame.whiten(u),

@@ -177,3 +177,16 @@ def test_importing_ggs_loads_nothing_heavy():
     code = "import ggs, sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"scipy", "matplotlib", "numba", "Bio", "jinja2", "xarray", "tqdm"} & set(loaded)
+
+
+def test_workers_end_when_their_parent_is_killed():
+    script = """if True:
+        import os, signal, ggs
+        def log_density(x):
+            return -x * x
+        ggs.sample(log_density, 0, workers=2, warmup=8, draws=10)
+        os.kill(os.getpid(), signal.SIGKILL)
+    """
+    # The workers inherit the output pipes, so this returns only when all of them have ended.
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=50)
+    assert done.returncode == -9

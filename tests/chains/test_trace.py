@@ -86,3 +86,11 @@ def test_plot(trace):
 def test_a_trace_of_a_lambda_can_be_pickled():
     trace = ggs.sample(lambda x: -x * x, 0, rng=0)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(trace)).draws, trace.draws)
+
+
+def test_a_trace_with_no_draws_says_so():
+    with pytest.raises(ggs.DensityError) as caught:
+        ggs.sample(lambda x: 0.0 if x == 0 else np.nan, 0, rng=0)
+    for use in caught.value.trace.plot, lambda: caught.value.trace.expectation(abs):
+        with pytest.raises(ValueError, match="trace is empty"):
+            use()

@@ -1,4 +1,5 @@
 import math
+import sys
 
 import numpy as np
 import posteriors
@@ -78,6 +79,44 @@ def test_heavy_tails():
     trace = ggs.sample(lambda x: -math.log1p(x * x), 0, rng=0)
     inside = trace.expectation(lambda x: abs(x) < 1)
     assert abs(inside.value - 0.5) < 4 * inside.mcse < 0.08
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_heavy_tail_among_light_ones(seed):
+    trace = ggs.sample(lambda x: normal(x[:2]) - math.log1p(x[2] ** 2), [1, 1, 1], rng=seed)
+    far = trace.expectation(lambda x: abs(x[2]) > 6.314)
+    assert abs(far.value - 0.1) < 4 * far.mcse
+    assert trace.evaluations < 300_000
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_log_scale_is_not_tried_where_it_overflows(seed):
+    """The log of a Gamma(0.1) has next to no curvature on one side."""
+    trace = ggs.sample(lambda x: 0.1 * x - math.exp(x), 0, rng=seed)
+    assert error(trace, -10.424, 10.071) < 0.2
+
+
+@pytest.mark.parametrize("zero", [-1e300, -sys.float_info.max])
+def test_a_huge_number_for_minus_infinity(zero):
+    with np.errstate(all="raise"):
+        trace = ggs.sample(lambda x: normal(x) if x.min() > 0 else zero, [1, 1], rng=0)
+    assert error(trace, 0.798, 0.603) < 0.2
+
+
+@pytest.mark.parametrize("sampler", [ggs.AdaptiveSliceSampler, ggs.SliceSampler])
+def test_a_coordinate_that_cannot_move(sampler):
+    def log_density(x):
+        return normal(x) if x[1] == round(x[1]) else -np.inf
+
+    with pytest.raises(ggs.DensityError, match="no chain can move b from"):
+        sampler(log_density, names=["a", "b"]).run([1, 2], rng=0)
+
+
+def test_a_hopeless_run_gives_up_early():
+    sampler = ggs.SliceSampler(lambda x: -((abs(x) - 1000) ** 2), width=1)
+    with pytest.raises(ggs.ConvergenceError) as caught:
+        sampler.run(starts=[-1000, 1000], warmup=0, rng=0)
+    assert caught.value.trace.draws.shape[1] < 200_000  # of a budget of 1,000,000
 
 
 @pytest.mark.parametrize("seed", range(8))

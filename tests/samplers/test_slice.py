@@ -156,6 +156,30 @@ def test_invariance_under_a_bend(elliptical, leaders):
     assert ggs.check_invariance(step, draw_bent, draws=6000, steps=1, rng=0)
 
 
+@pytest.mark.parametrize("elliptical", [0.0, 1.0])
+def test_invariance_far_out_in_the_frame(elliptical):
+    """A narrow frame puts most points in its tails, and spreads them over its shells."""
+
+    def cauchy(x):
+        return -1.5 * math.log1p(x @ x)
+
+    sampler = ggs.AdaptiveSliceSampler(cauchy)
+    frame = Frame(np.array([0.3, -0.1]), np.array([[0.2, 0.1], [0, 0.05]]))
+    state = sampler.start([0, 0], None) | {"elliptical": elliptical}
+
+    def step(x, rng):
+        state.update(x=x.copy(), values=np.array([cauchy(x)]))
+        place(state, x.copy(), frame, 1.0)
+        sampler.advance(state, rng, 1, 6)
+        np.testing.assert_allclose(state["z"], frame.whiten(state["u"]), 1e-6, 1e-6)
+        return state["x"].copy()
+
+    def draw(rng):
+        return rng.normal(size=2) / rng.normal()
+
+    assert ggs.check_invariance(step, draw, draws=4000, steps=1, rng=0)
+
+
 def test_an_ellipse_about_the_wrong_reference_fails():
     step = frozen([0, 0, 0], 1.0, spoil=0.5)
     assert not ggs.check_invariance(step, draw_bent, draws=6000, steps=1, rng=0)
