@@ -13,6 +13,7 @@ _FOLDS = 4
 _DEGREES = np.array([1.0, 2, 4, 8, 16, 32, 100, 400])
 _SCALES = 2.0 ** np.r_[-12:-2, -2:0.3:0.25]
 _MAX_TERMS = 500
+_CLIFF = 1e6  # a fall in log density, beyond which an exponential may soon overflow
 
 
 class Frame:
@@ -149,14 +150,14 @@ def from_curvature(heights: Callable[[Vector], Vector], at: Vector, steps: Vecto
 def _holds_up(
     heights: Callable[[Vector], Vector], at: Vector, ways: Vector, steps: Vector, height: float
 ) -> bool:
-    """Whether the density stays near ``height`` or above, walking out along each of the ways.
+    """Whether there is no cliff below ``height``, walking out along each of the ways.
 
-    They are in units of ``steps``. The walk stops short of their ends, or at the first fall.
+    They are in units of ``steps``. The walk stops short of their ends, or at the first cliff.
     """
     lengths = np.linalg.norm(ways, axis=1, keepdims=True)
     distance = 4.0
     while (long := (2 * distance < lengths[:, 0]) & (lengths[:, 0] < np.inf)).any():
-        if not (heights(at + distance * (ways / lengths)[long] @ steps) > height - 50).all():
+        if not (heights(at + distance * (ways / lengths)[long] @ steps) > height - _CLIFF).all():
             return False
         distance *= 4
     return bool(np.isfinite(lengths).all())
