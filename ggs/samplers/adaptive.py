@@ -95,7 +95,14 @@ class AdaptiveSliceSampler(SliceFamily):
         series["log_density"] = trace.log_density[sparse]
         found = {name: mean_error(values)[1] for name, values in series.items()}
         wanted = min(ess, 1000) / 5
-        return {f"{name} (ESS {n:,.0f})": wanted / n for name, n in found.items() if n < wanted}
+        short = {f"{name} (ESS {n:,.0f})": wanted / n for name, n in found.items() if n < wanted}
+        # One visit to a tail can rule a short run's sd. There may be no true sd, so this stops.
+        if (room := 40 * wanted / trace.log_density.size) > 1:
+            for name, x in trace.quantities().items():
+                error = mean_error(((x - x.mean()) / x.std()) ** 2)[0] / 2 if x.std() else 0
+                if (factor := 1.25 * wanted * error**2) > 1:
+                    short[f"the sd of {name} (to {error:.0%})"] = min(factor, room)
+        return short
 
 
 def _spread(values: Vector) -> Vector:
