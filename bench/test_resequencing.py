@@ -1,4 +1,4 @@
-"""Resequencing beside the paper's method written plainly in NumPy. No other implementation exists."""
+"""Resequencing beside the paper's method written plainly in NumPy."""
 
 import itertools
 import statistics

@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from ggs.bio.alphabet import DNA, Codes
 from ggs.bio.kmer_files import SpectrumSource, read_spectrum
-from ggs.bio.resequencing.reference import read_reference
 from ggs.bio.resequencing import align
 from ggs.bio.resequencing.gaps import survival
 from ggs.bio.resequencing.graph import graph_of
 from ggs.bio.resequencing.guide import is_reversed
 from ggs.bio.resequencing.model import Model
+from ggs.bio.resequencing.reference import read_reference
 from ggs.bio.resequencing.result import Resequenced
 from ggs.bio.resequencing.sampler import Resequencer, frequency
 from ggs.bio.sequences import Source
