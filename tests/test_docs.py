@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -22,10 +23,24 @@ def examples(page):
     return [(kind, code) for kind, code in blocks if kind == "python" or not SETUP.search(code)]
 
 
+def write_inputs(folder):
+    """The user's files that the commands in the docs name."""
+    pair = ggs.datasets.brca1()
+    files = {
+        "peaks.fa": ggs.datasets.gene_starts(),
+        "reference.fa": {"human": pair["human"]},
+        "target.fa": {"chimpanzee": pair["chimpanzee"]},
+    }
+    for name, records in files.items():
+        (folder / name).write_text("".join(f">{key}\n{text}\n" for key, text in records.items()))
+    shutil.copy(ggs.datasets.phage_lambda(), folder / "genome.fa.gz")
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(Path(ggs.__file__).parents[1]), prepend=os.pathsep)
+    write_inputs(tmp_path)
     namespace = {"__name__": "__main__"}
     for kind, code in examples(page):
         if kind == "python":
