@@ -1,8 +1,8 @@
 """A map that straightens funnels and curved ridges, where a few coordinates drive the rest.
 
-The points are whitened triangularly, drivers first, into y. Each y[i] is then taken to be normal,
-with a log scale that is linear in the drivers, and a mean that is linear in the earlier y with
-slopes that are linear in the drivers. Its standardised residual is the new coordinate.
+The coordinates are standardised and ordered, drivers first, into y. Each y[i] is then taken to be
+normal, with a log scale that is linear in the drivers, and a mean that is linear in the earlier y
+with slopes that are linear in the drivers. Its standardised residual is the new coordinate.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ Bend = dict[str, Vector]
 MAX_DIMENSION = 60
 _MAX_DRIVERS = 3
 _MAX_POINTS = 3000
+_MIN_T = 4.0  # the t statistic of a term that is kept; high, as the points are correlated
 _MIN_GAIN = 0.2  # in log likelihood a point, on points held out, for each driver
 
 
@@ -36,15 +37,38 @@ def apply(bend: Bend, points: Vector) -> tuple[Vector, Vector]:
     return (y[:, 1:] - means) * np.exp(-log_scales), -log_scales.sum(axis=1)
 
 
-def _fit(points: Vector, leaders: list[int]) -> Bend:
+def _regress(terms: Vector, values: Vector, weights: Vector, prune: bool) -> Vector:
+    """Weighted least squares, which may drop the terms that noise could explain, weakest first.
+
+    In the neck of a funnel the least error in a mean outweighs the scale, and bars the way.
+    """
+    weighted = terms.T * weights
+    gram = weighted @ terms
+    gram[np.diag_indices_from(gram)] *= 1 + 1e-10  # some of the products are equal
+    inverse = np.linalg.inv(gram)
+    slopes = inverse @ (weighted @ values)
+    noise = np.mean(weights * (values - terms @ slopes) ** 2)
+    kept = np.arange(1, len(slopes))
+    while prune and len(kept):
+        strength = slopes[kept] ** 2 / inverse.diagonal()[kept]
+        if strength.min() > _MIN_T**2 * noise:
+            break
+        kept = np.delete(kept, strength.argmin())
+        used = np.r_[0, kept]
+        inverse[:] = 0
+        inverse[np.ix_(used, used)] = np.linalg.inv(gram[np.ix_(used, used)])
+        slopes = inverse @ (weighted @ values)
+    return slopes
+
+
+def _fit(points: Vector, leaders: list[int], prune: bool = False) -> Bend:
     count, size = points.shape
     order = leaders + [i for i in range(size) if i not in leaders]
-    centre = points.mean(axis=0)
-    y, triangle = np.linalg.qr((points - centre)[:, order])
-    leading = y[:, : len(leaders)] * count**0.5
+    centre, scales = points.mean(axis=0), points.std(axis=0)
+    leading = ((points - centre) / scales)[:, leaders]
     bend = {
         "centre": centre,
-        "root": np.ascontiguousarray(triangle[:, np.argsort(order)]) / count**0.5,
+        "root": np.diag(scales)[order],
         "limits": np.array([leading.min(axis=0) - 2, leading.max(axis=0) + 2]),
         "slopes": np.zeros((size, len(leaders) + 1, size)),
         "log_scales": np.zeros((size, len(leaders) + 1)),
@@ -54,11 +78,10 @@ def _fit(points: Vector, leaders: list[int]) -> Bend:
         known = drivers[:, : i + 1]
         terms = (known[:, :, None] * y[:, None, : i + 1]).reshape(count, -1)
         to_scales, log_scale = np.linalg.pinv(known), np.zeros(count)
-        for _ in range(4):
-            weighted = terms.T * np.exp(-2 * (log_scale - log_scale.mean()))
-            gram = weighted @ terms
-            gram[np.diag_indices_from(gram)] *= 1 + 1e-6  # some of the products are equal
-            slopes = np.linalg.solve(gram, weighted @ y[:, i + 1])
+        for rounds_left in reversed(range(4)):
+            weights = np.exp(-2 * (log_scale - log_scale.mean()))
+            funnel = not rounds_left and np.ptp(log_scale) > 3
+            slopes = _regress(terms, y[:, i + 1], weights, prune and funnel)
             # For a standard normal the mean of log |r| is -0.635.
             scales = to_scales @ (np.log(np.abs(y[:, i + 1] - terms @ slopes) + 1e-12) + 0.635)
             log_scale = known @ scales
@@ -104,4 +127,4 @@ def choose(points: Vector) -> Bend | None:
         if not score > best + _MIN_GAIN:
             break
         best, leaders = score, [*leaders, leader]
-    return _fit(points, leaders) if leaders else None
+    return _fit(points, leaders, prune=True) if leaders else None
