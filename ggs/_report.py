@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import jinja2
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 62, 22, 12, 42
+_Y_LABEL, _DIGIT = 24, 7.5  # the pixels that the label of y takes, and a character of a tick
 
 
 @dataclass
@@ -62,6 +63,7 @@ class _Axis:
         decimals = max(0, -math.floor(math.log10(step) + 1e-9))
         multiples = range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)
         self.ticks = [(f"{self(i * step):.1f}", f"{i * step:,.{decimals}f}") for i in multiples]
+        self.label_width = _DIGIT * max((len(text) for _, text in self.ticks), default=0)
 
     def __call__(self, values: ArrayLike) -> Any:
         return np.interp(np.asarray(values), self.limits, self.pixels)
@@ -85,8 +87,11 @@ class Plot:
         points = [_thinned(np.asarray(line.x), np.asarray(line.y), width) for line in lines]
         x_range = x_range or _extent([x for x, _ in points], margin=0)
         y_range = y_range or _extent([y for _, y in points], margin=0.05)
-        self.x = _Axis(x_range, (_LEFT, width - _RIGHT), spacing=100)
         self.y = _Axis(y_range, (height - _BOTTOM, _TOP), spacing=40)
+        left = max(_LEFT, min(_Y_LABEL + self.y.label_width, width / 2))
+        self.x = _Axis(x_range, (left, width - _RIGHT), spacing=100)
+        if self.x.label_width > 70:
+            self.x = _Axis(x_range, self.x.pixels, spacing=1.5 * self.x.label_width)
         self.curves = [
             (line, self._path(line, *xy)) for line, xy in zip(lines, points, strict=True)
         ]

@@ -1,6 +1,7 @@
 from xml.etree import ElementTree
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -48,3 +49,11 @@ def test_any_values_stay_inside_the_axes(y, fill, steps):
     assert svg(plot).tag.endswith("svg")
     assert ((points(plot) >= 0) & (points(plot) <= [plot.width, plot.height])).all()
     assert 1 <= len(plot.y.ticks) <= 10
+
+
+@pytest.mark.parametrize("top", [1, 46_600, 2_000_000, 250_000_000])
+def test_long_tick_labels_keep_clear_of_the_axis_label_and_each_other(top):
+    plot = Plot([Line([0, 0.8 * top], [-top, top])], "x", "y")
+    assert plot.x.pixels[0] - 7 * max(len(text) for _, text in plot.y.ticks) >= 24
+    places, texts = zip(*plot.x.ticks, strict=True)
+    assert np.diff(np.array(places, float)).min() > 7.5 * len(texts[-1])
