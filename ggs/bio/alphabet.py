@@ -15,6 +15,7 @@ Codes = NDArray[np.uint8]
 PLACEHOLDERS = "-*?"
 #: The entry of `Alphabet.table` for a byte that has no place in a sequence.
 INVALID = 255
+TRACK_ADVICE = "a track has one digit for each position, or N where that is missing"
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,11 @@ def detect(counts: NDArray[np.int64]) -> Alphabet:
     digits = "".join(digit for digit in string.digits if total(digit))
     if digits and not letters:
         return BINARY if digits in "01" else Alphabet.of(digits if digits[1:] else "0" + digits)
+    if total(string.digits) > letters + total("NX") / 4:  # too many to be position numbers
+        raise ValueError(
+            f"cannot tell the alphabet, as it is mostly digits but has letters too; "
+            f"{TRACK_ADVICE}. Otherwise {advice}"
+        )
     if ambiguous + amino <= max(0.1 * letters, min(2, bases / 3)) and amino <= max(
         0.01 * letters, min(1, bases / 15)
     ):

@@ -7,9 +7,12 @@ import itertools
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
+
+from ggs.bio.alphabet import TRACK_ADVICE
 
 #: A header that begins a record, or None to go on with the last one; and some of its sequence.
 Piece = tuple[str | None, str]
@@ -133,7 +136,8 @@ def _fastq(first: str, text: TextIO) -> Iterator[Piece]:
 
 
 def _bare(first: str, text: TextIO) -> Iterator[Piece]:
-    fresh, letters = True, 0
+    fresh, letters, numeric = True, 0, False
+    lengths: Counter[int] = Counter()  # of the records before the last
     lines = iter(lambda: text.readline(_BLOCK), "")
     single = len(first.strip()) == 1  # a track with one value a line
     for line in lines if _HEADING.fullmatch(first) else itertools.chain([first], lines):
@@ -149,9 +153,25 @@ def _bare(first: str, text: TextIO) -> Iterator[Piece]:
         numbered = len(words) > 1 and words[0] == str(letters + 1) and words[1].isalpha()
         single = single and len(line.strip()) == 1
         goes_on = not fresh or (letters > 0 and (numbered or single))
+        numeric = numeric or "".join(words).isdigit()
+        if letters and not goes_on:
+            lengths[letters] += 1
         letters = letters * goes_on + sum(map(len, words[numbered:]))
         yield (None if goes_on else ""), line
         fresh = line.endswith("\n")
+    _check_lines_are_records(lengths, letters, numeric)
+
+
+def _check_lines_are_records(lengths: Counter[int], last: int, numeric: bool) -> None:
+    """Refuse lines that are more likely parts of one sequence than a sequence each."""
+    width = max(lengths, default=0)
+    if len(lengths) == 1 and lengths[width] > 2 and 50 <= width <= 100 and last < width:
+        raise FormatError(
+            f"this looks like one sequence wrapped at {width} letters. Put a header such as "
+            "'>name' above it, or above each line if they are separate sequences"
+        )
+    if numeric and lengths and (min(*lengths, last) < 3 or lengths.total() > 10 > width):
+        raise FormatError(f"this looks like a column of numbers, not sequences; {TRACK_ADVICE}")
 
 
 def _is_row(words: list[str]) -> bool:

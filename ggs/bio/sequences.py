@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ggs.bio.alphabet import INVALID, PLACEHOLDERS, Alphabet, Codes, detect
+from ggs.bio.alphabet import INVALID, PLACEHOLDERS, TRACK_ADVICE, Alphabet, Codes, detect
 from ggs.bio.formats import FormatError, Piece, label_of, pieces
 from ggs.bio.formats import open_text as open_text
 
@@ -31,6 +31,8 @@ _DIGITS = string.digits.encode()
 _ALLOWED = (string.ascii_letters + string.digits + PLACEHOLDERS).encode()
 _INVISIBLE = re.compile(r"[\s\ufeff\u200b]+")
 _NUMBERED_TRACK = re.compile(r"^ *1 +\d\d", re.MULTILINE)
+_LONG_VALUE = re.compile(r"(?<!\S)\d\s+\d\s+(\S{2,20})|^\s*(\S{2,20})\s+\d\s+\d\s")
+_BED_HEADING = re.compile(r"[!>]|track|browser|chrom$", re.IGNORECASE)
 _NUMBER = r"(\d[\d,]{0,20})"
 _REGION = re.compile(rf"(?:.*::|range=)?(.+):{_NUMBER}-{_NUMBER}(?:\(([-+.]?)\)|:([-+])|(/rc))?")
 
@@ -99,14 +101,14 @@ class Sequences:
                 start = end - int(self.lengths[index])
                 if start >= 0 and first - start in (0, 1):
                     minus = "-" in match.group(4, 5) or match[6] or "strand=-" in words
-                    return Region(_safe(match[1]), start, end, "-" if minus else "+")
+                    return Region(bed_name(_safe(match[1])), start, end, "-" if minus else "+")
         return None
 
     def locate(self, index: int, start: int, end: int, strand: str = "+") -> Region:
         """A stretch of a record, in genome coordinates if it has a `region`, else in its own."""
         region = self.region(index)
         if region is None:
-            return Region(self.names[index], start, end, strand)
+            return Region(bed_name(self.names[index]), start, end, strand)
         if region.strand == "+":
             return Region(region.name, region.start + start, region.start + end, strand)
         flipped = {"+": "-", "-": "+"}.get(strand, strand)
@@ -239,6 +241,9 @@ def _gather(
         if " " in text and _NUMBERED_TRACK.search(text[:1000]):
             raise FormatError("a track of digits cannot have position numbers; remove them")
         piece = text.encode("utf-8", "backslashreplace").translate(None, _SPACE)
+        spaced = len(text) > 1.5 * len(piece)  # spares wrapped sequences the search
+        if spaced and (value := _LONG_VALUE.search(text)):
+            raise FormatError(f"{value[1] or value[2]!r} is among single digits; {TRACK_ADVICE}")
         if odd := piece.translate(None, _ALLOWED):
             raise _stray(odd.decode()[0], headers, len(headers) - 1, "a sequence")
         letters += piece
@@ -302,7 +307,12 @@ def _first_word(header: str) -> str:
 def _safe(name: str) -> str:
     if not name.isprintable():
         name = "".join(c if c.isprintable() else "_" for c in name)
-    return "_" + name if name.startswith("#") else name  # or its BED line would be a comment
+    return "_" + name if name.startswith("#") else name  # or its line would be a comment
+
+
+def bed_name(name: str) -> str:
+    """A record's name for BED, whose readers skip a line that begins like a heading."""
+    return "_" + name if _BED_HEADING.match(name.lstrip("_")) else name
 
 
 def _distinct(given: Iterable[str]) -> list[str]:

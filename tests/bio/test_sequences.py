@@ -80,6 +80,9 @@ def test_a_file_as_users_save_it(read, form, name):
         (b"1 ACGT\n2 TTGA\n", ["ACGT", "TTGA"]),
         (b"sequence\nACGT\nTTGA\n", ["ACGT", "TTGA"]),
         (b"0\n1\n1\n0\n", ["0110"]),
+        (b"0 1 N 1 0\n", ["01?10"]),
+        (b"0110\n111\n", ["0110", "111"]),
+        ((b"ACGTAC" * 10 + b"\n") * 5, ["ACGTAC" * 10] * 5),
     ],
 )
 def test_bare_lines(read, content, expected):
@@ -180,6 +183,14 @@ def test_genome_coordinates(header, expected):
         (b"My peaks\n" + CLEAN, "text before the first"),
         (b">a\nAC!GT\n", r"record 1 \('a'\) holds '!'"),
         (b">a\n 1 01101 01011\n11 00\n", "position numbers"),
+        (b">a\n0000NA1111\n", "mostly digits"),
+        (b">a\n0000I1111D\n", "mostly digits"),
+        (b">a\n0 0 1 -1 0\n", "'-1' is among single digits"),
+        (b">a\n10\n0\n1\n", "'10' is among single digits"),
+        (b"0\n1\n10\n1\n", "column of numbers"),
+        (b"match\n0\n1\n1\n", "column of numbers"),
+        (b"".join(b"%d 1\n" % at for at in range(100, 120)), "column of numbers"),
+        ((b"ACGTAC" * 10 + b"\n") * 5 + b"ACG\n", "wrapped at 60"),
         (FASTQ[:-3], "cut short"),
         (FASTQ[:20], "cut short"),
         (FASTQ + b"ACGT\n", "should begin with '@'"),
@@ -233,7 +244,9 @@ def test_any_wrapping_and_block_size(read, given, width, line_end, block):
         for name, s in given.items()
     )
     with mock.patch.object(formats, "_BLOCK", block), mock.patch.object(sequences, "_BLOCK", block):
-        assert records(read(text.encode())) == given
+        # More digits than letters could as well be a track.
+        alphabet = "dna" if "12" in line_end else None
+        assert records(read(text.encode(), alphabet=alphabet)) == given
 
 
 TOKENS = [b">", b"@", b"+", b"\n", b"\r", b" ", b"\t", b"#", b"ACGT", b"N", b"1", b"0", b"c:0-4"]

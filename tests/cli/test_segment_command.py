@@ -55,6 +55,15 @@ def test_bedtools_accepts_the_tracks(tmp_path):
         assert (found.stdout, found.stderr) == ((tmp_path / "out/segments.bed").read_bytes(), b"")
 
 
+@pytest.mark.skipif(not shutil.which("bedtools"), reason="bedtools is not installed")
+def test_bedtools_takes_no_record_for_a_heading(tmp_path):
+    names = ["track", "Track1", "_track", "browser", "chrom", "#1", "!a", "chromosome"]
+    segment(tmp_path, text="".join(f">{name}\n0101\n" for name in names))
+    for file in ("segments.bed", "changepoints.bedgraph"):
+        found = subprocess.check_output(["bedtools", "merge", "-i", tmp_path / "out" / file])
+        assert found.decode().split()[::3] == [*("_" + name for name in names[:-1]), "chromosome"]
+
+
 def test_the_report_has_plots_and_keeps_names_as_text(tmp_path):
     segment(tmp_path)
     page = (tmp_path / "out/report.html").read_text()

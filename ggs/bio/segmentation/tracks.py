@@ -8,6 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ggs.bio.segmentation.result import Segment, Segmentation
+from ggs.bio.sequences import bed_name
 
 _BLOCK = 1 << 15  # rows formatted at once
 
@@ -19,8 +20,9 @@ def describe(segment: Segment, labels: tuple[str, ...]) -> str:
 
 
 def segments_bed(result: Segmentation) -> Iterator[str]:
+    name = bed_name(result.name)
     for one in result.segments:
-        yield f"{result.name}\t{one.start}\t{one.end}\t{describe(one, result.labels)}\n"
+        yield f"{name}\t{one.start}\t{one.end}\t{describe(one, result.labels)}\n"
 
 
 def changepoints_bedgraph(result: Segmentation) -> Iterator[str]:
@@ -36,7 +38,7 @@ def composition_table(result: Segmentation) -> Iterator[str]:
 
 
 def _runs(result: Segmentation, values_format: str, values: NDArray[Any]) -> Iterator[str]:
-    line = result.name.replace("%", "%%") + f"\t%d\t%d{values_format}\n"
+    line = bed_name(result.name).replace("%", "%%") + f"\t%d\t%d{values_format}\n"
     columns = [result.profile.starts, result.profile.ends, *values.T]
     for at in range(0, len(values), _BLOCK):
         rows = zip(*(column[at : at + _BLOCK].tolist() for column in columns), strict=True)
