@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import copy
+import numbers
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -41,8 +42,8 @@ def segment(
     Parameters
     ----------
     sequence
-        A path, one or more strings, a mapping from names to sequences, Biopython records, or a
-        track as an array of booleans or digits.
+        A path, one or more strings, a mapping from names to sequences, or Biopython records. A
+        track may be an array of booleans or digits, with NaN, None or a mask where it is missing.
     by
         ``"gc"`` for GC content, the default for DNA and RNA; ``"letters"`` for the frequencies of
         all letters, the default for other alphabets.
@@ -69,13 +70,20 @@ def segment(
 
 
 def _as_text(sequence: Source) -> Source:
-    """A numeric track as a string of digits. Anything else is left to the reader."""
-    if isinstance(sequence, (list, tuple)) and sequence and isinstance(sequence[0], (int, float)):
-        sequence = np.array(sequence)
+    """Numeric tracks as strings of digits. Anything else is left to the reader."""
+    if isinstance(sequence, Mapping):
+        return {name: _as_text(one) for name, one in sequence.items()}
+    if isinstance(sequence, (list, tuple)) and sequence:
+        if isinstance(sequence[0], (list, np.ndarray)):
+            return [_as_text(one) for one in sequence]
+        if isinstance(sequence[0], (numbers.Real, np.bool_, type(None))):
+            sequence = np.array(sequence, np.float64)
     if getattr(getattr(sequence, "dtype", None), "kind", "O") not in "biuf":
         return sequence
+    if hasattr(sequence, "to_numpy") and not isinstance(sequence.dtype, np.dtype):
+        sequence = sequence.to_numpy(float, na_value=np.nan)  # pandas, with NA
     track = np.asarray(sequence)
-    missing = np.isnan(track)
+    missing = np.isnan(track) | np.ma.getmask(sequence)
     if track.ndim != 1 or not (missing | np.isin(track, np.arange(10))).all():
         raise ValueError("a numeric track must be one row of whole numbers from 0 to 9, or NaN")
     return np.where(missing, ord("?"), track + np.uint8(ord("0"))).astype(np.uint8).tobytes()
@@ -115,7 +123,7 @@ def _check_lengths(sequences: Sequences) -> None:
     if longest == 1 and len(sequences) > 1:
         raise ValueError(
             f"{sequences.source}: every record is a single letter. If they are one track, join "
-            "them, or put a FASTA header such as '>track' above them"
+            "them, or put a FASTA header such as '>chr1' above them"
         )
     if sequences.codes.min() == sequences.alphabet.size:
         raise ValueError(f"{sequences.source}: every position is ambiguous or masked")
@@ -132,7 +140,10 @@ class _Record:
         table = class_of.tobytes().ljust(256)
         ambiguous = bytes([len(class_of)])
         letters = np.frombuffer(codes.tobytes().translate(table, ambiguous), np.uint8)
-        self.guide = Guide.of(letters, len(labels), model)
+        try:
+            self.guide = Guide.of(letters, len(labels), model)
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}") from None
         self.kernel = SegmentationKernel(letters, len(labels), model, self.guide, name)
 
     def result(self, trace: Trace, ess: float) -> Segmentation:

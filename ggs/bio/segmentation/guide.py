@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,25 +14,40 @@ from ggs.bio.segmentation.model import Model
 
 MAX_CHANGEPOINTS = 2_000_000
 
-_FIRST_RATES = (1e-4, 1e-3, 0.01, 0.03, 0.1)
+_FIRST_RATES = np.array([1e-4, 1e-3, 0.01, 0.03, 0.1])
+_FINE_RATES = np.linspace(0.005, 0.55, 40) ** 2  # in the square root, all modes are as wide
+# The log odds within which a lower and a higher mode matter. The filter underrates high ones.
+_RIVAL_BELOW, _RIVAL_ABOVE = 4, 9
+_VALLEY = 6  # the fall in log density between modes that chains seldom cross
 _PIECES, _PIECE = 8, 4096  # of a long record, on which those are compared
 _MAX_PASSES = 8
 _OWN_CELL = 0.02  # the probability above which a position shares its cell with no other
 
 
 def _first_rate(codes: Codes, size: int, model: Model) -> float:
-    """The best of a few rates. Short, regular segments make a mode that no low rate leads to."""
+    """A rate in the main mode. Short, regular segments make one that no low rate leads to."""
     n = len(codes)
     if n > _PIECES * _PIECE:
         starts = np.linspace(0, n - _PIECE, _PIECES, dtype=int)
         codes = codes[(starts[:, None] + np.arange(_PIECE)).ravel()]
 
-    def log_posterior(rate: float) -> float:
-        evidence = _guide.Pass(codes, size, rate, model.alpha).log_evidence()
-        prior = model.a * math.log(rate) + model.b * math.log1p(-rate)  # of the log odds
-        return evidence * n / max(len(codes), 1) + prior
+    for rates in (_FIRST_RATES, _FINE_RATES):
+        passes = (_guide.Pass(codes, size, rate, model.alpha) for rate in rates)
+        evidence = np.array([one.log_evidence() for one in passes]) * n / max(len(codes), 1)
+        height = evidence + (model.a - 0.5) * np.log(rates) + (model.b - 1) * np.log1p(-rates)
+        best = int(height.argmax())
+        if rates[evidence.argmax()] <= 0.01:
+            return float(rates[best])
 
-    return max(_FIRST_RATES, key=log_posterior)
+    for other in np.argsort(-height):
+        low, high = sorted((best, int(other)))
+        least = height[best] - (_RIVAL_BELOW if other < best else _RIVAL_ABOVE)
+        if height[other] > max(least, height[low : high + 1].min() + _VALLEY):
+            raise ValueError(
+                f"rates near {rates[low]:.1g} and {rates[high]:.1g} fit about equally well, as in "
+                "a tandem repeat, and chains cannot weigh the two: choose with rate= (--rate)"
+            )
+    return float(rates[best])
 
 
 @dataclass

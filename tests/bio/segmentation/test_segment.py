@@ -130,6 +130,16 @@ def test_a_high_rate_is_found_when_a_low_one_is_a_local_mode():
     assert starts(result) == list(range(0, 2400, 12))
 
 
+def test_the_heavier_of_two_modes_of_the_rate_is_chosen_and_a_tie_is_refused():
+    repeat = "0" * 8 + "1" * 8
+    # By the exact recursion, the mode near 0.06 holds almost none, a fifth and almost all
+    # of the posterior.
+    assert ggs.segment(repeat * 30, ess=200, rng=0).count.mean() < 1
+    with pytest.raises(ValueError, match=r"satellite: rates near .* equally well"):
+        ggs.segment({"satellite": repeat * 42}, rng=0)
+    assert ggs.segment(repeat * 48, ess=200, rng=0).count.mean() == pytest.approx(113.6, abs=3)
+
+
 def test_runs_of_n_are_not_counted_and_coordinates_stay_true():
     left, right = dna((1000, 0.1)) + "A" * 9, "G" * 9 + dna((1000, 0.9))
     text = "N" * 500 + left[:300] + "R" + left[300:] + "N" * 100_000 + right + "n" * 20
@@ -165,6 +175,21 @@ def test_a_numeric_track_is_read_as_its_digits(convert):
     expected = ggs.segment("0" * 60 + "1" * 40, rng=0)
     np.testing.assert_array_equal(result.probability, expected.probability)
     assert starts(result) == [0, 60]
+
+
+def test_numeric_tracks_with_missing_values_and_several_at_once():
+    pandas = pytest.importorskip("pandas")
+    values = [None, *[0] * 40, *[None] * 30, *[1] * 40]
+    floats = np.array(values, float)
+    tracks = [
+        values,
+        list(floats.astype(np.float32)),
+        np.ma.array(np.nan_to_num(floats, nan=1).astype(int), mask=np.isnan(floats)),
+        pandas.Series(values, dtype="Int8").astype("boolean"),
+    ]
+    for given_as in (tracks, dict(enumerate(tracks))):
+        results = ggs.segment(given_as, ess=100, rng=0)
+        assert [starts(one) for one in results.values()] == [[0, 71]] * 4
 
 
 def test_many_records_each_get_a_result():
