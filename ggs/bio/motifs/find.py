@@ -162,7 +162,8 @@ class _Finder:
         self.rng = rng
         self.rules, self.text = model, model.corpus
         self.controls: list[Run] = []
-        self.first: Model | None = None
+        # What is left, the sample of it last searched, and the one behind the controls.
+        self.model = self.searched = self.shuffled = model
 
     def erase(self, covered: NDArray[np.bool_]) -> None:
         # What the background learned from the erased motif would make the rest look unusual.
@@ -171,19 +172,29 @@ class _Finder:
 
     def next(self, threshold: float) -> tuple[Run, list[Run], float] | None:
         """The best motif left, the runs that looked for it, and its log E-value."""
-        found = self._best()
-        if found is None or self.first is None:
+        if (found := self._best()) is None:
             return None
         best, runs = found
-        sizes = self.rules.corpus.letters, self.first.corpus.letters
+        log_evalue = self._test(best, threshold)
+        # The shuffles of a strong motif's sites keep traces of it, which go once it is erased.
+        traces = self.shuffled is not self.searched and max(r.score for r in self.controls) > 0
+        if traces and log_evalue > min(threshold, -_CLEAR):
+            self.controls = []
+            log_evalue = self._test(best, threshold)
+        return best, runs, log_evalue
+
+    def _test(self, best: Run, threshold: float) -> float:
+        if not self.controls:
+            self.shuffled = self.searched
+        sizes = self.rules.corpus.letters, self.shuffled.corpus.letters
         for wanted, margin in _CONTROLS:
             seeds = self.rng.integers(2**63, size=max(0, wanted - len(self.controls)))
-            self.controls += self.spread(_control, self.first, seeds)
+            self.controls += self.spread(_control, self.shuffled, seeds)
             scores = [run.score for run in self.controls]
             log_evalue = significance.log_evalue(best.score, scores, *sizes)
             if abs(log_evalue - threshold) > margin or sizes[1] > _FEW_LETTERS:
                 break
-        return best, runs, log_evalue
+        return log_evalue
 
     def _best(self) -> tuple[Run, list[Run]] | None:
         if not self.text.has_room(self.rules.min_width).any():
@@ -192,7 +203,7 @@ class _Finder:
         if self.text.lengths.sum() > 1.25 * SEARCH_LETTERS:
             sample = _sample(self.text, self.rules.min_width, self.rng)
             searched = replace(self.rules, corpus=Corpus.over(sample, self.text.background))
-        self.first = self.first or searched
+        self.searched = searched
         runs = [
             run for run in search.search(searched, self.rng, self.spread) if len(run.starts) > 1
         ]

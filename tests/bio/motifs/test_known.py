@@ -30,6 +30,11 @@ def test_the_factor_comes_first_at_full_size_despite_alu(data):
     assert hits(data, "peaks", ["CEBPA"]) == {"CEBPA"}
 
 
+def test_a_strong_motif_does_not_hide_weak_ones(data):
+    motifs = ggs.find_motifs(data / "motifs/peaks/USF1.fa.gz", n_motifs=5, rng=0)
+    assert len(motifs) == 5
+
+
 def test_crp_sites(data):
     with (data / "motifs/classic/crp0.sites.tsv").open() as file:
         known = [
