@@ -47,14 +47,15 @@ class Resequencer(Kernel):
 
     compiled = True
     may_stand_still = True
-    draws_per_ess = 20
-    warmup_range = (500, 8000)
+    warmup_range = (500, 4000)
 
     def __init__(
         self, graph: Graph, reference: Codes, model: Model, guided: bool, hops: int
     ) -> None:
         self.graph, self.reference, self.model = graph, reference, model
         self.guided, self.hops = guided, hops
+        # Short sequences mix slowly but cheaply. On long ones a stuck chain stays stuck.
+        self.draws_per_ess = 100 if len(reference) < 500 else 4
 
     def __getstate__(self) -> dict[str, Any]:
         # Other processes only advance chains, and need none of the large tables.
