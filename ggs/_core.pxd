@@ -1,5 +1,6 @@
 """The steps that every sampler shares. All of them run without the GIL."""
 from libc.stdint cimport int64_t, uint64_t
+from libc.stdlib cimport realloc
 
 
 cdef extern from "numpy/random/distributions.h" nogil:
@@ -27,6 +28,15 @@ cdef inline double uniform(bitgen_t *rng) noexcept nogil:
 cdef inline int64_t below(bitgen_t *rng, int64_t n) noexcept nogil:
     """Uniform on 0, ..., n - 1."""
     return random_bounded_uint64(rng, 0, n - 1, 0, False)
+
+
+cdef inline void *grown(void *memory, size_t size) except NULL nogil:
+    """`realloc` that raises MemoryError, and then leaves the old block as it was."""
+    memory = realloc(memory, size)
+    if memory == NULL:
+        with gil:
+            raise MemoryError
+    return memory
 
 
 # Turn logs into weights in place, scaled so that the largest is 1, and return their sum.

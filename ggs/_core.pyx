@@ -2,7 +2,7 @@ cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.math cimport INFINITY, exp, fmax
-from libc.stdlib cimport free, realloc
+from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 import numpy as np
@@ -140,16 +140,13 @@ cdef class PointerTarget(Target):
         free(self.scratch)
 
     cdef int call(self, const double *x, Py_ssize_t n, double *out) except -1 nogil:
-        cdef void *grown
         # C calling conventions let a function without user data ignore the trailing argument.
         if self.scalar:
             out[0] = (<scalar_function>self.function)(x[0], self.user_data)
             return 0
         if n >= self.capacity:
-            grown = realloc(self.scratch, (2 * n + 16) * sizeof(double))
-            if grown == NULL:
-                raise MemoryError
-            self.scratch, self.capacity = <double *>grown, 2 * n + 16
+            self.scratch = <double *>grown(self.scratch, (2 * n + 16) * sizeof(double))
+            self.capacity = 2 * n + 16
         memcpy(self.scratch, x, n * sizeof(double))  # the function may write to its argument
         out[0] = (<vector_function>self.function)(<int>n, self.scratch, self.user_data)
         return 0

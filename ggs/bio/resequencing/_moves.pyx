@@ -1,24 +1,16 @@
 cimport cython
 from libc.math cimport lgamma, log, pi
 from libc.stdint cimport int32_t, int64_t, uint64_t
-from libc.stdlib cimport free, realloc
+from libc.stdlib cimport free
 from libc.string cimport memset
 
-from ggs._core cimport below, bitgen_of, bitgen_t
+from ggs._core cimport below, bitgen_of, bitgen_t, grown
 
 import numpy as np
 
 
 cdef struct Piece:
     int32_t to, at, length
-
-
-cdef void *grown(void *memory, size_t size) except NULL nogil:
-    memory = realloc(memory, size)
-    if memory == NULL:
-        with gil:
-            raise MemoryError
-    return memory
 
 
 cdef inline int pieces_of(Move m, int32_t last, int k, Piece *pieces) noexcept nogil:

@@ -13,10 +13,19 @@ change-point that is in the same block as the one before.
 cimport cython
 from libc.math cimport lgamma, log, log1p
 from libc.stdint cimport int32_t, int64_t
-from libc.stdlib cimport free, realloc
+from libc.stdlib cimport free
 
 from ggs._core cimport (
-    below, bitgen_of, bitgen_t, exponential, exponentiate, gamma, max_s_step, pick, uniform,
+    below,
+    bitgen_of,
+    bitgen_t,
+    exponential,
+    exponentiate,
+    gamma,
+    grown,
+    max_s_step,
+    pick,
+    uniform,
 )
 from ggs.bio.segmentation._evidence cimport MAX_LETTERS, Evidence, Letters, locate, score
 
@@ -58,14 +67,6 @@ cdef struct Candidate:
     float cost
     int32_t cell
     bint chosen
-
-
-cdef void *grown(void *memory, size_t size) except NULL nogil:
-    memory = realloc(memory, size)
-    if memory == NULL:
-        with gil:
-            raise MemoryError
-    return memory
 
 
 @cython.final
