@@ -7,13 +7,15 @@ it is refused (Gagnon and Doucet 2021), so the count travels instead of diffusin
 cimport cython
 from libc.math cimport INFINITY, M_PI, expm1, fabs, log, log1p
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memmove
 
 from ggs._core cimport (
     below, bitgen_of, exponential, exponentiate, max_s_step, normal, pick, uniform,
 )
 from ggs.samplers.components._maps cimport Prior, log_prior_at, value_at
-from ggs.samplers.components._within cimport AXIS, BIRTH, LOCAL, REDRAW, SPLIT, Move, Within
+from ggs.samplers.components._within cimport (
+    AXIS, BIRTH, GROUP, LOCAL, REDRAW, SPLIT, Move, Within,
+)
 
 import numpy as np
 
@@ -25,6 +27,8 @@ cdef double LOG_ROOT_TAU = 0.5 * log(2 * M_PI)
 cdef enum:
     STEPS_PER_SCOUT = 3
     MAX_POLISH = 60
+    SCOUT_TRIES = 4  # for each move in a step
+    MAX_GROUP = 4
 
 cdef struct Pair:
     Py_ssize_t first, second, summed
@@ -37,7 +41,7 @@ cdef class Chain(Within):
     cdef object layout
     cdef const double[::1] count_prior, weights
     cdef signed char[::1] rising
-    cdef double[:, ::1] tallies, turnover
+    cdef double[:, ::1] tallies, turnover, passing
     cdef double[::1] closeness
     # A pair of components as one and its split: for the summed parameter, the total and the
     # second's value; for the others, the weighted mean score and the gap. `share` is the weight.
@@ -54,39 +58,39 @@ cdef class Chain(Within):
         self.moves, self.to_explore = state["moves"], state["to_explore"]
         self.turned, self.ordered = state["turned"], state["ordered"]
         self.closeness = np.empty(len(count_prior))
+        self.passing = np.empty((MAX_GROUP, self.d))
         self.whole, self.parts = np.empty((2, self.d))
 
     cdef inline Py_ssize_t row(self, Py_ssize_t index) noexcept nogil:
         return self.m + index * self.d
 
-    cdef int resize(self, Py_ssize_t index, bint up) except -1 nogil:
-        """Make the candidate the state with a blank row at `index`, or without that row."""
+    cdef int resize(self, Py_ssize_t k, Py_ssize_t index, bint up) except -1 nogil:
+        """Put a blank row at `index` among the candidate's k, or take that row out."""
         cdef Py_ssize_t at = self.row(index), source = at + (not up) * self.d
-        cdef size_t rest = (self.row(self.k) - source) * sizeof(double)
-        if up and self.k + 2 == self.count_prior.shape[0]:
+        cdef size_t rest = (self.row(k) - source) * sizeof(double)
+        if up and k + 2 == self.count_prior.shape[0]:
             with gil:
                 raise density_error(
-                    f"the count has reached its limit of {self.k:,}: the posterior may be "
+                    f"the count has reached its limit of {k:,}: the posterior may be "
                     "improper, or the prior's tail too heavy. The state is {point}",
                     self.layout.point(np.array(<double[:self.row(self.k)]>self.x)),
                 )
-        memcpy(self.new_z, self.z, at * sizeof(double))
-        memcpy(self.new_x, self.x, at * sizeof(double))
-        memcpy(self.new_z + at + up * self.d, self.z + source, rest)
-        memcpy(self.new_x + at + up * self.d, self.x + source, rest)
+        memmove(self.new_z + at + up * self.d, self.new_z + source, rest)
+        memmove(self.new_x + at + up * self.d, self.new_x + source, rest)
         return 0
 
-    cdef inline bint allows(self, bint up) noexcept nogil:
-        return (up or self.k > 0) and self.count_prior[self.k + 2 * up - 1] > -INFINITY
+    cdef inline bint allows(self, Py_ssize_t k) noexcept nogil:
+        return 0 <= k < self.count_prior.shape[0] and self.count_prior[k] > -INFINITY
 
-    cdef int cross(self, bint up, double log_ratio) except -1 nogil:
-        """The R-step between the state and the candidate, one on each side of the jump.
+    cdef int cross(self, Py_ssize_t k, double log_ratio) except -1 nogil:
+        """The R-step between the state and the candidate of k rows.
 
         `log_ratio` is that of the larger one's weight to the smaller one's, apart from the
         likelihood and the count's prior. Returns whether the chain moved.
         """
         cdef double[2] weights
-        cdef Py_ssize_t k = self.k + 2 * up - 1, member
+        cdef bint up = k > self.k
+        cdef Py_ssize_t member
         if not fabs(log_ratio) < INFINITY:
             return 0
         self.likelihood.evaluate(self.new_x, self.row(k), &self.new_value)
@@ -103,20 +107,32 @@ cdef class Chain(Within):
         self.k = k
         return 1
 
-    cdef int birth_or_death(self, bint up, Py_ssize_t index) except -1 nogil:
-        """Add a component from the mixture in row `index`, or remove that row."""
-        self.resize(index, up)
-        cdef double *z = (self.new_z if up else self.z) + self.row(index)
-        if up:
-            self.component_mixture.draw(
-                pick(&self.component_mixture.weights[0], self.component_mixture.size, 1, self.rng),
-                z, self.rng)
-            self.set_values(self.row(index), self.d)
-        if not self.cross(up, -self.component_mixture.log_ratio(z)):
+    cdef int birth_or_death(self, bint up, Py_ssize_t n, bint last) except -1 nogil:
+        """Add n components from the mixture, or remove n: in any rows, or in the `last`."""
+        cdef Py_ssize_t i, index, k = self.k
+        cdef double log_ratio = 0
+        cdef double *z
+        cdef Py_ssize_t clusters = self.component_mixture.size
+        self.copy()
+        for i in range(n):
+            index = k + up - 1 if last else below(self.rng, k + up)
+            z = self.new_z + self.row(index)
+            if up:
+                self.resize(k, index, True)
+                self.component_mixture.draw(
+                    pick(&self.component_mixture.weights[0], clusters, 1, self.rng), z, self.rng)
+                self.set_values(self.row(index), self.d)
+            log_ratio -= self.component_mixture.log_ratio(z)
+            memcpy(&self.passing[i, 0], z, self.d * sizeof(double))
+            if not up:
+                self.resize(k, index, False)
+            k += 2 * up - 1
+        if not self.cross(k, log_ratio):
             return 0
-        # Births are later aimed at where components come and go.
-        memcpy(&self.turnover[self.turned % self.turnover.shape[0], 0], z, self.d * sizeof(double))
-        self.turned += 1
+        for i in range(n):  # births are later aimed at where components come and go
+            z = &self.turnover[self.turned % self.turnover.shape[0], 0]
+            memcpy(z, &self.passing[i, 0], self.d * sizeof(double))
+            self.turned += 1
         return 1
 
     cdef double nearness(
@@ -210,13 +226,15 @@ cdef class Chain(Within):
         should be. The other scores keep their mean, weighted by those shares.
         """
         cdef Py_ssize_t c, first = below(self.rng, self.k), second = below(self.rng, self.k + 1)
-        self.resize(second, True)
+        self.copy()
+        self.resize(self.k, second, True)
         self.share = uniform(self.rng)
         for c in range(self.d):
             self.whole[c] = (self.x if c == summed else self.z)[self.row(first) + c]
             self.draw_part(c, summed)
         cdef Pair pair = Pair(first + (first >= second), second, summed)
-        return self.cross(True, self.place_pair(self.k + 1, pair) - self.log_prior_of_whole(summed))
+        cdef double log_ratio = self.place_pair(self.k + 1, pair) - self.log_prior_of_whole(summed)
+        return self.cross(self.k + 1, log_ratio)
 
     cdef double choose_pair(self, Py_ssize_t summed, Pair *pair) noexcept nogil:
         """Draw a component and a partner near it, and `describe` them."""
@@ -230,7 +248,8 @@ cdef class Chain(Within):
         cdef double log_ratio = self.choose_pair(summed, &pair) - self.log_prior_of_whole(summed)
         cdef Py_ssize_t c, at = self.row(pair.first - (pair.first > pair.second))
         cdef Prior *priors = self.priors.each + self.m
-        self.resize(pair.second, False)
+        self.copy()
+        self.resize(self.k, pair.second, False)
         for c in range(self.d):
             if c == summed:
                 self.new_x[at + c] = self.whole[c]
@@ -238,7 +257,7 @@ cdef class Chain(Within):
             else:
                 self.new_z[at + c] = self.whole[c]
                 self.new_x[at + c] = value_at(priors + c, self.whole[c])
-        return self.cross(False, log_ratio)
+        return self.cross(self.k - 1, log_ratio)
 
     cdef int resplit(self, Py_ssize_t summed) except -1 nogil:
         """Redraw one part of a pair's split, which leads two that share a peak toward a merge."""
@@ -254,16 +273,21 @@ cdef class Chain(Within):
         return 0
 
     cdef int scout(self) except -1 nogil:
-        """For warm-up alone: force a birth, let it climb while it gains, then offer its death."""
-        cdef Py_ssize_t c, index = self.k, at = self.row(self.k), idle = 0
+        """For warm-up alone: seek a birth that gains, force it or the last one tried, let it
+        climb, and then offer its death."""
+        cdef Py_ssize_t c, at = self.row(self.k), idle = 0
         cdef double before
-        if not self.allows(True):
+        if not self.allows(self.k + 1):
             return 0
-        self.resize(index, True)
-        for c in range(self.d):
-            self.new_z[at + c] = normal(self.rng)
-        self.set_values(at, self.d)
-        self.likelihood.evaluate(self.new_x, at + self.d, &self.new_value)
+        self.copy()
+        self.resize(self.k, self.k, True)
+        for _ in range(SCOUT_TRIES * self.moves):
+            for c in range(self.d):
+                self.new_z[at + c] = normal(self.rng)
+            self.set_values(at, self.d)
+            self.likelihood.evaluate(self.new_x, at + self.d, &self.new_value)
+            if self.new_value > self.value + 3:
+                break
         if self.new_value == -INFINITY:
             return 0
         self.accept()
@@ -275,24 +299,24 @@ cdef class Chain(Within):
             idle = 0 if self.value > before + 1 else idle + 1
             if idle == 2:
                 break
-        return self.birth_or_death(False, index)
+        return self.birth_or_death(False, 1, True)
 
     cdef int move(self, Py_ssize_t kind, double *gain) except -1 nogil:
         cdef bint up = self.rising[kind]
-        cdef Py_ssize_t entry, rows = self.k + up
+        cdef Py_ssize_t entry, n = 1
         cdef Py_ssize_t summed = kind - SPLIT - 1
+        if kind == GROUP:
+            n = max(2, 1 + below(self.rng, MAX_GROUP))
         if kind >= SPLIT and uniform(self.rng) < (RESPLITS if summed >= 0 else 0):
             if self.k > 1:
                 self.resplit(summed)
         elif kind >= BIRTH:
-            if not self.allows(up) or (kind >= SPLIT and rows < 2):
+            if not self.allows(self.k + (n if up else -n)) or (kind >= SPLIT and self.k + up < 2):
                 pass
             elif kind >= SPLIT:
                 gain[0] = self.split(summed) if up else self.merge(summed)
-            elif self.ordered and uniform(self.rng) < 0.7:  # nested models grow at the end
-                gain[0] = self.birth_or_death(up, rows - 1)
-            else:
-                gain[0] = self.birth_or_death(up, below(self.rng, rows))
+            else:  # nested models grow at the end
+                gain[0] = self.birth_or_death(up, n, self.ordered and uniform(self.rng) < 0.7)
             self.rising[kind] = up if gain[0] else not up
         elif self.row(self.k) == 0:
             pass

@@ -5,7 +5,7 @@ from ggs.samplers.components._maps cimport Mixture, Prior, Priors
 
 # SPLIT + 1 + c is the split that shares out parameter c.
 cpdef enum Move:
-    AXIS, LOCAL, REDRAW, JOINT, JOINT_SHARED, JOINT_PAIR, BIRTH, SPLIT
+    AXIS, LOCAL, REDRAW, JOINT, JOINT_SHARED, JOINT_PAIR, BIRTH, GROUP, SPLIT
 
 
 cdef class Within(Curve):

@@ -14,7 +14,8 @@ class Move(IntEnum):
     JOINT_SHARED = 4
     JOINT_PAIR = 5
     BIRTH = 6
-    SPLIT = 7
+    GROUP = 7
+    SPLIT = 8
 
 @disjoint_base
 class Within(Curve):

@@ -26,8 +26,9 @@ MAX_SHARED_PARAMETERS = 500
 _START_ATTEMPTS = 2000
 _WINDOW = 96  # steps; it is the moves in a step that double
 _FIRST_MOVES, _MAX_MOVES = 6, 1536
-_MIN_WINDOWS, _MAX_WINDOWS = 4, 11
+_MIN_WINDOWS, _MAX_WINDOWS = 5, 12
 _TURNOVER = 128  # rows
+_CROWDED_WINDOW, _CROWD = 2, 16  # which window, and its extra components
 # An ESS of 1,000 leaves each P(count) uncertain by about 0.01, so a cheap run goes on to this.
 _COUNT_ERROR = 0.006
 _CHEAP = 400_000  # evaluations
@@ -173,6 +174,7 @@ class ComponentKernel(Kernel):
             "key": -1,
             "ordered": False,
             "warming": True,
+            "crowd": 0,  # the count up to which this window pushes the chain
             "level": -math.inf,  # the median log density of the last window
             **self._fresh_tallies(0),
             # For the trace.
@@ -191,7 +193,10 @@ class ComponentKernel(Kernel):
 
     def advance(self, state: State, rng: np.random.Generator, draws: int, thin: int) -> Columns:
         target, m = self.density.target(self.layout), self.layout.m
-        chain = Chain(target, self.layout, self.tables, self.count_prior, state, self.max_s)
+        prior = self.count_prior
+        if state["crowd"]:
+            prior = tuning.crowded(prior, state["crowd"])
+        chain = Chain(target, self.layout, self.tables, prior, state, self.max_s)
         counts, values, heads, rows = chain.run(rng, draws, thin)
         log_density = values + self.count_prior[counts]
         state["evaluations"] += target.evaluations
@@ -212,13 +217,17 @@ class ComponentKernel(Kernel):
         left = math.inf if warmup.limit is None else warmup.limit - warmup.steps
         update: State = {}
         moves, done = states[0]["moves"], False
-        if warmup.last and len(warmup.last[0]["count"]) >= _WINDOW // 4:
+        if states[0]["crowd"]:
+            update = {"crowd": 0}
+        elif warmup.last and len(warmup.last[0]["count"]) >= _WINDOW // 4:
             if warmup.windows >= _MIN_WINDOWS:
                 self._check_proper(states)
             window = tuning.Window(warmup.last)
             update, settled, wanted = self._learn(window, states)
             done = (settled and warmup.windows >= _MIN_WINDOWS) or warmup.windows >= _MAX_WINDOWS
             moves = wanted if done or not left else min(2 * moves, _MAX_MOVES)
+            if warmup.windows == _CROWDED_WINDOW and left >= 3 * _WINDOW:
+                update["crowd"] = int(window.counts.max()) + _CROWD
         # A fixed warm-up is cut into windows likewise, the last of which takes what is over.
         steps = (0 if done else _WINDOW) if warmup.limit is None else int(left)
         if not done and steps >= 2 * _WINDOW:

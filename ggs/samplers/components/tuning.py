@@ -68,6 +68,16 @@ def _spread(array: NDArray[Any], most: int) -> NDArray[Any]:
     return array.take((np.arange(most) * 0.6180339887498949 % 1 * len(array)).astype(int), axis=0)
 
 
+def crowded(count_prior: Vector, crowd: int) -> Vector:
+    """A prior that forces the count up to ``crowd``, where that is allowed.
+
+    Some components help only together, as the two ends of a short segment do, and no path of
+    single births leads to them. Spare components fall into such places, and stay when the rest go.
+    """
+    pushed: Vector = count_prior + 30 * np.minimum(np.arange(len(count_prior)), crowd)
+    return pushed
+
+
 def learn_scales(states: list[State]) -> Vector:
     """Each parameter's geometric mean stride along its axis."""
     logs, count = sum(state["strides"] for state in states)  # type: ignore[misc]

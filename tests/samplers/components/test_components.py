@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
-from scipy.special import softmax
+from scipy.special import softmax, stirling2
 
 import ggs
 from ggs.chains import runner
@@ -162,6 +162,43 @@ def test_narrow_peaks_from_a_cold_start():
     assert trace.given_count(5, "place")[:, :, 0].mean(axis=0) == pytest.approx(places, abs=2e-4)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_short_segment_whose_two_ends_help_only_together(seed):
+    n, y = 1000, np.random.default_rng(4).normal(0, 1, 1000)
+    y[400:404] += 4.5
+    sums = np.r_[0, y.cumsum()]
+    # Between two edges the level integrates out, and change-points in one gap act as one.
+    a, b = np.triu_indices(n + 1, 1)
+    precision, evidence = b - a + 1 / 9, np.zeros((n + 1, n + 1))
+    evidence[a, b] = np.exp((sums[b] - sums[a]) ** 2 / (2 * precision)) / np.sqrt(9 * precision)
+    k, exact, reach = np.arange(10), np.zeros(10), evidence[0]
+    for gaps in k:
+        exact += reach[n] * math.factorial(gaps) * stirling2(k, gaps) / (n - 1.0) ** k
+        reach = reach @ evidence
+    exact *= stats.poisson(2).pmf(k)
+
+    def steps(changes, shared):
+        start, level, total = 0, shared[0], 0.0
+        for place, following in [*sorted(changes.tolist()), (n - 1, 0)]:
+            end = int(place) + 1
+            total += level * (sums[end] - sums[start] - (end - start) * level / 2)
+            start, level = end, following
+        return total
+
+    component = {"place": stats.uniform(0, n - 1), "level": stats.norm(0, 3)}
+    model = component, stats.poisson(2), {"first": stats.norm(0, 3)}
+    assert_counts(ggs.sample_components(steps, *model, ess=200, rng=seed), exact / exact.sum())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_likely_ranges_of_the_count_with_unlikely_counts_between(seed):
+    logs = np.r_[0, 0, -30, -30, np.full(396, 3)]
+    trace = ggs.sample_components(
+        lambda rows, _: logs[len(rows)], UNIT, stats.poisson(1.5), ess=300, rng=seed
+    )
+    assert_counts(trace, softmax(logs + stats.poisson(1.5).logpmf(COUNTS)))
+
+
 @pytest.mark.parametrize("count", [0, 3])
 def test_a_fixed_count(count):
     trace = ggs.sample_components(flat, UNIT, count, {"s": stats.expon()}, ess=400, rng=0)
@@ -195,11 +232,11 @@ def test_a_function_may_change_or_keep_its_arguments_and_stays_inside_the_priors
 
 
 def nan_later(components, shared):
-    return math.nan if len(components) > 5 else 0.0
+    return math.nan if len(components) > 8 else 0.0
 
 
 def raises_later(components, shared):
-    if len(components) > 5:
+    if len(components) > 8:
         raise KeyError("mine")
     return 0.0
 
@@ -210,8 +247,8 @@ def raises_later(components, shared):
 )
 def test_a_failure_surfaces_with_its_point_and_the_draws_so_far(function, kind):
     with pytest.raises(kind) as caught:
-        ggs.sample_components(function, UNIT, stats.poisson(0.6), warmup=0, draws=10**5, rng=0)
-    assert np.shape(caught.value.point["components"]) == (6, 1)
+        ggs.sample_components(function, UNIT, stats.poisson(0.4), warmup=0, draws=10**5, rng=0)
+    assert len(caught.value.point["components"]) > 8
     trace = caught.value.trace
     assert trace.components[0, -1].shape == (trace.count[0, -1], 1)
 
@@ -269,13 +306,14 @@ def test_an_improper_posterior(function, message):
 
 def test_chains_that_never_agree_on_the_count():
     def no_way_across(components, shared):
-        return -math.inf if len(components) == 1 else 0.0
+        return -math.inf if 0 < len(components) < 5 else 0.0
 
     with pytest.raises(ggs.ConvergenceError, match="count") as caught:
+        count = stats.rv_discrete(values=(range(6), [0.5, *[1e-9] * 4, 0.5 - 4e-9]))
         ggs.sample_components(
-            no_way_across, UNIT, stats.randint(0, 3), chains=8, warmup=100, max_draws=200, rng=0
+            no_way_across, UNIT, count, chains=8, warmup=100, max_draws=200, rng=0
         )
-    assert set(caught.value.trace.count_posterior()) == {0, 2}
+    assert set(caught.value.trace.count_posterior()) == {0, 5}
 
 
 @pytest.mark.parametrize(
