@@ -12,7 +12,9 @@ from libc.string cimport memcpy, memmove
 from ggs._core cimport (
     below, bitgen_of, exponential, exponentiate, max_s_step, normal, pick, uniform,
 )
-from ggs.samplers.components._maps cimport Prior, log_prior_at, value_at
+from ggs.samplers.components._maps cimport (
+    Peak, Prior, draw_roles, log_prior_at, merge_peaks, split_peak, value_at,
+)
 from ggs.samplers.components._within cimport (
     AXIS, BIRTH, GROUP, LOCAL, REDRAW, SPLIT, Move, Within,
 )
@@ -32,6 +34,12 @@ cdef enum:
 
 cdef struct Pair:
     Py_ssize_t first, second, summed
+    Peak peak
+
+
+cdef inline bint in_values(Pair *pair, Py_ssize_t c) noexcept nogil:
+    """Whether a split treats parameter c by its value rather than by its score."""
+    return c == pair.summed or c == pair.peak.place or c == pair.peak.width
 
 
 @cython.final
@@ -160,17 +168,23 @@ cdef class Chain(Within):
         density of proposing those parts.
         """
         cdef Py_ssize_t c = pair.summed, a = self.row(pair.first), b = self.row(pair.second)
-        cdef Prior *prior = &self.priors.each[self.m + c]
+        cdef Prior *priors = self.priors.each + self.m
         cdef double total = self.nearness(z, k, pair.first, c), gap, scale, unused
         total = log((k - 1) * self.closeness[pair.second] / total)
-        if c >= 0:
+        if pair.peak.place >= 0:
+            total += merge_peaks(pair.peak, x + a, x + b, &self.whole[0], &self.share)
+        elif c >= 0:
             self.whole[c], self.parts[c] = x[a + c] + x[b + c], x[b + c]
             self.share = fabs(x[b + c]) / (fabs(x[a + c]) + fabs(x[b + c]))
-            gap = log_prior_at(prior, x[b + c], &unused)
-            total += gap + log_prior_at(prior, x[a + c], &unused)
-            total += log(self.whole[c]) if prior.x[0] > 0 else -gap
+            if priors[c].x[0] > 0:
+                total += log(self.whole[c])
+            else:
+                total -= log_prior_at(priors + c, x[b + c], &unused)
         for c in range(self.d):
-            if c != pair.summed:
+            if in_values(&pair, c):
+                total += log_prior_at(priors + c, x[a + c], &unused)
+                total += log_prior_at(priors + c, x[b + c], &unused)
+            else:
                 self.parts[c] = gap = z[b + c] - z[a + c]
                 self.whole[c] = z[a + c] + self.share * gap
                 scale = self.scales[self.m + c]
@@ -195,63 +209,71 @@ cdef class Chain(Within):
         cdef double *z = self.new_z
         cdef double *x = self.new_x
         cdef Prior *priors = self.priors.each + self.m
-        if c >= 0:
+        if pair.peak.place >= 0:
+            split_peak(pair.peak, &self.whole[0], self.share, x + a, x + b, self.rng)
+        elif c >= 0:
             x[a + c], x[b + c] = self.whole[c] - self.parts[c], self.parts[c]
             self.share = fabs(x[b + c]) / (fabs(x[a + c]) + fabs(x[b + c]))
-            if log_prior_at(priors + c, x[a + c], z + a + c) == -INFINITY:
-                return -INFINITY
-            if log_prior_at(priors + c, x[b + c], z + b + c) == -INFINITY:
-                return -INFINITY
         for c in range(self.d):
-            if c != pair.summed:
+            if in_values(&pair, c):
+                if log_prior_at(priors + c, x[a + c], z + a + c) == -INFINITY:
+                    return -INFINITY
+                if log_prior_at(priors + c, x[b + c], z + b + c) == -INFINITY:
+                    return -INFINITY
+            else:
                 z[a + c] = self.whole[c] - self.share * self.parts[c]
                 z[b + c] = z[a + c] + self.parts[c]
                 x[a + c], x[b + c] = value_at(priors + c, z[a + c]), value_at(priors + c, z[b + c])
         return self.describe(z, x, k, pair)
 
-    cdef double log_prior_of_whole(self, Py_ssize_t summed) noexcept nogil:
+    cdef double log_prior_of_whole(self, Pair pair) noexcept nogil:
         cdef Py_ssize_t c
         cdef double total = 0, unused
         for c in range(self.d):
-            if c == summed:
+            if in_values(&pair, c):
                 total += log_prior_at(&self.priors.each[self.m + c], self.whole[c], &unused)
             else:
                 total -= 0.5 * self.whole[c] * self.whole[c] + LOG_ROOT_TAU
         return total
 
-    cdef int split(self, Py_ssize_t summed) except -1 nogil:
+    cdef int split(self, Py_ssize_t summed, Peak peak) except -1 nogil:
         """Turn one component into two near it.
 
         Parameter `summed`, if not -1, is shared out between the two, as an amplitude or a weight
-        should be. The other scores keep their mean, weighted by those shares.
+        should be. The other scores keep their mean, weighted by those shares. A `peak` narrows
+        as its halves move apart.
         """
         cdef Py_ssize_t c, first = below(self.rng, self.k), second = below(self.rng, self.k + 1)
+        cdef Pair pair
+        pair.first, pair.second = first + (first >= second), second
+        pair.summed, pair.peak = summed, peak
         self.copy()
         self.resize(self.k, second, True)
         self.share = uniform(self.rng)
         for c in range(self.d):
-            self.whole[c] = (self.x if c == summed else self.z)[self.row(first) + c]
+            self.whole[c] = (self.x if in_values(&pair, c) else self.z)[self.row(first) + c]
             self.draw_part(c, summed)
-        cdef Pair pair = Pair(first + (first >= second), second, summed)
-        cdef double log_ratio = self.place_pair(self.k + 1, pair) - self.log_prior_of_whole(summed)
+        cdef double log_ratio = self.place_pair(self.k + 1, pair) - self.log_prior_of_whole(pair)
         return self.cross(self.k + 1, log_ratio)
 
-    cdef double choose_pair(self, Py_ssize_t summed, Pair *pair) noexcept nogil:
+    cdef double choose_pair(self, Pair *pair) noexcept nogil:
         """Draw a component and a partner near it, and `describe` them."""
-        pair.first, pair.summed, self.share = below(self.rng, self.k), summed, uniform(self.rng)
-        cdef double total = self.nearness(self.z, self.k, pair.first, summed)
+        pair.first, self.share = below(self.rng, self.k), uniform(self.rng)
+        cdef double total = self.nearness(self.z, self.k, pair.first, pair.summed)
         pair.second = pick(&self.closeness[0], self.k, total, self.rng)
         return self.describe(self.z, self.x, self.k, pair[0])
 
-    cdef int merge(self, Py_ssize_t summed) except -1 nogil:
+    cdef int merge(self, Py_ssize_t summed, Peak peak) except -1 nogil:
         cdef Pair pair
-        cdef double log_ratio = self.choose_pair(summed, &pair) - self.log_prior_of_whole(summed)
+        pair.summed, pair.peak = summed, peak
+        cdef double log_ratio = self.choose_pair(&pair)
+        log_ratio -= self.log_prior_of_whole(pair)
         cdef Py_ssize_t c, at = self.row(pair.first - (pair.first > pair.second))
         cdef Prior *priors = self.priors.each + self.m
         self.copy()
         self.resize(self.k, pair.second, False)
         for c in range(self.d):
-            if c == summed:
+            if in_values(&pair, c):
                 self.new_x[at + c] = self.whole[c]
                 log_prior_at(priors + c, self.whole[c], self.new_z + at + c)
             else:
@@ -262,7 +284,8 @@ cdef class Chain(Within):
     cdef int resplit(self, Py_ssize_t summed) except -1 nogil:
         """Redraw one part of a pair's split, which leads two that share a peak toward a merge."""
         cdef Pair pair
-        cdef double log_ratio = -self.choose_pair(summed, &pair)
+        pair.summed, pair.peak.place, pair.peak.width = summed, -1, -1
+        cdef double log_ratio = -self.choose_pair(&pair)
         self.copy()
         self.draw_part(below(self.rng, self.d), summed)
         log_ratio += self.place_pair(self.k, pair)
@@ -305,6 +328,7 @@ cdef class Chain(Within):
         cdef bint up = self.rising[kind]
         cdef Py_ssize_t entry, n = 1
         cdef Py_ssize_t summed = kind - SPLIT - 1
+        cdef Peak peak
         if kind == GROUP:
             n = max(2, 1 + below(self.rng, MAX_GROUP))
         if kind >= SPLIT and uniform(self.rng) < (RESPLITS if summed >= 0 else 0):
@@ -314,7 +338,8 @@ cdef class Chain(Within):
             if not self.allows(self.k + (n if up else -n)) or (kind >= SPLIT and self.k + up < 2):
                 pass
             elif kind >= SPLIT:
-                gain[0] = self.split(summed) if up else self.merge(summed)
+                peak = draw_roles(self.priors.each + self.m, self.d, summed, self.rng)
+                gain[0] = self.split(summed, peak) if up else self.merge(summed, peak)
             else:  # nested models grow at the end
                 gain[0] = self.birth_or_death(up, n, self.ordered and uniform(self.rng) < 0.7)
             self.rising[kind] = up if gain[0] else not up

@@ -1,4 +1,4 @@
-"""What the moves look up: the priors' tables, and the learned mixtures."""
+"""What the moves look up: the priors' tables, the learned mixtures, and a peak's split."""
 cimport cython
 
 from ggs._core cimport bitgen_t
@@ -38,3 +38,22 @@ cdef class Mixture:
     # log(mixture / prior) at z. Leaves the clusters' shares of z, times `total`, in `terms`.
     cdef double log_ratio(self, const double *z) noexcept nogil
     cdef void draw(self, Py_ssize_t cluster, double *z, bitgen_t *rng) noexcept nogil
+
+
+# The columns that a split reads as a peak's; -1 if it does not. Its area is size * width**power.
+cdef struct Peak:
+    Py_ssize_t size, place, width, power
+
+
+# A guess at those columns, whatever the state. Sometimes, or if they cannot be so, none.
+cdef Peak draw_roles(
+    const Prior *priors, Py_ssize_t d, Py_ssize_t size, bitgen_t *rng) noexcept nogil
+
+# Two peaks with the area, mean and variance of one (Richardson and Green 1997). `share` is b's.
+cdef void split_peak(
+    Peak peak, const double *whole, double share, double *a, double *b, bitgen_t *rng
+) noexcept nogil
+
+# The inverse. Returns the log of the split's Jacobian over the density of its random numbers.
+cdef double merge_peaks(
+    Peak peak, const double *a, const double *b, double *whole, double *share) noexcept nogil

@@ -1,10 +1,12 @@
 cimport cython
-from libc.math cimport INFINITY, M_PI, exp, fabs, floor, isnan, log
+from libc.math cimport INFINITY, M_PI, exp, fabs, floor, isnan, log, sqrt
 from libc.stdlib cimport free, malloc
 
-from ggs._core cimport bitgen_t, normal
+from ggs._core cimport below, bitgen_t, normal, uniform
 
 import numpy as np
+
+cdef double UNEVEN = 0.25  # the spread of the log of the ratio of the widths in a split
 
 # A guide holds the cell of each of these evenly spaced scores, which shortens the search.
 cdef enum:
@@ -120,3 +122,47 @@ cdef class Mixture:
             step = normal(rng)
             for i in range(self.d):
                 z[i] += step * self.axes[cluster, j, i]
+
+
+cdef Peak draw_roles(
+    const Prior *priors, Py_ssize_t d, Py_ssize_t size, bitgen_t *rng
+) noexcept nogil:
+    cdef Peak none = Peak(-1, -1, -1, 0)
+    if size < 0 or d < 3 or below(rng, 3) == 0:
+        return none
+    cdef Py_ssize_t i = below(rng, d - 1), j = (i + 1 + below(rng, d - 2)) % (d - 1)
+    cdef Py_ssize_t place = i + (i >= size), width = j + (j >= size)
+    if priors[place].discrete or priors[width].discrete:
+        return none
+    if not (priors[size].x[0] > 0 and priors[width].x[0] > 0):
+        return none
+    return Peak(size, place, width, below(rng, 2))
+
+
+cdef void split_peak(
+    Peak peak, const double *whole, double share, double *a, double *b, bitgen_t *rng
+) noexcept nogil:
+    cdef double width = whole[peak.width], apart = 2 * uniform(rng) - 1
+    cdef double ratio = exp(UNEVEN * normal(rng)), gap = apart * width / sqrt(share * (1 - share))
+    a[peak.place] = whole[peak.place] - share * gap
+    b[peak.place] = a[peak.place] + gap
+    a[peak.width] = width * sqrt((1 - apart * apart) / (1 - share + share * ratio * ratio))
+    b[peak.width] = a[peak.width] * ratio
+    a[peak.size] = (1 - share) * whole[peak.size] * (width / a[peak.width] if peak.power else 1)
+    b[peak.size] = share * whole[peak.size] * (width / b[peak.width] if peak.power else 1)
+
+
+cdef double merge_peaks(
+    Peak peak, const double *a, const double *b, double *whole, double *share
+) noexcept nogil:
+    cdef double one = a[peak.width], other = b[peak.width], gap = b[peak.place] - a[peak.place]
+    cdef double second = b[peak.size] * (other if peak.power else 1)
+    cdef double area = a[peak.size] * (one if peak.power else 1) + second, s = second / area
+    cdef double within = (1 - s) * one * one + s * other * other
+    cdef double width = sqrt(within + s * (1 - s) * gap * gap)
+    cdef double uneven = log(other / one) / UNEVEN
+    whole[peak.size] = area / (width if peak.power else 1)
+    whole[peak.place], whole[peak.width], share[0] = a[peak.place] + s * gap, width, s
+    cdef double jacobian = area * (width if peak.power else one * other) / sqrt(s * (1 - s))
+    jacobian *= width * width / within
+    return log(jacobian * 2 * UNEVEN * sqrt(2 * M_PI)) + 0.5 * uneven * uneven

@@ -308,8 +308,8 @@ def test_chains_that_never_agree_on_the_count():
     def no_way_across(components, shared):
         return -math.inf if 0 < len(components) < 5 else 0.0
 
+    count = stats.rv_discrete(values=(range(6), [0.5, *[1e-9] * 4, 0.5 - 4e-9]))
     with pytest.raises(ggs.ConvergenceError, match="count") as caught:
-        count = stats.rv_discrete(values=(range(6), [0.5, *[1e-9] * 4, 0.5 - 4e-9]))
         ggs.sample_components(
             no_way_across, UNIT, count, chains=8, warmup=100, max_draws=200, rng=0
         )

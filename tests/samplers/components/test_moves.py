@@ -58,7 +58,7 @@ def errors(kernel, state, move):
     weights[[Move.BIRTH, Move.REDRAW]] = 0.05
     weights[move] += 0.9
     state.update(weights=weights, moves=20, scales=state["scales"] / 5)
-    columns = kernel.advance(state, np.random.default_rng(move), 20_000, 1)
+    columns = kernel.advance(state, np.random.default_rng([1, move]), 20_000, 1)
     count, (a, b, _) = columns["count"], columns["_components"].T
     draw = np.repeat(np.arange(len(count)), count)
     first = np.diff(draw, prepend=-1) > 0
@@ -114,3 +114,22 @@ def test_the_plain_r_step_keeps_it_too_but_jumps_less(tuned):
 def test_the_check_sees_a_weight_that_is_a_tenth_off(tuned):
     wrong = ComponentKernel(tilt, **MODEL | {"count": stats.poisson(6.6)})
     assert errors(wrong, tuned[1], Move.SPLIT + 1)["count"] > 4
+
+
+def test_the_split_of_a_peak_keeps_the_prior():
+    component = {
+        "size": stats.gamma(2),
+        "place": stats.norm(1, 3),
+        "width": stats.lognorm(0.4, scale=2),
+        "other": stats.expon(),
+    }
+    kernel = ComponentKernel(numba.njit(lambda rows, _: 0.0), component, stats.poisson(2, 1), {})
+    state = kernel.start(None, rng := np.random.default_rng(0))
+    weights = np.zeros(len(state["weights"]))
+    weights[[Move.REDRAW, Move.SPLIT + 1]] = 0.1, 0.9  # so only splits and merges change the count
+    state.update(weights=weights, moves=40)
+    columns = kernel.advance(state, rng, 40_000, 1)
+    means = {"count": 3} | {f"sum({name})": 3 * prior.mean() for name, prior in component.items()}
+    for name, mean in means.items():
+        found = ggs.Estimate.of(columns[name][None])
+        assert abs(found.value - mean) < 4 * found.mcse < 0.05 * mean, name
