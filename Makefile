@@ -4,22 +4,27 @@ VENV ?= .venv
 BIN = $(abspath $(VENV))/bin
 INSTALL = $(BIN)/python -m pip install --quiet
 BUILD = $(BIN)/python setup.py --quiet build_ext --inplace
+COMPILED = $(shell find ggs -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 SAVED = $(wildcard .benchmarks/*/*.json)
 
 .PHONY: build demo test lint bench figures wheel test-wheel test-oldest test-checked test-asan clean
 
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(INSTALL) 'pip>=24' 'setuptools>=77' 'Cython>=3.1' 'numpy>=2'
+	$(INSTALL) 'setuptools>=77' 'Cython>=3.1' 'numpy>=2'
 	$(INSTALL) --no-build-isolation --editable .
-	touch $@
+	touch $@ $(VENV)/.built
 
-$(VENV)/.extra-%: $(VENV)/.base
-	$(INSTALL) --no-build-isolation --editable '.[$*]'
-	touch $@
-
-build: $(VENV)/.base
+$(VENV)/.built: $(COMPILED) setup.py | $(VENV)/.base
 	$(BUILD)
+	touch $@
+
+# ggs itself is installed by now, so this adds only the packages of an extra.
+$(VENV)/.extra-%: $(VENV)/.base
+	$(INSTALL) 'ggs[$*]'
+	touch $@
+
+build: $(VENV)/.base $(VENV)/.built
 
 demo: build
 	$(BIN)/ggs demo
@@ -30,11 +35,11 @@ test: $(VENV)/.extra-test build
 lint: $(VENV)/.extra-lint build
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint ggs
+	PATH="$(BIN):$$PATH" cython-lint ggs
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml \
 		--allowlist .ci/stubtest-allowlist \
-		$(subst /,.,$(basename $(shell find ggs -name '*.pyx')))
+		$(subst /,.,$(basename $(filter %.pyx,$(COMPILED))))
 
 bench: $(VENV)/.extra-bench build
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q bench \

@@ -49,7 +49,7 @@ class Record:
     chains: list[Chain]
     windows: int = 0  # of warm-up, finished
     target: int = 0  # draws a chain at which the run next stops to decide
-    goal: list[float | None] = field(default_factory=list)  # the options that led to the target
+    goal: list[float | None] = field(default_factory=list)  # draws=, ess= and max_draws=
 
     def copy(self) -> Record:
         chains = [
@@ -58,10 +58,11 @@ class Record:
         ]
         return replace(self, chains=chains)
 
-    def trace(self, source: Source | None) -> Trace:
+    def trace(self, source: Source | None, most: int | None = None) -> Trace:
         """The draws that every chain has made, gathered when first used, since Ctrl-C waits."""
         chains = list(self.chains)
         draws = min(chain.draws for chain in chains)
+        draws = min(draws, most or draws)
 
         def gather() -> tuple[Any, ...]:
             columns: Columns = {"log_density": np.empty((len(chains), 0))}

@@ -115,7 +115,9 @@ class _Run:
         record = self.record
         if self.last_window and not all(chain.draws for chain in record.chains):
             record = self.last_window
-        return record.trace(_Source(self.job, self.options, record) if sound else None)
+        source = _Source(self.job, self.options, record) if sound else None
+        # A checkpoint may hold more than draws= asks for.
+        return record.trace(source, None if record.header.warming else self.options.draws)
 
     def waiting(self) -> list[int]:
         """The idle chains that are short of the target, the shortest first."""

@@ -124,11 +124,6 @@ def aim(record: Record, options: Options) -> Record:
     target = record.target
     if goal != record.goal and not record.header.warming:
         target = max(chain.draws for chain in record.chains)
-        if options.draws is not None and target > options.draws:
-            raise ValueError(
-                f"the run already has {target:,} draws, more than draws={options.draws}; "
-                "ask for at least as many"
-            )
     header = replace(record.header, ess=float(min(options.wanted_ess, _TRUSTED_ESS)))
     return replace(record, header=header, goal=goal, target=target)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self, Unpack
@@ -102,6 +103,7 @@ class Trace:
         self.warmup = header.warmup
         self._header = header
         self._source = source
+        self._columns, self._seal = columns, _checksum(columns)
         self._diagnostics: dict[str, diagnostics.Diagnosis] | None = None
 
     @classmethod
@@ -234,6 +236,8 @@ class Trace:
                 "this trace has lost its run, by pickling or by an error in mid-step; "
                 "trace.save and checkpoint= keep it"
             )
+        if _checksum(self._columns) != self._seal:  # the run shares their memory
+            raise ValueError("this trace's draws were changed in place; change a copy instead")
         return self._source
 
     def extend(self, **options: Unpack[RunOptions]) -> Self:
@@ -248,6 +252,10 @@ class Trace:
 
 
 Trace.kinds["Trace"] = Trace
+
+
+def _checksum(columns: Columns) -> list[int]:
+    return [zlib.crc32(one.data) for one in columns.values() if one.dtype != object]
 
 
 def listing(phrases: Sequence[str], most: int = 6) -> str:

@@ -83,6 +83,19 @@ def test_a_finished_run_is_returned_or_continued(path):
     assert_same(first.extend(draws=6000), ggs.load(path))
 
 
+def test_a_script_that_extends_its_run_can_be_run_again(path):
+    for _ in range(2):
+        first = run(draws=100, checkpoint=path)
+        np.testing.assert_array_equal(first.draws, run(draws=100).draws)
+        assert_same(first.extend(draws=200), run(draws=200))
+
+
+def test_a_shorter_call_loses_nothing(path):
+    longer = run(draws=200, checkpoint=path)
+    assert run(draws=100, checkpoint=path).draws.shape[1] == 100
+    assert_same(ggs.load(path), longer)
+
+
 def test_save_and_load(path):
     trace = run(draws=100)
     trace.save(path)

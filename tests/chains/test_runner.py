@@ -122,10 +122,12 @@ def test_extending_is_running_longer():
     longer = short.extend(ess=3000)
     assert min(row.ess for row in longer.summary().values()) >= 3000
     np.testing.assert_array_equal(longer.draws[:, :50], short.draws)
-    with pytest.raises(ValueError, match="already has 50 draws"):
-        short.extend(draws=10)
+    np.testing.assert_array_equal(short.extend(draws=10).draws, short.draws[:, :10])
     with pytest.raises(TypeError, match="cannot change its chains"):
         short.extend(chains=2)
+    longer.draws[..., 0] *= 2
+    with pytest.raises(ValueError, match="changed in place"):
+        longer.extend(ess=4000)
 
 
 @pytest.mark.parametrize("wrap", [lambda function: function, numba.njit])
