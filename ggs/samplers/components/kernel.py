@@ -195,7 +195,7 @@ class ComponentKernel(Kernel):
         target, m = self.density.target(self.layout), self.layout.m
         prior = self.count_prior
         if state["crowd"]:
-            prior = tuning.crowded(prior, state["crowd"])
+            prior, thin = tuning.crowded(prior, state["crowd"]), 2 * thin
         chain = Chain(target, self.layout, self.tables, prior, state, self.max_s)
         counts, values, heads, rows = chain.run(rng, draws, thin)
         log_density = values + self.count_prior[counts]
