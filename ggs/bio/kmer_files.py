@@ -24,6 +24,7 @@ _GAP = "\t ,;|\"'\xa0\u200b\ufeff"
 _ROW = re.compile(
     rf"^[{_GAP}]*+(?:([ACGTUacgtu]++)(?:[{_GAP}]++(\d{{1,12}}+)(?:\.0++)?)?[{_GAP}]*+|(.*))$", re.M
 )
+_COUNT_FIRST = re.compile(rf"^[{_GAP}]*+(\d++)[{_GAP}]++([ACGTUacgtu]++)[{_GAP}]*+$", re.M)
 _JELLYFISH = re.compile(r"^ *+> *+(\d++)[ \t]*+(\n\s*+)(\S++)", re.M)
 
 
@@ -64,7 +65,7 @@ def read_spectrum(source: SpectrumSource) -> Spectrum:
 
 
 def _blocks(text: TextIO) -> Iterator[str]:
-    """Whole lines, with a jellyfish record turned into a row and a blank line."""
+    """Whole lines, with each count, as in jellyfish's FASTA or from `uniq -c`, after its k-mer."""
     while block := text.read(_BLOCK):
         block += text.readline(_BLOCK)
         if "\0" in block:
@@ -78,7 +79,7 @@ def _blocks(text: TextIO) -> Iterator[str]:
                 if len(block) > 3 * _BLOCK:
                     break
             block = _JELLYFISH.sub(r"\3 \1\2", block)
-        yield block.removesuffix("\n")
+        yield _COUNT_FIRST.sub(r"\2 \1", block).removesuffix("\n")
 
 
 def _parse(text: TextIO) -> Spectrum:

@@ -17,6 +17,7 @@ from ggs.bio.resequencing.model import Model
 from ggs.bio.resequencing.reference import read_reference
 from ggs.bio.resequencing.result import Resequenced
 from ggs.bio.resequencing.sampler import Resequencer, frequency
+from ggs.bio.resequencing.unaligned import undecided
 from ggs.bio.sequences import Source
 from ggs.chains.kernel import State
 from ggs.chains.options import Options, RunOptions, whole_number
@@ -80,9 +81,10 @@ def resequence(
     letters, blocks = summits[best][0], trace.states[best]["blocks"]
     confidence = sum(_agreement(state, letters, blocks) for state in trace.states) / len(summits)
     confidence *= survival(graph, letters, facing, blocks)
+    ceiling = np.where(undecided(letters, blocks, graph.k, graph.canonical), 0.5, 1)
     return Resequenced(
         known.alphabet.decode(letters),
-        np.clip(confidence, 0, 1),
+        np.clip(confidence, 0, ceiling),
         strand,
         trace,
         _reference=known,

@@ -25,6 +25,7 @@ from ggs.bio.resequencing.model import (
     sequence_planes,
     template_planes,
 )
+from ggs.bio.resequencing.unaligned import is_closed
 from ggs.chains import diagnostics
 from ggs.chains.kernel import Kernel, State, Warmup
 from ggs.chains.trace import Columns, Trace
@@ -87,6 +88,10 @@ class Resequencer(Kernel):
                 f"the reference is unrelated to the spectrum: no sequence with these {k}-mers was "
                 f"found to resemble it. If it is related, k = {k} is too small to tell."
             )
+        if is_closed(letters, k) and len(blocks) and (lead := blocks[0, 0] - blocks[0, 1]) > 0:
+            # A circle can be opened anywhere, so open it where the reference begins.
+            letters = np.resize(np.roll(letters[: 1 - k], -lead), length)
+            blocks = self.aligner.align(letters)
         template = align.template(self.reference, blocks, length)
         if not self.guided:
             letters = _random_start(letters, k, rng)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -74,7 +75,14 @@ def vcf_lines(
     name: str, length: int, variants: list[Variant], strand: str, certain: float
 ) -> Iterator[str]:
     yield "##fileformat=VCFv4.2\n##source=ggs\n"
-    yield f"##contig=<ID={name},length={length}>\n"
+    # `samtools faidx` names a region so, and bcftools then looks for it in genome coordinates.
+    region = re.fullmatch(r"(.+):([1-9]\d{0,17})-(\d{1,18})", name)
+    if region and int(region[3]) - int(region[2]) + 1 == length:
+        name, first = region[1], int(region[2])
+        yield f"##contig=<ID={name}>\n"
+    else:
+        first = 1
+        yield f"##contig=<ID={name},length={length}>\n"
     if strand == "-":
         yield "##strand=reverse: these records give the reverse complement of the sequence\n"
     yield f'##FILTER=<ID=Uncertain,Description="Posterior probability below {certain}">\n'
@@ -83,5 +91,5 @@ def vcf_lines(
     for position, ref, alt, confidence in variants:
         quality = min(abs(10 * math.log10(max(1 - confidence, 1e-9))), _MAX_QUALITY)
         verdict = "PASS" if confidence >= certain else "Uncertain"
-        fields = name, position + 1, ".", ref, alt, round(quality), verdict, f"PP={confidence:.4g}"
-        yield "\t".join(map(str, fields)) + "\n"
+        fields = name, first + position, ".", ref, alt, round(quality), verdict
+        yield "\t".join(map(str, fields)) + f"\tPP={confidence:.4g}\n"

@@ -113,6 +113,55 @@ def test_runs_that_could_trade_letters_are_uncertain(form):
     assert len(result.uncertain) < 90
 
 
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("origin", [0, 1000])
+def test_a_circle_begins_where_the_reference_does(form, origin):
+    kmers = dump(T[origin:] + T[: origin + 20], 21, form)
+    result = ggs.resequence(R, kmers, rng=0, draws=20)
+    assert result.sequence == T + T[:20]
+    assert result.uncertain.tolist() == list(range(3000, 3020))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_loop_that_either_insertion_could_hold_is_uncertain(seed):
+    word, loop = NOVEL[:20], NOVEL[20:120]
+    one = NOVEL[120:180] + word + loop + word + NOVEL[180:240]
+    other = NOVEL[240:300] + word + NOVEL[300:360]
+    target = T[:1000] + one + T[1000:2000] + other + T[2000:]
+    # One chain, so that no disagreement between starts can show the doubt by luck.
+    result = ggs.resequence(R, dump(target, 21), rng=seed, chains=1, draws=20)
+    at = result.sequence.index(loop)
+    assert result.confidence[at : at + 100].max() <= 0.5
+    for sure in (T[:1000], NOVEL[120:180], T[1010:1990], NOVEL[240:300], T[2010:]):
+        at = result.sequence.index(sure)
+        assert result.confidence[at : at + len(sure)].min() > 0.99
+
+
+def test_an_inversion_that_could_be_undone_leaves_its_gaps_uncertain():
+    word = NOVEL[:20]
+    inverted = reverse_complement(T[1000:2000])
+    inverted = word + inverted[:800] + reverse_complement(word) + inverted[800:]
+    target = T[:1000] + inverted + T[2000:]
+    result = ggs.resequence(R, dump(target, 21, "canonical"), rng=0, draws=20)
+    assert result.sequence != target  # nearer to the reference, with the same k-mers
+    gaps = [one for one in result.variants if abs(len(one.ref) - len(one.alt)) > 100]
+    assert [one.confidence for one in gaps] == [0.5, 0.5]
+
+
+def test_counts_may_come_first():
+    rows = [f"{count:7} {kmer}" for kmer, count in dump(T, 6).items()]
+    assert dict(ggs.read_spectrum(rows)) == dump(T, 6)
+
+
+@pytest.mark.parametrize(
+    ("name", "contig", "first"), [("c:101-3100", "c", 101), ("c:100-3100", "c:100-3100", 1)]
+)
+def test_a_samtools_region_gives_a_vcf_in_genome_coordinates(name, contig, first):
+    result = ggs.resequence({name: R}, dump(T, 21), rng=0, draws=4)
+    records = [line.split("\t")[:2] for line in result.vcf_lines() if line[0] != "#"]
+    assert records == [[contig, str(first + at)] for at in range(3000) if R[at] != T[at]]
+
+
 def test_chains_that_disagree_are_never_confident():
     genes = datasets.brca1()
     kmers = ggs.spectrum(genes["chimpanzee"], 9)

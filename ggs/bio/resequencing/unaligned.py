@@ -1,0 +1,97 @@
+"""The doubt in long gaps, where the reference has nothing to say about the order of the k-mers.
+
+The chains keep each gap's length, so they never move a loop from one insertion to another. A move
+whose cuts all lie in long gaps breaks no aligned run, and the reference cannot rule it out.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ggs.bio import kmers
+from ggs.bio.alphabet import DNA, Codes
+from ggs.bio.resequencing.align import Blocks
+
+_LONG = 30  # letters; shorter gaps are weighed by `gaps.survival`
+_SLACK = 8  # letters by which chance may carry an alignment past a junction
+
+
+def is_closed(letters: Codes, k: int) -> bool:
+    """Whether the sequence ends as it begins, so that its k-mers are those of a circle."""
+    return len(letters) > k and np.array_equal(letters[: k - 1], letters[1 - k :])
+
+
+def undecided(letters: Codes, blocks: Blocks, k: int, canonical: bool) -> NDArray[np.bool_]:
+    """The letters in and beside long gaps that lie between the cuts of such moves."""
+    length = len(letters)
+    changed = np.zeros(length, bool)
+    begins, ends = np.r_[0, blocks[:, 0] + blocks[:, 2]], np.r_[blocks[:, 0], length]
+    if is_closed(letters, k):  # what overhangs one end could as well overhang the other
+        changed[: ends[0]] = changed[begins[-1] :] = True
+    long = ends - begins >= _LONG
+    long[1:-1] |= np.diff(blocks[:, 1]) - blocks[:-1, 2] >= _LONG
+    if not long.any():
+        return changed
+    begins, ends = begins[long], ends[long]
+    gap, edge = np.full(length, -1, np.int32), np.zeros(length, bool)
+    for index, (begin, end) in enumerate(zip(begins, ends, strict=True)):
+        gap[max(begin - k - _SLACK, 0) : end + _SLACK] = index
+        for side in {begin, end} - {0, length}:
+            edge[max(side - k - _SLACK, 0) : side + _SLACK] = True
+    words = kmers.words_of(letters, k - 1)[0]
+    places = np.flatnonzero(gap[: len(words)] >= 0)
+    words = words[places]
+    moves = list(_transpositions(letters, k, places, words))
+    if canonical:
+        # Between two gaps, an inversion is likely only if the alignment stops at one of its ends.
+        moves += [
+            (a, d)
+            for a, d in _inversions(letters, k, places, words)
+            if gap[a] == gap[d] or edge[a] or edge[d]
+        ]
+    cuts = np.array([cut for move in moves for cut in move], int)
+    for index in np.unique(gap[cuts]):
+        inside = cuts[gap[cuts] == index] + k - 1
+        # The letters on either side of a gap count, so that a deletion shows its doubt too.
+        first = np.clip(inside.min(), begins[index], ends[index])
+        last = np.clip(inside.max(), begins[index], ends[index])
+        changed[max(first - 1, 0) : last + 1] = True
+    return changed
+
+
+def _transpositions(
+    letters: Codes, k: int, places: NDArray[np.intp], words: kmers.Words
+) -> Iterator[tuple[int, ...]]:
+    """For each place that is the c of a transposition which changes something, one such move."""
+    _, index, copies = np.unique(words, return_inverse=True, return_counts=True)
+    repeated = copies[index] > 1
+    marks = list(zip(places[repeated].tolist(), index[repeated].tolist(), strict=True))
+    last = {word: at for at, word in marks}
+    first: dict[int, dict[int, int]] = defaultdict(dict)  # of each word, by the letter after it
+    pending: list[tuple[int, int]] = []  # places whose word comes again, and where it last does
+    for c, word in marks:
+        pending.append((c, last[word]))
+        while pending and pending[-1][1] <= c:
+            pending.pop()
+        if pending:
+            (b, d), onward = pending[-1], int(letters[c + k - 1])
+            a = min((at for letter, at in first[word].items() if letter != onward), default=b)
+            first[word].setdefault(onward, c)
+            if a < b:
+                yield a, b, c, d
+
+
+def _inversions(
+    letters: Codes, k: int, places: NDArray[np.intp], words: kmers.Words
+) -> Iterator[tuple[int, int]]:
+    """Pairs of places that hold a word and its reverse complement, with no palindrome between."""
+    table, first = np.unique(words, return_index=True)
+    found = kmers.find(table, kmers.reverse_complement(words, k - 1))
+    for a, d in zip(places[first[found[found >= 0]]], places[found >= 0], strict=True):
+        head, tail = letters[a : d + k - 1][:1000], letters[a : d + k - 1][-1000:]
+        if a < d and not np.array_equal(head, DNA.reverse_complement(tail)):
+            yield int(a), int(d)
