@@ -80,7 +80,7 @@ def _fit(points: Vector, leaders: list[int], prune: bool = False) -> Bend:
         to_scales, log_scale = np.linalg.pinv(known), np.zeros(count)
         for rounds_left in reversed(range(4)):
             weights = np.exp(-2 * (log_scale - log_scale.mean()))
-            funnel = not rounds_left and np.ptp(log_scale) > 3
+            funnel = not rounds_left and float(np.ptp(log_scale)) > 3
             slopes = _regress(terms, y[:, i + 1], weights, prune and funnel)
             # For a standard normal the mean of log |r| is -0.635.
             scales = to_scales @ (np.log(np.abs(y[:, i + 1] - terms @ slopes) + 1e-12) + 0.635)
