@@ -17,6 +17,7 @@ from ggs.cli.options import (
     output_folder_option,
     run_options,
 )
+from ggs.cli.outputs import keep_inputs
 
 
 def _width(_: click.Context, __: click.Parameter, text: str) -> tuple[int, int]:
@@ -56,11 +57,19 @@ def command(sequences: Path, output: Path, **options: Any) -> None:
     SEQUENCES is FASTA, FASTQ or one sequence a line, gzipped or not, or - for standard input.
     Writes motifs.meme, sites.bed and report.html.
     """
-    with replacing_all(*(output / name for name in Motifs.FILES)) as paths:
+    files = [output / name for name in Motifs.FILES]
+    keep_inputs(
+        [path for path in (sequences, options["control"], options["checkpoint"]) if path], files
+    )
+    with replacing_all(*files) as paths:
         motifs = find_motifs(sequences, **given(options))
         for path, text in zip(paths, motifs.texts(), strict=True):
             path.write_text(text, encoding="utf-8")
     if skipped := motifs.survey.skipped:
         total = len(motifs.survey.sequences)
         click.echo(f"Skipped {skipped:,} of {total:,} records as too short for a motif.", err=True)
+    if repeats := motifs.survey.passed_over:
+        click.echo(
+            f"Passed over as repeats, or as too wide for --width: {', '.join(repeats)}", err=True
+        )
     click.echo(str(motifs))

@@ -179,3 +179,22 @@ def test_a_bad_width(run):
 
 def test_the_demo_finds_the_ribosome_binding_site():
     assert "binding site, AGGAGG" in CliRunner().invoke(main, ["demo", "motifs"]).stdout
+
+
+@pytest.mark.parametrize("role", ["sequences", "control"])
+def test_an_input_is_not_overwritten(tmp_path, role):
+    other, kept = tmp_path / "other.fa", tmp_path / "sites.bed"
+    for path in (other, kept):
+        path.write_text(fasta())
+    inputs = [kept] if role == "sequences" else [other, "--control", kept]
+    result = CliRunner().invoke(main, ["motifs", *map(str, inputs), "-o", str(tmp_path)])
+    assert result.exit_code == 1
+    assert "is an input" in result.stderr
+    assert kept.read_text() == fasta()
+
+
+def test_what_is_passed_over_is_named(run):
+    rng = np.random.default_rng(1)
+    result = run(fasta(sequences=plant(rng, random_dna(rng, 20), "A" * 10)[0]))
+    assert re.search("Passed over.*(A{8}|T{8})", result.stderr)
+    assert "Passed over" in (result.folder / "report.html").read_text()

@@ -54,6 +54,11 @@ class Background:
         local = _adjust(markov, counts, effects) if size == 4 else markov
         return cls(frequencies, np.broadcast_to(markov, local.shape), local)
 
+    def independent(self) -> Background:
+        """The same letters, whatever their context."""
+        table = np.broadcast_to(self.frequencies, self.local.shape)
+        return Background(self.frequencies, table, table)
+
     def costs(self, codes: Codes, contexts: Contexts) -> NDArray[np.uint32]:
         """The running sum of -log2 of each letter's probability, in the scan's fixed point."""
         size = len(self.frequencies)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ggs.bio.motifs import _background
 from ggs.bio.motifs._sites import Alignment
 from ggs.bio.motifs.model import Floats, Model
 from ggs.bio.motifs.results import Site, Survey
@@ -78,6 +79,17 @@ def sample_sites(
     drawn = chain.sites
     erased = [starts[called], drawn[drawn >= 0] >> 1, np.flatnonzero(tally.sum(0) > 0.3)]
     return pwm, sites, covering(np.concatenate(erased), width, len(either))
+
+
+def is_tandem(pwm: Floats, both_strands: bool) -> bool:
+    """Whether the motif is a microsatellite or poly-A, whose impure copies escaped the mask."""
+    size = pwm.shape[1]
+    consensus = np.where(pwm.max(1) > 0.6, pwm.argmax(1), size).astype(np.uint8)
+    marks = np.zeros_like(consensus)
+    _background.mark_tandems(consensus, size, 12, 10, marks)
+    if both_strands:  # on one strand, runs of a letter are what many proteins bind in RNA
+        _background.mark_tandems(consensus, size, 1, 7, marks)
+    return bool(marks.sum() > 0.75 * np.count_nonzero(consensus < size))
 
 
 def covering(starts: NDArray[Any], width: int, length: int) -> NDArray[np.bool_]:

@@ -74,9 +74,10 @@ class Text:
         )
         k = min(12, int(26 / bits))
         _background.mark_copies(self.codes, self.bounds, self.size, both_strands, k, least, marks)
-        # A very short sequence may have no word by which its copies are found.
+        # A very short sequence may have no word by which its copies are found. Under 20 bits,
+        # copies come of chance and a motif, and are its evidence.
         seen = set()
-        for index in np.flatnonzero(self.lengths < 40):
+        for index in np.flatnonzero((self.lengths < 40) & (self.lengths * bits >= 20)):
             where = slice(self.bounds[index], self.bounds[index + 1] - 1)
             key = self.codes[where].tobytes()
             if both_strands:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import numbers
+import re
 import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import replace
-from functools import partial
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +23,8 @@ from ggs.bio.motifs.search import Run
 from ggs.bio.sequences import Source
 from ggs.chains.options import Options, RunOptions, whole_number
 from ggs.chains.pool import spread
+from ggs.chains.progress import Progress
+from ggs.errors import CheckpointError
 
 MAX_MOTIFS = 100
 SEARCH_LETTERS = 200_000  # beyond this, the search is of a sample
@@ -31,6 +35,7 @@ _FEW_LETTERS = 20_000  # with more, the controls' exact level hardly matters
 _SPARE_ROUNDS = 5  # for motifs that turn out to be repeats, or as common in the user's control
 _CLEAR = 3  # a log Bayes factor that is significant by itself
 _SURE = 30  # and one that is beyond doubt
+_CROWDED = 1 / 3  # the share of letters in sites at which the background is largely the motif
 _PIECE = {"oops": 0, "zoops": 100, "anr": 40}
 
 
@@ -77,7 +82,7 @@ def find_motifs(
     Returns
     -------
     Motifs
-        A list, the most significant first, and empty if nothing is.
+        A list, the most prominent first, and empty if nothing is.
     """
     n_motifs = whole_number("n_motifs", n_motifs, most=MAX_MOTIFS)
     if max_evalue is not None and not (isinstance(max_evalue, numbers.Real) and max_evalue > 0):
@@ -110,8 +115,8 @@ def find_motifs(
     )
     columns = column_prior(corpus, read.alphabet, both)
     rules = Model(corpus, columns, both, least, most, model == "oops", _PIECE[model])
-    # A checkpoint resumes only if the search comes out the same.
-    rng = np.random.default_rng(0 if checked.rng is None and checked.checkpoint else checked.rng)
+    seed, label = _seed(checked)
+    rng = np.random.default_rng(seed)
     finder = _Finder(rules, checked, rng)
     whole = replace(Corpus.over(text, corpus.background), silent=repeats.view(np.uint8))
 
@@ -125,23 +130,29 @@ def find_motifs(
             survey.rejected = [run.scores for run in runs]
             break
         if read.alphabet.is_nucleic and search.is_repeat(rules, text.codes, best):
+            survey.passed_over.append(read.alphabet.decode(best.counts.argmax(1)))
             finder.erase(calls.covering(best.starts - 2 * most, 5 * most, len(text.codes)))
             continue
         if against is not None:
             pwm = columns.mean(best.counts)
             log_p = significance.log_enrichment(finder.model, against, pwm, rng)
             log_evalue = max(log_evalue, log_p + np.log(rounds))
+        share = len(best.starts) * len(best.counts) / finder.text.letters
+        if crowded := best.score > _CLEAR and share > _CROWDED:
+            best = finder.untangle(best)
         # The background has learned some of a strong motif, and would hide its weaker parts.
         drawn = calls.covering(best.starts, len(best.counts), len(text.codes))
         rest = finder.text.masked(drawn)
-        background = rest.refit() if best.score > _SURE else whole.background
+        background = rest.refit() if crowded or best.score > _SURE else whole.background
         final = replace(rules, corpus=replace(whole, background=background))
         best = search.frame(final, best, rng)
         pwm, sites, covered = calls.sample_sites(
-            final, best, survey, f"motif {number}", {**options, "rng": rng}
+            final, best, survey, f"motif {number}{label}", {**options, "rng": rng}
         )
-        if sites and log_evalue <= threshold:
-            log10, scores = log_evalue / np.log(10), [run.scores for run in runs]
+        if read.alphabet.is_nucleic and calls.is_tandem(pwm, both):
+            survey.passed_over.append(read.alphabet.decode(pwm.argmax(1)))
+        elif sites and log_evalue <= threshold:
+            log10, scores = float(log_evalue / np.log(10)), [run.scores for run in runs]
             motif = Motif(pwm, read.alphabet, log10, best.mirrored, sites, best.score, scores)
             found.append((max(best.prominence, 0), motif))
         if len(found) == n_motifs:
@@ -154,16 +165,59 @@ def find_motifs(
     return Motifs((motif for _, motif in found), survey)
 
 
+def _seed(options: Options) -> tuple[Any, str]:
+    """The seed, and what to add to the names of runs so that a checkpoint remembers it.
+
+    A checkpoint resumes only if the search comes out the same.
+    """
+    if options.rng is not None or options.checkpoint is None:
+        return options.rng, ""
+    from ggs.chains.checkpoint import Checkpoint
+
+    with closing(Checkpoint(options.checkpoint)) as file:
+        names = file.names()
+    if not names:
+        seed = int(np.random.default_rng().integers(2**32))
+    elif match := re.fullmatch(r"motif \d+, seed (\d+)", names[0]):
+        seed = int(match[1])
+    else:
+        raise CheckpointError(
+            f"{options.checkpoint} holds another run; give the seed that made it, or a new file"
+        )
+    return seed, f", seed {seed}"
+
+
 class _Finder:
     """Searches what is left of a corpus, and tests what it finds against shuffled controls."""
 
+    progress: Progress
+
     def __init__(self, model: Model, options: Options, rng: np.random.Generator) -> None:
-        self.spread = partial(spread, workers=options.workers, executor=options.executor)
-        self.rng = rng
+        self.options, self.rng = options, rng
         self.rules, self.text = model, model.corpus
         self.controls: list[Run] = []
         # What is left, the sample of it last searched, and the one behind the controls.
         self.model = self.searched = self.shuffled = model
+
+    def spread(
+        self, function: Callable[[Model, Any], Any], model: Model, items: Iterable[Any]
+    ) -> Iterator[Any]:
+        tasks, label = list(items), "controls" if function is _control else "search"
+        self.progress.show(label, 0, len(tasks))
+        results = spread(function, model, tasks, self.options.workers, self.options.executor)
+        for done, result in enumerate(results, 1):
+            self.progress.show(label, done, len(tasks))
+            yield result
+
+    def untangle(self, run: Run) -> Run:
+        """Redraw a motif that fills so much of the text that its contexts are the background's."""
+        corpus = replace(self.text, background=self.text.background.independent())
+        redrawn = search.Climber(replace(self.rules, corpus=corpus), run.piece, self.rng).carry(
+            run, 18
+        )
+        if len(redrawn.starts) < 2:
+            return run
+        return replace(redrawn, score=run.score, prominence=run.prominence)
 
     def erase(self, covered: NDArray[np.bool_]) -> None:
         # What the background learned from the erased motif would make the rest look unusual.
@@ -172,9 +226,11 @@ class _Finder:
 
     def next(self, threshold: float) -> tuple[Run, list[Run], float] | None:
         """The best motif left, the runs that looked for it, and its log E-value."""
-        if (found := self._best()) is None:
-            return None
-        best, runs = found
+        with closing(Progress(self.options.progress)) as self.progress:
+            found = self._best()
+            return None if found is None else self._judge(*found, threshold)
+
+    def _judge(self, best: Run, runs: list[Run], threshold: float) -> tuple[Run, list[Run], float]:
         log_evalue = self._test(best, threshold)
         # The shuffles of a strong motif's sites keep traces of it, which go once it is erased.
         traces = self.shuffled is not self.searched and max(r.score for r in self.controls) > 0

@@ -125,10 +125,12 @@ class Survey:
     controls: list[Floats] = field(default_factory=list)
     #: The chains of the search that ended the run by finding nothing significant.
     rejected: list[Floats] = field(default_factory=list)
+    #: The consensus of each significant pattern that was passed over as a repeat.
+    passed_over: list[str] = field(default_factory=list)
 
 
 class Motifs(list[Motif]):
-    """A list of motifs, the most significant first.
+    """A list of motifs, the most prominent first.
 
     Attributes
     ----------

@@ -20,6 +20,7 @@ Spread = Callable[[Callable[[Model, Any], Any], Model, Iterable[Any]], Iterable[
 
 STARTS = ("spaced words", "words", "random sites", "random windows")
 _USUAL_WIDTH = 10
+_KEPT = 0.95  # the share of sites that must have room for a flank
 _WORDS = 8  # of each kind, to start from
 _RANDOM_LETTERS = 100_000  # over the corpus's letters: the random starts of each kind
 _FINALISTS = 6
@@ -210,28 +211,41 @@ def frame(model: Model, run: Run, rng: np.random.Generator) -> Run:
     """Choose the columns to report: a weak flank is worse to lose than an idle one is to keep."""
     climber = Climber(model, run.piece, rng)
     climber.climb(run, climber.prior + 0.7 * np.arange(MAX_WIDTH + 1))
-    if climber.chain.count >= 0.95 * len(run.starts):  # else too many have no room for the flanks
+    if climber.chain.count >= _KEPT * len(run.starts):  # else too many have no room for the flanks
         run = replace(run, sites=climber.chain.sites, counts=climber.chain.matrix)
     # Few sites cannot tell weak flanks from none, so a narrow motif is shown with its neighbours.
     width = len(run.counts)
     pad = min((_USUAL_WIDTH + 1 - width) // 2, (model.max_width - width) // 2)
     if pad > 0 and len(run.starts) < 100 and np.median(model.corpus.lengths) >= 4 * _USUAL_WIDTH:
-        run = replace(run, counts=np.pad(run.counts, ((pad, pad), (0, 0))))
+        # Only as far as its sites have room, or those at the end of a sequence would be lost.
+        room = (_surroundings(model.corpus.codes, run, pad) < model.corpus.size).mean(0) >= _KEPT
+        before, after = room[:pad][::-1].cumprod().sum(), room[-pad:].cumprod().sum()
+        sides = (min(before, after),) * 2 if run.mirrored else (before, after)
+        run = replace(run, counts=np.pad(run.counts, (sides, (0, 0))))
     return run
+
+
+def _surroundings(codes: NDArray[np.uint8], run: Run, reach: int) -> NDArray[np.int32]:
+    """(site, column): the letters in and beside up to 200 sites, along the motif's strand.
+
+    An ambiguous letter has a code above any other's.
+    """
+    sites = run.sites[run.sites >= 0][:200, None]
+    span = np.arange(-reach, reach + len(run.counts))
+    letters: NDArray[np.int32] = codes[(sites >> 1) + np.where(sites & 1, span[::-1], span)]
+    return letters ^ 3 * (sites & 1)
 
 
 def is_repeat(model: Model, codes: NDArray[np.uint8], run: Run) -> bool:
     """Whether the sites in unmasked ``codes`` are alike far beyond any motif, as Alu's are."""
     widest, size = max(model.max_width, 30), model.corpus.size
-    sites = run.sites[run.sites >= 0][:200, None]
-    span = np.arange(-widest, widest + len(run.counts))
-    letters = codes[(sites >> 1) + np.where(sites & 1, span[::-1], span)]
+    span, letters = np.arange(-widest, widest + len(run.counts)), _surroundings(codes, run, widest)
     # Beyond an ambiguous letter may lie the next sequence, and its site.
     for side in (letters[:, widest:], letters[:, widest::-1]):
         side[np.logical_or.accumulate(side >= size, axis=1)] = size
-    counts = np.array([(letters ^ 3 * (sites & 1) == code).sum(0) for code in range(size)])
+    counts = np.array([(letters == code).sum(0) for code in range(size)])
     outside, totals = (span < 0) | (span >= len(run.counts)), counts.sum(0)
     chance = ((counts[:, outside].sum(1) / max(1, totals[outside].sum())) ** 2).sum()
     same = (counts * (counts - 1)).sum(0) / np.maximum(1, totals * (totals - 1))
     agreement = (same - chance) / max(1 - chance, 0.1)  # by column: 1 if perfect, 0 by chance
-    return bool(agreement[outside].sum() > 4 + 20 / len(sites) and agreement.sum() > 0.7 * widest)
+    return bool(agreement[outside].sum() > 4 + 20 / len(letters) and agreement.sum() > 0.7 * widest)

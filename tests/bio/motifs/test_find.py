@@ -175,6 +175,53 @@ def test_one_seed_gives_one_result_however_it_is_run(rng, tmp_path):
         assert result(executor=executor) == expected
 
 
+def test_a_checkpoint_remembers_a_seed_that_was_not_given(rng, tmp_path):
+    sequences = plant(rng, random_dna(rng, 30), WORD)[0]
+
+    def score(name, **options):
+        return ggs.find_motifs(sequences, checkpoint=tmp_path / name, **options)[0].runs[0].tolist()
+
+    assert score("one") == score("one") != score("two")
+    score("seeded", rng=1)
+    with pytest.raises(ggs.CheckpointError, match="give the seed"):
+        score("seeded")
+
+
+def test_the_search_shows_progress(rng, capsys):
+    assert ggs.find_motifs(random_dna(rng, 30), rng=0, progress=True) == []
+    assert "search" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("layout", ["{word}{0}{1}", "{0}{1}{word}", "{0}N{word}N{1}"])
+def test_sites_with_no_room_for_flanks_are_kept(rng, layout):
+    halves = zip(random_dna(rng, 40, 45), random_dna(rng, 40, 45), strict=True)
+    motif = first([layout.format(*pair, word="TGACGCA") for pair in halves])
+    assert holds(motif, "TGACGCA")
+    assert len(motif.sites) == 40
+
+
+@pytest.mark.parametrize("repeat", ["A" * 20, "CA" * 12, "CAG" * 8, "GATA" * 7])
+def test_impure_microsatellites_are_passed_over(rng, repeat):
+    sequences = [mutate(rng, repeat, 0.1) + text for text in random_dna(rng, 150, 30)]
+    rests = plant(rng, random_dna(rng, 150, 50), WORD, 0.3)[0]
+    motifs = ggs.find_motifs([a + b for a, b in zip(rests, sequences, strict=True)], rng=0)
+    assert [holds(motif) for motif in motifs] == [True]
+    assert motifs.survey.passed_over
+
+
+def test_a_run_of_u_is_a_motif_of_rna(rng):
+    sequences = plant(rng, random_dna(rng, 100), "T" * 9, flip=False)[0]
+    assert "U" * 8 in first([text.replace("T", "U") for text in sequences]).consensus
+
+
+@pytest.mark.parametrize(("length", "share"), [(8, 0.4), (14, 0.8)])
+def test_a_motif_that_fills_much_of_short_reads(rng, length, share):
+    sequences, truth = plant(rng, random_dna(rng, 500, length), "CACGTG", share)
+    (motif,) = ggs.find_motifs(sequences, rng=0)
+    assert motif.consensus == "CACGTG"
+    assert len(motif.sites) == pytest.approx(len(truth), rel=0.1)
+
+
 def test_case_matters_only_if_masked(rng):
     sequences = plant(rng, random_dna(rng, 30), WORD.lower(), flip=False)[0]
     assert first(sequences).sites == first([text.upper() for text in sequences]).sites
