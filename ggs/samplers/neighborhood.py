@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -97,6 +97,8 @@ def _walk_on(log_density: Any, space: Any, moves: int, reduce: bool) -> Walk:
         return GraphWalk(log_density, space, moves, reduce)
     if callable(neighbors := space._neighbors if isinstance(space, Graph) else space):
         return ListedWalk(log_density, neighbors, moves, reduce)
+    if isinstance(space, Mapping):
+        raise TypeError("for a dict of neighbours, pass ggs.Graph(the dict) as the neighborhoods")
     raise TypeError(
         "neighborhoods must be a ggs.Hypercube, a ggs.Graph, a ggs.Neighborhood or a function "
         f"that lists neighbours, not {show(space)}"

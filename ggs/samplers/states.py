@@ -176,6 +176,11 @@ class StateSampler(Sampler):
             for law in self._laws() * steps:
                 x = rng.pick(law(x))
             return x
+        if not isinstance(rng, np.random.Generator):
+            raise TypeError(
+                f"step needs a generator, not {show(rng)}: make one with "
+                "np.random.default_rng(seed), and pass it to every step"
+            )
         state = self._open(x, rng)
         self._walk(state, rng, 1, steps)
         return self._point(state)

@@ -18,6 +18,7 @@ from ggs.samplers.outcomes import Law
 from ggs.samplers.states import StateSampler
 
 MAX_STATES = 4096
+_PANEL = 64  # states eliminated between two matrix products
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -95,13 +96,19 @@ def _stationary(matrix: Vector) -> Vector:
     It never subtracts, so it stays exact when modes are barely linked; a linear solve does not.
     """
     n = len(matrix)
-    for k in range(n - 1, 0, -1):
-        # Only now are the eliminations so far applied to row and column k, as matrix products.
-        matrix[k, :k] += matrix[k, k + 1 :] @ matrix[k + 1 :, :k]
-        matrix[:k, k] += matrix[:k, k + 1 :] @ matrix[k + 1 :, k]
-        if (leaving := matrix[k, :k].sum()) < 1e-300:
-            raise SamplerError("the chain crosses between its modes less than once in 1e300 steps")
-        matrix[:k, k] /= leaving
+    for end in range(n, 1, -_PANEL):
+        # Earlier eliminations reach a panel, and then a row and a column, only when it is needed.
+        start = max(end - _PANEL, 1)
+        matrix[start:end, :end] += matrix[start:end, end:] @ matrix[end:, :end]
+        matrix[:start, start:end] += matrix[:start, end:] @ matrix[end:, start:end]
+        for k in range(end - 1, start - 1, -1):
+            matrix[k, :k] += matrix[k, k + 1 : end] @ matrix[k + 1 : end, :k]
+            matrix[:k, k] += matrix[:k, k + 1 : end] @ matrix[k + 1 : end, k]
+            if (leaving := matrix[k, :k].sum()) < 1e-300:
+                raise SamplerError(
+                    "the chain crosses between its modes less than once in 1e300 steps"
+                )
+            matrix[:k, k] /= leaving
     found = np.ones(n)
     for k in range(1, n):
         found[k] = found[:k] @ matrix[:k, k]
@@ -143,6 +150,8 @@ def transition_matrix(sampler: StateSampler, states: Iterable[Any]) -> Transitio
             f"transition_matrix needs a sampler on a finite space, not a {type(sampler).__name__}; "
             "check_invariance tests any sampler"
         )
+    if not isinstance(states, Iterable):
+        raise TypeError(f"states must list the states, as range(n) does, not be {show(states)}")
     listed = [copy_of(x) for x in itertools.islice(states, MAX_STATES + 1)]
     if len(listed) > MAX_STATES:
         raise ValueError(f"transition_matrix takes at most {MAX_STATES:,} states")

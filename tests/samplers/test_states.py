@@ -319,3 +319,13 @@ def test_a_slow_part_of_any_state_holds_up_convergence(wrap, name):
     with pytest.raises(ggs.ConvergenceError) as caught:
         sampler.run(wrap(1), warmup=0, max_draws=500, rng=0)
     assert caught.value.trace.diagnostics()[name].ess < 200
+
+
+def test_likely_slips_say_what_to_pass():
+    sampler = ggs.MetropolisHastings(normal, nudge)
+    with pytest.raises(TypeError, match="default_rng"):
+        sampler.step(np.zeros(2), 0)
+    with pytest.raises(TypeError, match="must list the states"):
+        ggs.transition_matrix(sampler, 4)
+    with pytest.raises(TypeError, match=r"Graph\(the dict\)"):
+        ggs.NeighborhoodSampler([0, 1], {0: [1], 1: [0]})

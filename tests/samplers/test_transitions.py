@@ -123,3 +123,10 @@ def test_randomness_from_elsewhere_is_refused():
     sampler = ggs.MetropolisHastings(lambda x: x, lambda x, rng: elsewhere.integers(2))
     with pytest.raises(ggs.SamplerError, match="take all random numbers from"):
         ggs.transition_matrix(sampler, range(2))
+
+
+@pytest.mark.parametrize("n", [1, 2, 64, 65, 66, 129, 200])
+def test_the_stationary_law_of_an_irreversible_chain_of_any_size(n):
+    matrix = np.random.default_rng(n).dirichlet(np.full(n, 0.2), n)
+    found = ggs.TransitionMatrix(list(range(n)), matrix, np.full(n, 1 / n)).stationary
+    np.testing.assert_allclose(found, np.linalg.matrix_power(matrix, 4096)[0], rtol=1e-9)
