@@ -32,9 +32,9 @@ _RUN_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     ),
     "draws": ("--draws", _count(1, "Keep exactly this many draws a chain instead.")),
     "max_draws": ("--max-draws", _count(4, "The budget of draws a chain for reaching --ess.")),
-    "warmup": ("--warmup", _count(0, "Steps a chain to discard.  [default: until settled]")),
-    "thin": ("--thin", _count(1, "Keep every so many draws.", default=Options.thin)),
-    "chains": ("--chains", _count(1, "Independent chains.", default=Options.chains)),
+    "warmup": ("--warmup", _count(0, "Draws a chain to discard.  [default: until settled]")),
+    "thin": ("--thin", _count(1, f"Keep every so many draws.  [default: {Options.thin}]")),
+    "chains": ("--chains", _count(1, f"Independent chains.  [default: {Options.chains}]")),
     "workers": ("--workers", _count(1, "Threads.  [default: every core]")),
     "checkpoint": (
         "--checkpoint",

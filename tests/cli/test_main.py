@@ -89,3 +89,10 @@ def test_the_components_demo():
     assert result.exit_code == 0
     assert "P(changes = 3) = 0." in result.stdout
     assert "about 189" in result.stdout
+
+
+def test_help_gives_whole_sentences_and_defaults():
+    listing = CliRunner().invoke(cli.main, ["--help"]).stdout.split("Commands:")[1]
+    assert "resequence" in listing
+    assert "..." not in listing
+    assert "chains.  [default: 4]" in CliRunner().invoke(cli.main, ["segment", "-h"]).stdout
