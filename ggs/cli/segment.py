@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import warnings
-from contextlib import ExitStack
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ggs._files import replacing_all
-from ggs.bio.segmentation import tracks
 from ggs.bio.segmentation.api import By, segment_each
-from ggs.bio.segmentation.report import Report
+from ggs.bio.segmentation.output import FILES, write
+from ggs.bio.segmentation.result import Segmentation
 from ggs.bio.sequences import read_sequences
 from ggs.cli import options as shared
-
-FILES = ("segments.bed", "changepoints.bedgraph", "composition.tsv", "report.html")
 
 
 @click.command("segment")
@@ -57,21 +54,12 @@ def command(
 
     Writes segments.bed, changepoints.bedgraph, composition.tsv and report.html.
     """
-    with replacing_all(*(output / name for name in FILES)) as paths, ExitStack() as stack:
-        bed, bedgraph, table, page = (
-            stack.enter_context(path.open("w", encoding="utf-8")) for path in paths
-        )
-        records = read_sequences(sequences, alphabet, mask_lowercase=mask_lowercase)
-        report = Report(Path(records.source).name, rate, alpha)
-        for result in segment_each(records, by, rate, alpha, **shared.given(options)):
-            if not report.rows:
-                table.write(tracks.composition_header(result.labels))
-            bed.writelines(tracks.segments_bed(result))
-            bedgraph.writelines(tracks.changepoints_bedgraph(result))
-            table.writelines(tracks.composition_table(result))
-            report.add(result)
-        page.write(report.html())
 
+    def results() -> Iterator[Segmentation]:
+        records = read_sequences(sequences, alphabet, mask_lowercase=mask_lowercase)
+        yield from segment_each(records, by, rate, alpha, **shared.given(options))
+
+    report = write(results(), output)
     rows = report.rows
     if empty := sum(not row.segments for row in rows):
         warnings.warn(f"{_some(empty, 'record')} had no letters to count", stacklevel=1)

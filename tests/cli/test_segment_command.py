@@ -105,3 +105,16 @@ def test_the_demo_segments_lambda():
     run = CliRunner().invoke(main, ["demo", "segment"])
     assert "48,502 bases" in run.stdout
     assert run.stdout.count("%") >= 6
+
+
+@pytest.mark.parametrize("text", [FASTA, f">only\n{'AT' * 100}{'GC' * 100}\n"])
+def test_the_library_writes_the_same_files(tmp_path, text):
+    segment(tmp_path, "--rate", "0.01", "--alpha", "2", text=text)
+    ggs.segment(tmp_path / "in.fa", rate=0.01, alpha=2, rng=0).write(tmp_path / "library")
+    ours, theirs = (
+        {path.name: path.read_text() for path in (tmp_path / folder).iterdir()}
+        for folder in ("library", "out")
+    )
+    assert ours == theirs
+    assert "Segmentation of in.fa" in ours["report.html"]
+    assert "alpha 2 and the rate of change given" in ours["report.html"]

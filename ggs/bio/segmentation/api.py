@@ -6,6 +6,7 @@ import copy
 import numbers
 from collections import deque
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -16,7 +17,7 @@ from ggs.bio.segmentation.guide import Guide
 from ggs.bio.segmentation.kernel import SegmentationKernel, cell_means
 from ggs.bio.segmentation.model import Gaps, Model, Rate, classes
 from ggs.bio.segmentation.representative import representative
-from ggs.bio.segmentation.result import Profile, Segment, Segmentation
+from ggs.bio.segmentation.result import Profile, Segment, Segmentation, Segmentations
 from ggs.bio.sequences import Sequences, Source, read_sequences
 from ggs.chains.options import Options, RunOptions
 from ggs.chains.runner import Job, run_each
@@ -62,11 +63,11 @@ def segment(
     Returns
     -------
     Segmentation or dict of str to Segmentation
-        The result for one record, or for several a result by name.
+        The result for one record, or for several a result by name. Either has ``write(folder)``.
     """
     sequences = read_sequences(_as_text(sequence), alphabet, mask_lowercase=mask_lowercase)
     results = list(segment_each(sequences, by, rate, alpha, **options))
-    return results[0] if len(results) == 1 else {result.name: result for result in results}
+    return results[0] if len(results) == 1 else Segmentations({one.name: one for one in results})
 
 
 def _as_text(sequence: Source) -> Source:
@@ -111,7 +112,7 @@ def segment_each(
             yield Job(waiting[-1].kernel, name=name)
 
     for trace in run_each(jobs(), options):
-        yield waiting.popleft().result(trace, trusted_ess)
+        yield waiting.popleft().result(trace, trusted_ess, Path(sequences.source).name)
 
 
 def _check_lengths(sequences: Sequences) -> None:
@@ -146,7 +147,7 @@ class _Record:
             raise ValueError(f"{name}: {error}") from None
         self.kernel = SegmentationKernel(letters, len(labels), model, self.guide, name)
 
-    def result(self, trace: Trace, ess: float) -> Segmentation:
+    def result(self, trace: Trace, ess: float, source: str) -> Segmentation:
         masses, composition = cell_means(trace.states)
         count, n = float(masses.sum()), len(self.guide.probability)
         segments = self._segments(masses, self.model.log_odds(count, n)) if n else []
@@ -170,8 +171,9 @@ class _Record:
         trace.states = []
         rate = self.model.mean_rate(count, n)
         return Segmentation(
-            self.name, self.labels, probability, segments, rate, profile, trace, converged
-        )
+            self.name, self.labels, probability, segments, rate, profile, trace, converged,
+            source, self.model,
+        )  # fmt: skip
 
     def _segments(self, masses: NDArray[np.float64], log_odds: float) -> list[Segment]:
         edges = representative(self.kernel.letters, self.guide.edges, masses, log_odds)

@@ -5,15 +5,17 @@ from __future__ import annotations
 import heapq
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ggs._report import Line, Plot, render
-from ggs.bio.segmentation.model import Rate
-from ggs.bio.segmentation.result import Segmentation
 from ggs.bio.segmentation.tracks import describe
+
+if TYPE_CHECKING:
+    from ggs.bio.segmentation.model import Model
+    from ggs.bio.segmentation.result import Segmentation
 
 _PLOTTED = 12  # records, the longest
 _LISTED = 1000  # records, and segments of a record
@@ -42,15 +44,17 @@ class _Row:
 class Report:
     """Takes results one at a time, and keeps only what the page shows."""
 
-    def __init__(self, source: str, rate: Rate, alpha: float) -> None:
-        self.source, self.rate, self.alpha = source, rate, alpha
-        self.labels: tuple[str, ...] = ()
+    source: str
+    model: Model
+    labels: tuple[str, ...]
+
+    def __init__(self) -> None:
         self.rows: list[_Row] = []
         self.unconverged = 0
         self._sections: list[tuple[int, int, dict[str, Any]]] = []
 
     def add(self, result: Segmentation) -> None:
-        self.labels = result.labels
+        self.source, self.model, self.labels = result.source, result._model, result.labels
         self.rows.append(row := _Row.of(result))
         self.unconverged += not result.converged
         rank = (row.length, -len(self.rows))
@@ -64,7 +68,8 @@ class Report:
         return render("segmentation.html", report=self, sections=sections, listed=_LISTED)
 
 
-def _section(result: Segmentation) -> dict[str, Any]:
+def along(result: Segmentation) -> tuple[Plot, Plot, str]:
+    """Plots of the composition and the change-points along a record, and the bins' width."""
     profile, length = result.profile, len(result.probability)
     width = next(w for p in range(10) for m in (1, 2, 5) if (w := m * 10**p) * _BINS >= length)
     edges = np.r_[0:length:width, length]
@@ -78,6 +83,13 @@ def _section(result: Segmentation) -> dict[str, Any]:
     unit = "position" if width == 1 else f"{width:,} positions"
     masses = binned(profile.probability)
     changes = Line(edges, np.r_[masses, masses[-1]], fill=True, steps=True)
+    top = 1.05 * max(1, masses.max())
+    plot = Plot([changes], "position", "expected change-points", y_range=(0, top), height=200)
+    return _composition_plot(result, edges, binned), plot, unit
+
+
+def _section(result: Segmentation) -> dict[str, Any]:
+    composition, changes, unit = along(result)
     count = result.count
     step = int(np.ptp(count)) // _BARS + 1
     shares = np.r_[np.bincount((count - count.min()).ravel() // step), 0] / (count.size * step)
@@ -86,17 +98,11 @@ def _section(result: Segmentation) -> dict[str, Any]:
         Line(np.arange(len(one)), one, color=c) for one, c in zip(count, _COLORS, strict=False)
     ]
     return {
-        "composition": _composition_plot(result, edges, binned),
-        "changes": Plot(
-            [changes],
-            "position",
-            "expected change-points",
-            y_range=(0, 1.05 * max(1, masses.max())),
-            height=200,
-        ),
+        "composition": composition,
+        "changes": changes,
         "unit": unit,
         "count": Plot([bars], "change-points", "probability", width=430, height=200),
-        "paths": Plot(paths, "draw", "", width=430, height=200),
+        "paths": Plot(paths, "draw", "change-points", width=430, height=200),
         "diagnosis": result.trace.diagnostics()["count"],
         "segments": [
             (one.start, one.end, describe(one, result.labels)) for one in result.segments[:_LISTED]

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from ggs.bio.segmentation.result import Segment, Segmentation
 from ggs.bio.sequences import bed_name
+
+if TYPE_CHECKING:
+    from ggs.bio.segmentation.result import Segment, Segmentation
 
 _BLOCK = 1 << 15  # rows formatted at once
 

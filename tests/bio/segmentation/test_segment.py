@@ -278,3 +278,15 @@ def test_size_limits(monkeypatch):
     monkeypatch.setattr(api, "MAX_LENGTH", 100)
     with pytest.raises(ValueError, match="the limit is 100"):
         ggs.segment("AG" * 100)
+
+
+def test_plot_shows_the_composition_above_the_change_points():
+    results = ggs.segment({"$x^$": "AT" * 100 + "GC" * 100, "blank": "NNN"}, rng=0)
+    figure = results["$x^$"].plot()
+    figure.canvas.draw()
+    above, below = figure.axes
+    assert above.lines[0].get_xydata().tolist() == [[0, 0], [200, 1], [400, 1]]
+    outline = below.collections[0].get_paths()[0].vertices
+    assert outline[outline[:, 1].argmax(), 0] in (200, 201)
+    with pytest.raises(ValueError, match="blank has no letters"):
+        results["blank"].plot()
