@@ -104,12 +104,14 @@ def test_two_threads(request, measure, report):
     report("earnings, numba, 2 threads", two, "wall s", "1 thread", seconds(1), less_is_better=True)
 
 
-def test_import_time(measure, report):
+def test_import_time(tmp_path, monkeypatch, measure, report):
+    # An installed package has its bytecode cached; a checkout may not.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path))
     code = "import numpy, time; t = time.perf_counter(); import ggs; print(time.perf_counter() - t)"
-    times, _ = measure(
-        lambda: [subprocess.check_output([sys.executable, "-c", code]) for _ in range(9)]
-    )
-    report("import ggs, after NumPy", statistics.median(map(float, times)), "s")
+    command = [sys.executable, "-c", code]
+    times, _ = measure(lambda: [float(subprocess.check_output(command)) for _ in range(9)])
+    report("import ggs, after NumPy", statistics.median(times), "s")
 
 
 def test_memory_kept(measure, report):

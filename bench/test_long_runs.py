@@ -23,8 +23,8 @@ def test_two_workers_on_a_slow_python_density(measure, report):
         return -np.sum(np.logaddexp(x, -2 * x))
 
     ggs.sample(lambda x: -x * x, 0)
-    two, _ = measure(lambda: wall_seconds(one_millisecond, ess=8000, workers=2))
-    one = wall_seconds(one_millisecond, ess=8000, workers=1)
+    two, _ = measure(lambda: wall_seconds(one_millisecond, ess=4000, workers=2))
+    one = wall_seconds(one_millisecond, ess=4000, workers=1)
     report("1 ms Python density, 2 workers", two, "wall s", "1 worker", one, less_is_better=True)
 
 
@@ -47,10 +47,12 @@ def test_saving_as_a_run_grows(tmp_path, monkeypatch, measure, report):
 
     monkeypatch.setattr(Checkpoint, "write", timed_write)
     total, _ = measure(
-        lambda: wall_seconds(lambda x: -x @ x, draws=400_000, thin=10, checkpoint=tmp_path / "run")
+        lambda: wall_seconds(
+            lambda x: -x @ x, draws=1_000_000, thin=10, checkpoint=tmp_path / "run"
+        )
     )
     if len(saves) < 6:
         pytest.skip("the run was too short to save often")
     report("share of a run spent saving", 100 * sum(saves) / total, "%")
-    first, last = 1e3 * np.mean(saves[1:3]), 1e3 * np.mean(saves[-3:-1])
-    report("last saves", last, "ms", "first saves", first, less_is_better=True)
+    first, last = (1e3 * np.median(half) for half in np.array_split(saves[1:-1], 2))
+    report("a save, second half of a run", last, "ms", "first half", first, less_is_better=True)

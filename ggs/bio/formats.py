@@ -89,7 +89,7 @@ def pieces(text: TextIO) -> Iterator[Piece]:
 
 def _rest_of_line(line: str, text: TextIO, most: int = MAX_HEADER) -> str:
     rest = "" if line.endswith("\n") else text.readline(most)
-    if len(rest) == most:
+    if rest and len(line) - line.rfind("\n") - 1 + len(rest) >= most:
         raise FormatError(f"a header, comment or FASTQ line is longer than {most:,} characters")
     return rest
 

@@ -23,6 +23,7 @@ from ggs.bio.formats import open_text as open_text
 Source = Any
 
 MAX_LETTERS = 4_000_000_000
+MAX_LENGTH = 1_000_000_000  # of one record
 MAX_RECORDS = 10_000_000
 
 _BLOCK = 1 << 20
@@ -249,6 +250,8 @@ def _gather(
         letters += piece
         if len(letters) > max_letters:
             raise FormatError(f"more than the limit of {max_letters:,} letters")
+        if offsets and len(letters) - offsets[-1] > MAX_LENGTH:
+            raise FormatError(f"a record has more than the limit of {MAX_LENGTH:,} letters")
     offsets.append(len(letters))
     return headers, letters, np.array(offsets, np.int64)
 

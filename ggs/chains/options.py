@@ -14,6 +14,11 @@ Seed = int | np.random.SeedSequence | np.random.BitGenerator | np.random.Generat
 
 DEFAULT_ESS = 1000
 MAX_CHAINS = 4096
+# What users of other samplers type first.
+_INSTEAD = {
+    **dict.fromkeys(["seed", "random_state", "random_seed"], "use rng="),
+    **dict.fromkeys(["args", "kwargs"], "bind the data with a lambda or functools.partial"),
+}
 
 
 class RunOptions(TypedDict, total=False):
@@ -92,7 +97,8 @@ class Options:
         known = [field.name for field in fields(cls)]
         for name in options:
             if name not in known:
-                raise TypeError(f"unknown option {name!r}; the run options are {', '.join(known)}")
+                advice = _INSTEAD.get(name, f"the run options are {', '.join(known)}")
+                raise TypeError(f"unknown option {name!r}; {advice}")
         return cls(**options)
 
     def __post_init__(self) -> None:

@@ -24,7 +24,7 @@ class Progress:
 
             disable = False if self._wanted else None  # None: only in a terminal or a notebook
             self._bar = tqdm(
-                desc=label, total=total, initial=done, unit="draw", leave=False, disable=disable
+                desc=label, total=total, initial=done, unit="", leave=False, disable=disable
             )
         if self._bar.disable:
             return

@@ -33,6 +33,11 @@ class Estimate(NamedTuple):
     mcse: Any
     ess: Any
 
+    def __repr__(self) -> str:
+        if np.ndim(self.value):
+            return f"Estimate(value={self.value}, mcse={self.mcse}, ess={self.ess.round()})"
+        return f"Estimate(value={self.value:.10g}, mcse={self.mcse:.2g}, ess={self.ess:.0f})"
+
     @classmethod
     def of(cls, values: NDArray[Any]) -> Estimate:
         """The mean over the first two axes, which are chain and draw."""

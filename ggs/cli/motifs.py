@@ -50,7 +50,7 @@ def _width(_: click.Context, __: click.Parameter, text: str) -> tuple[int, int]:
 )
 @alphabet_option
 @mask_lowercase_option
-@run_options("rng", "workers", "checkpoint", "progress")
+@run_options()
 def command(sequences: Path, output: Path, **options: Any) -> None:
     """Find the motifs that SEQUENCES share.
 

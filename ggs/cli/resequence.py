@@ -33,7 +33,7 @@ from ggs.cli.outputs import OUTPUT, keep_inputs
     "--alpha", type=float, help="The substitution matrix's Dirichlet parameter.  [default: 0.001]"
 )
 @click.option(
-    "--transpositions",
+    "--moves",
     type=click.IntRange(1, 2),
     help="Successive moves in a neighborhood.  [default: 1]",
 )

@@ -194,7 +194,7 @@ def test_genome_coordinates(header, expected):
         (FASTQ[:-3], "cut short"),
         (FASTQ[:20], "cut short"),
         (FASTQ + b"ACGT\n", "should begin with '@'"),
-        (b">" + b"x" * 3_000_000, "longer than"),
+        (b">" + b"x" * 1_100_000, "longer than"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

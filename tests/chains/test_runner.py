@@ -153,7 +153,8 @@ def test_progress_goes_to_stderr(capsys):
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"seed": 1}, TypeError, "unknown option 'seed'"),
+        ({"seed": 1}, TypeError, "unknown option 'seed'; use rng="),
+        ({"steps": 1}, TypeError, "the run options are ess, draws"),
         ({"draws": 10, "ess": 10}, ValueError, "fixes the length"),
         ({"draws": 0}, ValueError, "draws must be at least 1"),
         ({"draws": 1.5}, TypeError, "draws must be a whole number"),

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numbers
 import re
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -98,8 +97,8 @@ def find_motifs(
             f"{read.source}: too few sequences to search, as {room.sum()} of {len(text):,} "
             f"{'has' if room.sum() == 1 else 'have'} {least} unambiguous letters in a row"
         )
-    if room.sum() == 1 and model != "anr":
-        warnings.warn(f"{model} reports one site a sequence; anr finds them all", stacklevel=2)
+    if room.sum() == 1 and model == "zoops":
+        model = "anr"  # in a single sequence a motif can only be something that recurs
     against = None
     if control is not None:
         against = load(control, read.alphabet, mask_lowercase)[1]

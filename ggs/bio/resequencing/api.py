@@ -31,7 +31,7 @@ def resequence(
     start: Literal["guided", "random"] = "guided",
     alpha: float = 0.001,
     matrix: ArrayLike | None = None,
-    transpositions: int = 1,
+    moves: int = 1,
     **options: Unpack[RunOptions],
 ) -> Resequenced:
     """Recover a sequence from its k-mers and a related reference.
@@ -50,7 +50,7 @@ def resequence(
     matrix
         A known substitution matrix M instead: ``matrix[i][j]`` is the probability that the
         reference's letter i became j, in the order A, C, G, T.
-    transpositions
+    moves
         2 widens each neighborhood to two successive moves.
     **options
         See `RunOptions`.
@@ -64,7 +64,7 @@ def resequence(
     """
     if start not in ("guided", "random"):
         raise ValueError(f"start must be 'guided' or 'random', not {start!r}")
-    hops = whole_number("transpositions", transpositions, 1, 2)
+    hops = whole_number("moves", moves, 1, 2)
     Options.of(options)
     known = read_reference(reference)
     kmers = read_spectrum(spectrum)

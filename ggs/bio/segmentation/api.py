@@ -25,8 +25,6 @@ from ggs.chains.trace import Trace
 
 By = Literal["gc", "letters"] | None
 
-MAX_LENGTH = 1_000_000_000
-
 
 def segment(
     sequence: Source,
@@ -116,12 +114,7 @@ def segment_each(
 
 
 def _check_lengths(sequences: Sequences) -> None:
-    longest = int(sequences.lengths.max())
-    if longest > MAX_LENGTH:
-        raise ValueError(
-            f"{sequences.source}: a record has {longest:,} letters, and the limit is {MAX_LENGTH:,}"
-        )
-    if longest == 1 and len(sequences) > 1:
+    if sequences.lengths.max() == 1 and len(sequences) > 1:
         raise ValueError(
             f"{sequences.source}: every record is a single letter. If they are one track, join "
             "them, or put a FASTA header such as '>chr1' above them"

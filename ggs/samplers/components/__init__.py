@@ -19,7 +19,7 @@ def sample_components(
     count: Any,
     shared: Mapping[str, Any] | None = None,
     *,
-    start: tuple[ArrayLike, ArrayLike] | None = None,
+    x0: tuple[ArrayLike, ArrayLike] | None = None,
     **options: Unpack[RunOptions],
 ) -> ComponentTrace:
     """Sample the number of a model's components together with their parameters.
@@ -39,7 +39,7 @@ def sample_components(
         The prior of k: a discrete SciPy distribution, or a number to hold k fixed.
     shared
         The priors of the m parameters that belong to no component.
-    start
+    x0
         ``(components, shared)`` at which to start. By default, draws from the priors.
     **options
         See `RunOptions`.
@@ -67,6 +67,6 @@ def sample_components(
     """
     kernel = ComponentKernel(log_likelihood, component, count, {} if shared is None else shared)
     kernel.sharpen = options.get("ess") is None and options.get("max_draws") is None
-    trace = run(kernel, start, options)
+    trace = run(kernel, x0, options)
     assert isinstance(trace, ComponentTrace)
     return trace

@@ -152,7 +152,7 @@ class ComponentKernel(Kernel):
         else:
             raise density_error(
                 f"the log likelihood is -inf at all of {_START_ATTEMPTS:,} draws from the priors, "
-                "such as {point}; give a start= where it is not",
+                "such as {point}; give an x0= where it is not",
                 self.layout.point(x),
             )
         d, m, kinds = self.layout.d, self.layout.m, len(self.usable)

@@ -310,11 +310,8 @@ def test_one_very_long_record_among_short_ones(rng):
 
 def test_one_long_record_alone(rng):
     text = "".join(plant(rng, random_dna(rng, 40, 300), WORD)[0])
-    assert sum(site.probability > 0.9 for site in first(text, model="anr").sites) == 40
-    with pytest.warns(UserWarning, match="anr finds them all"):
-        motif = first(text)
-    assert holds(motif)
-    assert len(motif.sites) == 1
+    assert holds(motif := first(text))
+    assert sum(site.probability > 0.9 for site in motif.sites) == 40
 
 
 @settings(max_examples=20)

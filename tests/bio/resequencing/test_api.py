@@ -202,7 +202,7 @@ def test_the_papers_chain_climbs_as_in_figure_4():
         (R, dump(T, 21), {"start": "best"}, "start must be"),
         (R, dump(T, 21), {"alpha": 0}, "alpha must be"),
         (R, dump(T, 21), {"matrix": np.eye(4)}, "matrix must be"),
-        (R, dump(T, 21), {"transpositions": 3}, "at most 2"),
+        (R, dump(T, 21), {"moves": 3}, "at most 2"),
         (R, dump(R, 2), {"start": "random"}, "too large for start='random'"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",

@@ -13,7 +13,7 @@ from scipy import stats
 
 import ggs
 from ggs import datasets
-from ggs.bio.segmentation import api, guide
+from ggs.bio.segmentation import guide
 from ggs.bio.sequences import read_sequences
 
 GC = ["AT", "GC"]
@@ -275,8 +275,8 @@ def test_size_limits(monkeypatch):
     monkeypatch.setattr(guide, "MAX_CHANGEPOINTS", 10)
     with pytest.raises(ValueError, match="change-points are expected"):
         ggs.segment("AG" * 100, rate=0.9)
-    monkeypatch.setattr(api, "MAX_LENGTH", 100)
-    with pytest.raises(ValueError, match="the limit is 100"):
+    monkeypatch.setattr("ggs.bio.sequences.MAX_LENGTH", 100)
+    with pytest.raises(ValueError, match="the limit of 100 letters"):
         ggs.segment("AG" * 100)
 
 

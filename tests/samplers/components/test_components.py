@@ -258,9 +258,9 @@ def narrow(components, shared):
 
 
 def test_a_start_is_needed_only_when_the_priors_cannot_find_one():
-    with pytest.raises(ggs.DensityError, match=r"-inf at all of.*'components'.*start="):
+    with pytest.raises(ggs.DensityError, match=r"-inf at all of.*'components'.*x0="):
         ggs.sample_components(narrow, UNIT, stats.poisson(1), rng=0)
-    trace = ggs.sample_components(narrow, UNIT, stats.poisson(1), start=([[0.5]], []), rng=0)
+    trace = ggs.sample_components(narrow, UNIT, stats.poisson(1), x0=([[0.5]], []), rng=0)
     assert trace.converged
 
 
@@ -276,7 +276,7 @@ def test_a_start_is_needed_only_when_the_priors_cannot_find_one():
 )
 def test_a_bad_start(start, message):
     with pytest.raises(ValueError, match=message):
-        ggs.sample_components(narrow, UNIT, stats.geom(0.5), start=start)
+        ggs.sample_components(narrow, UNIT, stats.geom(0.5), x0=start)
 
 
 def test_a_start_with_discrete_values():
@@ -286,7 +286,7 @@ def test_a_start_with_discrete_values():
         lambda rows, _: seen.append(rows) or 0,
         component,
         2,
-        start=([[0, 4], [7, 0.5]], []),
+        x0=([[0, 4], [7, 0.5]], []),
         draws=1,
     )
     assert seen[0].tolist() == [[0, 4], [7, 0.5]]
