@@ -15,3 +15,8 @@ def data():
     if "GGS_DATA" not in os.environ:
         pytest.skip("GGS_DATA is not set")
     return Path(os.environ["GGS_DATA"])
+
+
+def pytest_make_parametrize_id(val, argname):
+    """File contents make poor ids: some are huge, and a gzip's differs from worker to worker."""
+    return argname if isinstance(val, bytes) else None
