@@ -1,9 +1,12 @@
 import os
+import signal
 from pathlib import Path
 
 import hypothesis
 import pytest
 
+# A job started in the background ignores Ctrl-C, which some tests send themselves.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ.setdefault("MPLBACKEND", "agg")
 hypothesis.settings.register_profile("ggs", deadline=None, derandomize=True, database=None)
 hypothesis.settings.load_profile("ggs")
