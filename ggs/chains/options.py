@@ -13,6 +13,7 @@ import numpy as np
 Seed = int | np.random.SeedSequence | np.random.BitGenerator | np.random.Generator | None
 
 DEFAULT_ESS = 1000
+_TRUSTED_ESS = 400  # below this, R-hat and the ESS itself are unreliable (Vehtari et al. 2021)
 MAX_CHAINS = 4096
 # What users of other samplers type first.
 _INSTEAD = {
@@ -121,3 +122,8 @@ class Options:
     @property
     def wanted_ess(self) -> float:
         return DEFAULT_ESS if self.ess is None else self.ess
+
+    @property
+    def trusted_ess(self) -> float:
+        """The least ESS at which a result counts as converged."""
+        return float(min(self.wanted_ess, _TRUSTED_ESS))

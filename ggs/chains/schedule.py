@@ -20,7 +20,6 @@ from ggs.chains.trace import Header, Trace, listing
 from ggs.errors import CheckpointError, ConvergenceError
 
 MAX_DRAW_BYTES = 2**36
-_TRUSTED_ESS = 400  # below this, R-hat and the ESS itself are unreliable (Vehtari et al. 2021)
 _MIN_DRAWS = 100
 
 
@@ -59,16 +58,15 @@ def begin(job: Job, options: Options, seed: list[int]) -> Record:
         may_stand_still=kernel.may_stand_still,
         warmup=0,
         warming=True,
-        ess=_TRUSTED_ESS,
+        ess=options.trusted_ess,
     )
     # Hashing the problem is left to `identify`: most runs are never stored.
-    basics = {
-        "seed": seed,
-        "chains": options.chains,
-        "thin": options.thin,
-        "warmup": options.warmup,
-    }
-    return Record(job.name, basics, header, chains, windows=-1)
+    return Record(job.name, {"seed": seed, **_fixed(options)}, header, chains, windows=-1)
+
+
+def _fixed(options: Options) -> dict[str, Any]:
+    """The options that a run keeps for good."""
+    return {"chains": options.chains, "thin": options.thin, "warmup": options.warmup}
 
 
 def problem_of(job: Job) -> dict[str, Any]:
@@ -96,12 +94,7 @@ def identify(record: Record, job: Job) -> Record:
 
 def check_same(record: Record, job: Job, options: Options, seed: list[int] | None) -> None:
     """Refuse to resume a stored run with another call."""
-    wanted: dict[str, Any] = {
-        "chains": options.chains,
-        "thin": options.thin,
-        "warmup": options.warmup,
-    }
-    wanted = {**problem_of(job), **wanted, **({} if seed is None else {"seed": seed})}
+    wanted = {**problem_of(job), **_fixed(options), **({} if seed is None else {"seed": seed})}
     different = [name for name, value in wanted.items() if record.identity.get(name) != value]
     if not different and not all(_agrees(job.kernel, one.state) for one in record.chains):
         different = ["log density"]
@@ -124,7 +117,7 @@ def aim(record: Record, options: Options) -> Record:
     target = record.target
     if goal != record.goal and not record.header.warming:
         target = max(chain.draws for chain in record.chains)
-    header = replace(record.header, ess=float(min(options.wanted_ess, _TRUSTED_ESS)))
+    header = replace(record.header, ess=options.trusted_ess)
     return replace(record, header=header, goal=goal, target=target)
 
 

@@ -99,7 +99,7 @@ def segment_each(
     if by not in (None, "gc", "letters"):
         raise ValueError(f"by must be 'gc' or 'letters', not {by!r}")
     model = Model.of(rate, alpha)
-    trusted_ess = min(Options.of(options).wanted_ess, 400)  # as for `Trace.converged`
+    trusted_ess = Options.of(options).trusted_ess
     labels, class_of = classes(sequences.alphabet, by)
     _check_lengths(sequences)
     waiting: deque[_Record] = deque()
