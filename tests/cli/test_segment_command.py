@@ -118,3 +118,11 @@ def test_the_library_writes_the_same_files(tmp_path, text):
     assert ours == theirs
     assert "Segmentation of in.fa" in ours["report.html"]
     assert "alpha 2 and the rate of change given" in ours["report.html"]
+
+
+def test_an_input_is_never_overwritten(tmp_path):
+    path = tmp_path / "composition.tsv"
+    path.write_text(text := ">a\n" + "ACGT" * 50)
+    command = [sys.executable, "-m", "ggs", "segment", path, "-o", tmp_path]
+    assert subprocess.run(command, capture_output=True).returncode != 0
+    assert path.read_text() == text
