@@ -10,10 +10,10 @@ import pytest
 from scipy import stats
 
 import ggs
-from ggs.chains.diagnostics import diagnose
-from ggs.chains.runner import run
 from ggs.cli.demos.components import FIRST, LAST, log_likelihood, priors
-from ggs.samplers.components.kernel import ComponentKernel
+from ggs.components.kernel import ComponentKernel
+from ggs.results.diagnostics import diagnose
+from ggs.run.runner import run
 
 EXACT_MEAN = 3.316
 MEAN_RATE = 365.25 / 200

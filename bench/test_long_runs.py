@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ggs
-from ggs.chains.checkpoint import Checkpoint
+from ggs.run.checkpoint import Checkpoint
 
 
 def wall_seconds(log_density, **options):

@@ -14,8 +14,8 @@ from ggs.bio.segmentation.guide import Guide
 from ggs.bio.segmentation.kernel import SegmentationKernel
 from ggs.bio.segmentation.model import Model
 from ggs.bio.sequences import read_sequences
-from ggs.chains.diagnostics import diagnose
-from ggs.chains.runner import run
+from ggs.results.diagnostics import diagnose
+from ggs.run.runner import run
 
 RATE, EXACT_MEAN = 1e-4, 11.34  # on lambda
 

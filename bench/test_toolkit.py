@@ -9,7 +9,7 @@ import uscrime
 from scipy import sparse
 
 import ggs
-from ggs.chains import diagnostics
+from ggs.results import diagnostics
 
 
 @functools.lru_cache(maxsize=1)

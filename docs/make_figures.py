@@ -6,8 +6,8 @@ import numpy as np
 from scipy import integrate
 
 import ggs
-from ggs.chains.plots import subplots
 from ggs.cli.demos import components
+from ggs.results.plots import subplots
 
 IMAGES = Path(__file__).with_name("images")
 

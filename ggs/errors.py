@@ -1,8 +1,12 @@
-"""The errors that ggs raises, beside the built-in ones."""
+"""The errors that ggs raises, and the pieces of their messages."""
 
 from __future__ import annotations
 
+import reprlib
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 
 class DensityError(ValueError):
@@ -38,3 +42,26 @@ class CheckpointError(OSError):
 
 class SamplerError(ValueError):
     """The parts of a custom sampler contradict each other, so its draws would be wrong."""
+
+
+def show(point: Any) -> str:
+    """A state as it appears in a message."""
+    if isinstance(point, np.ndarray | np.generic):
+        point = point.tolist()
+    short = reprlib.Repr()
+    short.maxlist = short.maxtuple = short.maxset = short.maxfrozenset = short.maxdict = 50
+    short.maxother = short.maxstring = 500
+    return short.repr(point)
+
+
+def listing(phrases: Sequence[str], most: int = 6) -> str:
+    """The first few phrases, and how many more there are."""
+    rest = f" and {len(phrases) - most} more" if len(phrases) > most else ""
+    return ", ".join(phrases[:most]) + rest
+
+
+def density_error(message: str, point: Any) -> DensityError:
+    """An error whose message shows the point in place of ``{point}``."""
+    error = DensityError(message.replace("{point}", show(point)))
+    error.point = point
+    return error

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import stats
 
 import ggs
-from ggs.samplers._states import key_of
+from ggs.generalized._states import key_of
 
 
 def lopsided(n, seed=0, spread=3.0):

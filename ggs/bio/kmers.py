@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ggs._files import replacing
 from ggs.bio.alphabet import DNA, Codes
 from ggs.bio.sequences import Sequences, Source, read_sequences
-from ggs.chains.options import whole_number
+from ggs.run.options import whole_number
 
 #: Two bits a letter, the first letter highest, so that words sort as their k-mers do.
 Words = NDArray[np.uint64]

@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ggs.bio.alphabet import INVALID, PLACEHOLDERS, TRACK_ADVICE, Alphabet, Codes, detect
-from ggs.bio.formats import FormatError, Piece, label_of, pieces
-from ggs.bio.formats import open_text as open_text
+from ggs.bio.io.formats import FormatError, Piece, label_of, pieces
+from ggs.bio.io.formats import open_text as open_text
 
 #: A path, ``-``, a string, strings, a mapping from names, Biopython records, or `Sequences`.
 Source = Any

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
-from ggs.chains.options import DEFAULT_ESS, Options
+from ggs.run.options import DEFAULT_ESS, Options
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 

@@ -14,8 +14,9 @@ from Bio.SeqRecord import SeqRecord
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ggs.bio import formats, sequences
+from ggs.bio import sequences
 from ggs.bio.alphabet import BINARY, DNA, PROTEIN, RNA
+from ggs.bio.io import formats
 from ggs.bio.sequences import read_sequences
 
 CLEAN = b">one first\nACGTACGTAC\nGGNTA\n>two\nTTGACA\n"

@@ -14,8 +14,8 @@ from ggs.bio.motifs.model import Floats, Model
 from ggs.bio.motifs.results import Site, Survey
 from ggs.bio.motifs.sampler import SiteKernel, SiteTrace
 from ggs.bio.motifs.search import Run
-from ggs.chains.options import RunOptions
-from ggs.chains.runner import Job, run_each
+from ggs.run.options import RunOptions
+from ggs.run.runner import Job, run_each
 
 _LISTED = 0.12  # under anr, the least probability of a reported site
 _FAINT = 0.01  # windows less probable than this are left out of the matrix

@@ -20,10 +20,10 @@ from ggs.bio.motifs.results import Motif, Motifs, Survey
 from ggs.bio.motifs.sampler import SiteModel, check_rules, check_widths, column_prior, load
 from ggs.bio.motifs.search import Run
 from ggs.bio.sequences import Source
-from ggs.chains.options import Options, RunOptions, whole_number
-from ggs.chains.pool import spread
-from ggs.chains.progress import Progress
 from ggs.errors import CheckpointError
+from ggs.run.options import Options, RunOptions, whole_number
+from ggs.run.pool import spread
+from ggs.run.progress import Progress
 
 MAX_MOTIFS = 100
 SEARCH_LETTERS = 200_000  # beyond this, the search is of a sample
@@ -171,7 +171,7 @@ def _seed(options: Options) -> tuple[Any, str]:
     """
     if options.rng is not None or options.checkpoint is None:
         return options.rng, ""
-    from ggs.chains.checkpoint import Checkpoint
+    from ggs.run.checkpoint import Checkpoint
 
     with closing(Checkpoint(options.checkpoint)) as file:
         names = file.names()

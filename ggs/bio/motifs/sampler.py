@@ -15,10 +15,10 @@ from ggs.bio.motifs.corpus import Corpus, Text
 from ggs.bio.motifs.model import MAX_WIDTH, ColumnPrior, Floats, Model
 from ggs.bio.motifs.search import search
 from ggs.bio.sequences import Sequences, Source, read_sequences
-from ggs.chains.kernel import Kernel, State
-from ggs.chains.options import whole_number
-from ggs.chains.trace import Columns, Trace
-from ggs.samplers.base import Sampler
+from ggs.results.trace import Columns, Trace
+from ggs.run.kernel import Kernel, State
+from ggs.run.options import whole_number
+from ggs.run.sampler import Sampler
 
 SiteModel = Literal["oops", "zoops", "anr"]
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ggs.bio.alphabet import DNA, Codes
-from ggs.bio.kmer_files import SpectrumSource, read_spectrum
+from ggs.bio.io.kmer_files import SpectrumSource, read_spectrum
 from ggs.bio.resequencing import align
 from ggs.bio.resequencing.gaps import survival
 from ggs.bio.resequencing.graph import graph_of
@@ -19,9 +19,9 @@ from ggs.bio.resequencing.result import Resequenced
 from ggs.bio.resequencing.sampler import Resequencer, frequency
 from ggs.bio.resequencing.unaligned import undecided
 from ggs.bio.sequences import Source
-from ggs.chains.kernel import State
-from ggs.chains.options import Options, RunOptions, whole_number
-from ggs.chains.runner import run
+from ggs.run.kernel import State
+from ggs.run.options import Options, RunOptions, whole_number
+from ggs.run.runner import run
 
 
 def resequence(

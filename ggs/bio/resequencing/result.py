@@ -17,8 +17,8 @@ from ggs.bio.kmers import write_lines
 from ggs.bio.resequencing.align import Blocks
 from ggs.bio.resequencing.reference import Reference
 from ggs.bio.resequencing.variants import Variant, differences, vcf_lines
-from ggs.chains.plots import subplots
-from ggs.chains.trace import Trace
+from ggs.results.plots import subplots
+from ggs.results.trace import Trace
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -26,9 +26,9 @@ from ggs.bio.resequencing.model import (
     template_planes,
 )
 from ggs.bio.resequencing.unaligned import is_closed
-from ggs.chains import diagnostics
-from ggs.chains.kernel import Kernel, State, Warmup
-from ggs.chains.trace import Columns, Trace
+from ggs.results import diagnostics
+from ggs.results.trace import Columns, Trace
+from ggs.run.kernel import Kernel, State, Warmup
 
 #: The most pairs of equal (k - 1)-mers for which a whole neighborhood is counted.
 MAX_CHORDS = 200_000

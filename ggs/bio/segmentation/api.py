@@ -19,9 +19,9 @@ from ggs.bio.segmentation.model import Gaps, Model, Rate, classes
 from ggs.bio.segmentation.representative import representative
 from ggs.bio.segmentation.result import Profile, Segment, Segmentation, Segmentations
 from ggs.bio.sequences import Sequences, Source, read_sequences
-from ggs.chains.options import Options, RunOptions
-from ggs.chains.runner import Job, run_each
-from ggs.chains.trace import Trace
+from ggs.results.trace import Trace
+from ggs.run.options import Options, RunOptions
+from ggs.run.runner import Job, run_each
 
 By = Literal["gc", "letters"] | None
 

@@ -14,10 +14,10 @@ from ggs.bio.segmentation._evidence import Letters, rank_table
 from ggs.bio.segmentation._sweep import CELL, Chain, Step
 from ggs.bio.segmentation.guide import Guide
 from ggs.bio.segmentation.model import Model
-from ggs.chains.diagnostics import rhat
-from ggs.chains.kernel import Kernel, State, Warmup
-from ggs.chains.options import DEFAULT_ESS
-from ggs.chains.trace import Columns, Trace
+from ggs.results.diagnostics import rhat
+from ggs.results.trace import Columns, Trace
+from ggs.run.kernel import Kernel, State, Warmup
+from ggs.run.options import DEFAULT_ESS
 
 WINDOW = 100  # letters
 #: At the default ESS: a standard error of a window's mass, and the share of windows let exceed it.

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from ggs.bio.segmentation import output, report
 from ggs.bio.segmentation.model import Model
-from ggs.chains.plots import subplots
-from ggs.chains.trace import Trace
+from ggs.results.plots import subplots
+from ggs.results.trace import Trace
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ggs import datasets
-from ggs.samplers.components import sample_components
-from ggs.samplers.density import Vector
+from ggs._arrays import Vector
+from ggs.components.api import sample_components
 
 FIRST, LAST = 1851.0, 1963.0
 DATES = datasets.coal()

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import ggs
-from ggs.samplers.density import Vector
+from ggs._arrays import Vector
 
 # The effects of coaching in eight schools, with their standard errors (Rubin 1981).
 EFFECTS = np.array([28.0, 8, -3, 7, -1, 1, 18, 12])

@@ -19,7 +19,7 @@ from ggs.bio.alphabet import DNA
 from ggs.bio.resequencing.graph import graph_of
 from ggs.bio.resequencing.model import Model, letters_in
 from ggs.bio.resequencing.sampler import Resequencer
-from ggs.chains.kernel import Warmup
+from ggs.run.kernel import Warmup
 
 OPEN, CLOSED = "ACGACTACGGACTTGG", "ACGACTACGGAC"
 MATRIX = np.array([[5, 2, 2, 1], [1, 4, 3, 2], [3, 1, 4, 2], [2, 2, 1, 5]]) / 10

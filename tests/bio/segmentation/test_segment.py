@@ -239,7 +239,7 @@ def test_one_seed_gives_one_result_on_any_workers(monkeypatch):
     assert_same(ggs.segment(RECORDS, rng=5, workers=3), expected)
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
         assert_same(ggs.segment(RECORDS, rng=5, executor=pool), expected)
-    monkeypatch.setattr("ggs.chains.runner.CHUNK_SECONDS", 1e-4)
+    monkeypatch.setattr("ggs.run.runner.CHUNK_SECONDS", 1e-4)
     assert_same(ggs.segment(RECORDS, rng=5), expected)
 
 

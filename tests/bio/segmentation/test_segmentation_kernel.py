@@ -12,7 +12,7 @@ from ggs.bio.segmentation._sweep import Step
 from ggs.bio.segmentation.guide import Guide
 from ggs.bio.segmentation.kernel import SegmentationKernel, cell_means
 from ggs.bio.segmentation.model import Model
-from ggs.chains.runner import run
+from ggs.run.runner import run
 
 CODES = coded("00001101111", "01").astype(np.uint8)
 CHAINS = 24

@@ -1,1 +1,0 @@
-"""Running chains and reading them."""

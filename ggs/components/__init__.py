@@ -1,0 +1,1 @@
+"""Models with an unknown number of components."""

@@ -1,0 +1,13 @@
+from typing import final
+
+from ggs._arrays import Vector
+from ggs.model.priors import Table
+
+@final
+class Priors:
+    def __init__(self, tables: list[Table]) -> None: ...
+    def values(self, index: int, scores: Vector) -> Vector: ...
+
+@final
+class Mixture:
+    def __init__(self, fitted: dict[str, Vector]) -> None: ...

@@ -1,0 +1,66 @@
+"""Normal mixtures over the scores of the warm-up, which aim births and give local directions.
+
+Cluster 0 is always the prior, so no region is ever out of reach.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ggs._arrays import Vector
+
+Fitted = dict[str, Vector]
+
+_PRIOR_WEIGHT = 0.2
+_ROUNDS = 4
+_INFLATION = 1.2
+
+
+def only_prior(d: int) -> Fitted:
+    return _describe(np.ones(1), np.zeros((1, d)), np.eye(d)[None])
+
+
+def fit(points: Vector, anchors: Vector, scales: Vector) -> Fitted:
+    """Fit by EM, with a cluster begun at each anchor. ``scales`` are the usual strides."""
+    n, d = points.shape
+    if not d or not len(anchors) or n < 2 * (d + 1):
+        return only_prior(d)
+    distances = sum(np.square((points[:, c] - anchors[:, c, None]) / scales[c]) for c in range(d))
+    shares = (np.argmin(distances, axis=0) == np.arange(len(anchors))[:, None]).astype(float)
+    for remaining in reversed(range(_ROUNDS)):
+        sizes = shares.sum(axis=1)
+        if not (kept := sizes >= min(d + 1, 5)).any():
+            return only_prior(d)
+        shares, sizes = shares[kept], sizes[kept]
+        means = shares @ points / sizes[:, None]
+        offsets = points.T - means[:, :, None]
+        scatter = (offsets * shares[:, None]) @ offsets.transpose(0, 2, 1)
+        # The floors keep a cluster of few or collinear points from being flat.
+        floor = 0.3 * scales**2 + 1e-13 * scatter.diagonal(axis1=1, axis2=2)
+        covariances = (scatter + floor[:, :, None] * np.eye(d)) / sizes[:, None, None]
+        fitted = _describe(
+            np.r_[_PRIOR_WEIGHT, (1 - _PRIOR_WEIGHT) * sizes / sizes.sum()],
+            np.r_[np.zeros((1, d)), means],
+            np.r_[np.eye(d)[None], _INFLATION * covariances],
+        )
+        if remaining:
+            white = fitted["whiteners"][1:] @ offsets
+            squares = np.r_[np.square(points).sum(axis=1)[None], np.square(white).sum(axis=1)]
+            logs = fitted["log_heights"][:, None] - squares / 2
+            shares = np.exp((logs - logs.max(axis=0)).clip(min=-50))
+            shares = shares[1:] / shares.sum(axis=0)
+    return fitted
+
+
+def _describe(weights: Vector, means: Vector, covariances: Vector) -> Fitted:
+    factors = np.linalg.cholesky(covariances)
+    diagonals = factors.diagonal(axis1=1, axis2=2)
+    # Inverting with a unit diagonal keeps the accuracy when scales differ by many orders.
+    whiteners = np.linalg.inv(factors / diagonals[:, :, None]) / diagonals[:, None, :]
+    return {
+        "weights": weights,
+        "log_heights": np.log(weights) - np.log(diagonals).sum(axis=1),
+        "means": means,
+        "axes": np.ascontiguousarray(factors.transpose(0, 2, 1)),
+        "whiteners": np.ascontiguousarray(whiteners),
+    }

@@ -1,0 +1,132 @@
+"""Draws with any number of components, and what users ask of them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ggs._arrays import Vector
+from ggs.results.trace import Estimate, Trace
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class ComponentTrace(Trace):
+    """What `sample_components` returns.
+
+    ``draws`` holds the shared parameters. ``log_density`` is the log likelihood plus the log
+    prior of the count, which is the posterior's density relative to the parameters' priors.
+    """
+
+    @property
+    def count(self) -> NDArray[np.int64]:
+        """The number of components, (chain, draw)."""
+        return self.statistics["count"]
+
+    @property
+    def shared(self) -> Vector:
+        """The shared parameters, (chain, draw, m)."""
+        return self.draws
+
+    @property
+    def component_names(self) -> list[str]:
+        """The names of a component's parameters, in the order of its columns."""
+        return list(self.states[0]["component_names"])
+
+    def _rows(self) -> list[Vector]:
+        # After an error a chain may have made more draws than all have.
+        chains = zip(self.ragged["_components"], self.count, strict=True)
+        return [rows[: counts.sum()] for rows, counts in chains]
+
+    @cached_property
+    def components(self) -> NDArray[np.object_]:
+        """``components[chain, draw]`` is that draw's (k, d) array, as the likelihood saw it."""
+        found = np.empty(self.count.shape, object)
+        for chain, (rows, counts) in enumerate(zip(self._rows(), self.count, strict=True)):
+            ends = np.cumsum(counts).tolist()
+            views = map(rows.__getitem__, map(slice, [0, *ends], ends))
+            found[chain] = np.fromiter(views, object, len(ends))
+        return found
+
+    def given_count(self, count: int, sort_by: str | None = None) -> Vector:
+        """The components of all draws that have so many, (draws, count, d).
+
+        Rows have no lasting identity, so ``sort_by`` a parameter before averaging over draws.
+        """
+        chosen = np.repeat(self.count.ravel() == count, self.count.ravel())
+        shape = (np.count_nonzero(self.count == count), count, len(self.component_names))
+        found: Vector = np.concatenate(self._rows())[chosen].reshape(shape)
+        if sort_by is None:
+            return found
+        if sort_by not in self.component_names:
+            raise KeyError(f"a component has no {sort_by!r}, but {', '.join(self.component_names)}")
+        order = found[:, :, self.component_names.index(sort_by)].argsort(axis=1)
+        return np.take_along_axis(found, order[:, :, None], axis=1)
+
+    def count_posterior(self) -> dict[int, Estimate]:
+        """The probability of each count that was visited, with its Monte Carlo error."""
+        return {count: Estimate.of(self.count == count) for count in np.unique(self.count).tolist()}
+
+    def bayes_factor(self, count: int, against: int) -> Estimate:
+        """The evidence for one count over that for another: posterior odds over prior odds.
+
+        Raises
+        ------
+        ValueError
+            If the chains never visited one of the two.
+        """
+        one, other = self.count == count, self.count == against
+        for k, visits in [(count, one), (against, other)]:
+            if not visits.any():
+                raise ValueError(
+                    f"no draw has {k} components, so their evidence is too small to measure from "
+                    "this run; extend it, or give that count more weight in the prior"
+                )
+        prior = max((state["count_prior"] for state in self.states), key=len)
+        factor = float(one.mean() / other.mean()) * math.exp(prior[against] - prior[count])
+        error = Estimate.of(one / one.mean() - other / other.mean())  # of its log, to first order
+        return Estimate(factor, factor * error.mcse, error.ess)
+
+    def expectation(self, function: Callable[..., Any]) -> Estimate:
+        """The mean over all counts of ``function(components, shared)``, which may be an array."""
+        values = [
+            [function(rows.copy(), shared) for rows, shared in zip(*chain, strict=True)]
+            for chain in zip(self.components, self.draws.copy(), strict=True)
+        ]
+        return Estimate.of(np.array(values))
+
+    def plot(self, names: str | Sequence[str] | None = None) -> Figure:
+        """The count's posterior and path, and where components lie; or the named quantities."""
+        if names is not None:
+            return super().plot(names)
+        from ggs.results.plots import subplots
+
+        panels = 2 + len(self.component_names)
+        height = math.ceil(panels / 2)
+        figure, grid = subplots(height, 2, (9, 0.3 + 2.3 * height))
+        posterior, path, *others = grid.flat
+        found = self.count_posterior()
+        values, errors, _ = np.array(list(found.values())).T
+        posterior.bar(list(found), values, yerr=2 * errors, error_kw={"linewidth": 1})
+        posterior.set(xlabel="count", ylabel="probability")
+        shown = np.arange(0, self.count.shape[1], math.ceil(self.count.shape[1] / 500))
+        path.plot(shown, self.count[:, shown].T, linewidth=0.5, alpha=0.7, drawstyle="steps-mid")
+        path.set(xlabel="draw", ylabel="count")
+        for axis in (posterior.xaxis, path.yaxis):
+            axis.get_major_locator().set_params(integer=True, min_n_ticks=1)
+        columns = np.concatenate(self._rows()).T
+        for axes, name, column in zip(others, self.component_names, columns, strict=False):
+            low, high = np.quantile(column, [0.002, 0.998]) if len(column) else (0, 1)
+            heights, edges = np.histogram(column, 120, (low, high))
+            axes.stairs(heights / self.count.size, edges, fill=True)
+            axes.set_xlabel(name, parse_math=False)
+            axes.set_ylabel("components a bin")
+        for axes in grid.flat[panels:]:
+            axes.remove()
+        return figure

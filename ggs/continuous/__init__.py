@@ -1,0 +1,1 @@
+"""Samplers on R^d."""

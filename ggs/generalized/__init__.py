@@ -1,0 +1,1 @@
+"""The Generalized Gibbs Sampler and its instances, on any Python state."""

@@ -1,0 +1,1 @@
+"""A user's density, with its parameters, priors and transforms."""

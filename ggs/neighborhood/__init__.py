@@ -1,0 +1,1 @@
+"""The Neighborhood Sampler and its spaces."""

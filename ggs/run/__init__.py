@@ -1,0 +1,1 @@
+"""Running chains: kernels, their schedule, workers and checkpoints."""

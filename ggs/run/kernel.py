@@ -1,0 +1,101 @@
+"""What the runner needs from a sampler."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ggs.results import diagnostics
+from ggs.results.trace import Columns, Trace
+
+# Everything that one chain knows, tuning included, as plain data: None, numbers, strings, arrays,
+# and lists, tuples, sets and dicts of those. An "evaluations" entry counts calls of the density.
+State = dict[str, Any]
+
+
+@dataclass
+class Warmup:
+    """Where the warm-up stands when `Kernel.tune` is called."""
+
+    steps: int  # made by each chain so far
+    windows: int  # finished so far
+    limit: int | None  # the user's warmup=
+    last: list[Columns]  # each chain's draws in the last window; empty before the first
+
+
+class Kernel(ABC):
+    """A Markov transition and its tuning.
+
+    A kernel is the model: it never changes, threads share it, and it is pickled once for other
+    processes. All that changes is in each chain's `State` and generator.
+    """
+
+    #: Whether `advance` releases the GIL, so that threads help.
+    compiled = False
+    #: Whether states are too large to copy before each chunk. Only for compiled kernels.
+    in_place = False
+    #: Whether the log density counts among the quantities that must converge.
+    watches_log_density = True
+    #: Whether chains in which nothing ever changes may count as converged.
+    may_stand_still = False
+    #: The default budget of draws a chain, for each unit of ESS wanted.
+    draws_per_ess = 1000
+    #: The first window of the default warm-up, and the steps after which it opens no other.
+    warmup_range = (100, 100_000)
+    #: What a run returns.
+    trace_type: type[Trace] = Trace
+
+    @abstractmethod
+    def start(self, x0: Any, rng: np.random.Generator) -> State:
+        """Check a starting point and make one chain's state."""
+
+    @abstractmethod
+    def advance(self, state: State, rng: np.random.Generator, draws: int, thin: int) -> Columns:
+        """Take ``draws * thin`` steps, updating ``state``, and record every ``thin``-th.
+
+        Two calls must give just what one longer call does. Keep a step well under 50 ms.
+        """
+
+    def tune(self, states: list[State], warmup: Warmup) -> int:
+        """Adapt the chains' states between windows; return the next window's steps, or 0 to end.
+
+        The runner cuts a window short at the user's ``warmup=``, calls this once more, and stops.
+        By default windows double until the chains agree on the log density.
+        """
+        first, most = self.warmup_range
+        if warmup.limit is not None:
+            return warmup.limit - warmup.steps
+        if not warmup.last:
+            return first
+        log_density = np.array([columns["log_density"] for columns in warmup.last])
+        settled = warmup.windows > 1 and not diagnostics.rhat(log_density) > 1.1
+        return 0 if settled or warmup.steps >= most else warmup.steps
+
+    def freeze(self, state: State) -> None:  # noqa: B027
+        """Called on each chain once, between warm-up and the kept draws."""
+
+    def shortfall(self, trace: Trace, ess: float) -> dict[str, float]:
+        """The quantities yet to converge, each with the factor by which the run should grow.
+
+        Keys are phrases for the user. ``trace.states`` holds the chains' states.
+        """
+        return diagnostics.shortfall(trace.diagnostics(), ess, self.may_stand_still)
+
+    def labels(self, state: State) -> Sequence[str] | None:
+        """The names of the coordinates of a draw, if it has names."""
+        return None
+
+    def settings(self) -> dict[str, Any]:
+        """Plain data that tell this problem from any other, for checkpoints, which keep hashes."""
+        return {}
+
+    def evaluate(self, state: State) -> float | None:
+        """What ``state["log_density"]`` should be, computed afresh from the user's function.
+
+        By this a checkpoint notices another function. None if `settings` covers the whole model.
+        """
+        return None

@@ -1,0 +1,101 @@
+"""All that a run has done so far: what a checkpoint stores and a trace is made from."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ggs.results.trace import Columns, Header, Source, Trace
+from ggs.run.kernel import State
+
+Path = str | os.PathLike[str]
+
+
+class Chain(NamedTuple):
+    """One chain between chunks. It is replaced whole, so Ctrl-C never finds it half updated."""
+
+    state: State
+    generator: dict[str, Any]  # the state of its SFC64
+    draws: int  # in this phase
+    blocks: list[Columns]  # only the first `length` count
+    length: int
+
+    @classmethod
+    def fresh(cls, state: State, generator: dict[str, Any]) -> Chain:
+        return cls(state, generator, 0, [], 0)
+
+    def after(self, state: State, generator: dict[str, Any], block: Columns) -> Chain:
+        self.blocks[self.length :] = [block]
+        draws = self.draws + len(block["log_density"])
+        return Chain(state, generator, draws, self.blocks, self.length + 1)
+
+    def column(self, name: str) -> list[Any]:
+        return [block[name] for block in self.blocks[: self.length]]
+
+    def joined(self) -> Columns:
+        return {name: np.concatenate(self.column(name)) for name in self.blocks[0]}
+
+
+@dataclass
+class Record:
+    """A run in one phase: a window of its warm-up, or its kept draws."""
+
+    name: str  # tells apart the runs in one file
+    identity: dict[str, Any]  # what a call must match to resume it
+    header: Header
+    chains: list[Chain]
+    windows: int = 0  # of warm-up, finished
+    target: int = 0  # draws a chain at which the run next stops to decide
+    goal: list[float | None] = field(default_factory=list)  # draws=, ess= and max_draws=
+
+    def copy(self) -> Record:
+        chains = [
+            chain._replace(state=copy_state(chain.state), blocks=chain.blocks[: chain.length])
+            for chain in self.chains
+        ]
+        return replace(self, chains=chains)
+
+    def trace(self, source: Source | None, most: int | None = None) -> Trace:
+        """The draws that every chain has made, gathered when first used, since Ctrl-C waits."""
+        chains = list(self.chains)
+        draws = min(chain.draws for chain in chains)
+        draws = min(draws, most or draws)
+
+        def gather() -> tuple[Any, ...]:
+            columns: Columns = {"log_density": np.empty((len(chains), 0))}
+            ragged = {}
+            for name in chains[0].blocks[0] if draws else ():
+                if name.startswith("_"):
+                    ragged[name] = [np.concatenate(chain.column(name)) for chain in chains]
+                else:
+                    columns[name] = _stack(chains, name, draws)
+            return self.header, columns, ragged, [chain.state for chain in chains], source
+
+        return (Trace.kinds.get(self.header.kind, Trace) if draws else Trace).deferred(gather)
+
+
+def _stack(chains: list[Chain], name: str, draws: int) -> Any:
+    """A column as one (chain, draw, ...) array. The blocks become views of it, to save memory."""
+    dtype = np.result_type(*{part.dtype for chain in chains for part in chain.column(name)})
+    stacked = np.empty((len(chains), draws, *chains[0].blocks[0][name].shape[1:]), dtype)
+    for rows, chain in zip(stacked, chains, strict=True):
+        for block in chain.blocks[: chain.length]:
+            count = len(block[name])
+            rows[:count] = block[name][: len(rows)]
+            if count <= len(rows) and block[name].dtype == dtype:
+                block[name] = rows[:count]
+            rows = rows[count:]
+    return stacked
+
+
+def copy_state(value: Any) -> Any:
+    """A copy of the arrays, lists and dicts of a state. Other values are shared."""
+    kind = type(value)
+    if kind is dict:
+        return {key: copy_state(item) for key, item in value.items()}
+    if kind is list:
+        return [copy_state(item) for item in value]
+    return value.copy() if kind is np.ndarray else value

@@ -1,0 +1,192 @@
+"""One run's decisions: how it starts or resumes, how it warms up, and when it has enough draws.
+
+They depend on counts of steps alone, never on time or on how the steps were cut into chunks.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ggs.errors import CheckpointError, ConvergenceError, listing
+from ggs.results.trace import Header, Trace
+from ggs.run import codec
+from ggs.run.kernel import Kernel, State, Warmup
+from ggs.run.options import Options
+from ggs.run.record import Chain, Record, copy_state
+
+MAX_DRAW_BYTES = 2**36
+_MIN_DRAWS = 100
+
+
+@dataclass
+class Job:
+    """A kernel and where its chains start: at ``x0``, or each at its own of ``starts``."""
+
+    kernel: Kernel
+    x0: Any = None
+    starts: list[Any] | None = None
+    name: str = ""
+
+
+def generator_from(state: dict[str, Any]) -> np.random.Generator:
+    bits = np.random.SFC64(0)
+    bits.state = state  # type: ignore[assignment]
+    return np.random.Generator(bits)
+
+
+def begin(job: Job, options: Options, seed: list[int]) -> Record:
+    """The record of a run that has made no step."""
+    kernel = job.kernel
+    starts = [job.x0] * options.chains if job.starts is None else job.starts
+    if len(starts) != options.chains:
+        raise ValueError(f"there are {len(starts)} starts for {options.chains} chains")
+    chains = []
+    for x0, child in zip(starts, np.random.SeedSequence(seed).spawn(len(starts)), strict=True):
+        bits = np.random.SFC64(child)
+        state = kernel.start(x0, np.random.Generator(bits))
+        chains.append(Chain.fresh(state, dict(bits.state)))
+    labels = kernel.labels(chains[0].state)
+    header = Header(
+        kind=kernel.trace_type.__name__,
+        labels=None if labels is None else list(labels),
+        watches_log_density=kernel.watches_log_density,
+        may_stand_still=kernel.may_stand_still,
+        warmup=0,
+        warming=True,
+        ess=options.trusted_ess,
+    )
+    # Hashing the problem is left to `identify`: most runs are never stored.
+    return Record(job.name, {"seed": seed, **_fixed(options)}, header, chains, windows=-1)
+
+
+def _fixed(options: Options) -> dict[str, Any]:
+    """The options that a run keeps for good."""
+    return {"chains": options.chains, "thin": options.thin, "warmup": options.warmup}
+
+
+def problem_of(job: Job) -> dict[str, Any]:
+    """Hashes of what a job is, beside its options."""
+    starts = [job.x0] if job.starts is None else job.starts
+    parts = {"start": [_as_floats(start) for start in starts], **job.kernel.settings()}
+    hashes = {name: codec.digest(value) for name, value in parts.items()}
+    return {"sampler": type(job.kernel).__name__, **hashes}
+
+
+def _as_floats(start: Any) -> Any:
+    """A start made of numbers is the same start as a list, a tuple or an array."""
+    with contextlib.suppress(ValueError):
+        if (array := np.asarray(start)).dtype.kind in "iuf":
+            return array.astype(float)
+    return start
+
+
+def identify(record: Record, job: Job) -> Record:
+    """Complete the record's identity for storing."""
+    if "sampler" not in record.identity:
+        record.identity |= problem_of(job)
+    return record
+
+
+def check_same(record: Record, job: Job, options: Options, seed: list[int] | None) -> None:
+    """Refuse to resume a stored run with another call."""
+    wanted = {**problem_of(job), **_fixed(options), **({} if seed is None else {"seed": seed})}
+    different = [name for name, value in wanted.items() if record.identity.get(name) != value]
+    if not different and not all(_agrees(job.kernel, one.state) for one in record.chains):
+        different = ["log density"]
+    if different:
+        raise CheckpointError(
+            f"the checkpoint {options.checkpoint} is from another problem: "
+            f"its {' and '.join(different)} differ{'s' if len(different) == 1 else ''}"
+        )
+
+
+def _agrees(kernel: Kernel, state: State) -> bool:
+    value = kernel.evaluate(state)
+    # The tolerance is for another machine's rounding.
+    return value is None or math.isclose(value, state["log_density"], rel_tol=1e-9, abs_tol=1e-9)
+
+
+def aim(record: Record, options: Options) -> Record:
+    """Set a run, new or not, toward the length that the options ask for."""
+    goal = [options.draws, options.ess, options.max_draws]
+    target = record.target
+    if goal != record.goal and not record.header.warming:
+        target = max(chain.draws for chain in record.chains)
+    header = replace(record.header, ess=options.trusted_ess)
+    return replace(record, header=header, goal=goal, target=target)
+
+
+def next_window(record: Record, kernel: Kernel, options: Options) -> Record:
+    """Tune on the window just finished, then open the next or end the warm-up."""
+    steps = record.header.warmup + record.target
+    last = [chain.joined() for chain in record.chains] if record.target else []
+    states = [one.state if kernel.in_place else copy_state(one.state) for one in record.chains]
+    window = kernel.tune(states, Warmup(steps, record.windows + 1, options.warmup, last))
+    if options.warmup is not None:
+        window = min(window, options.warmup - steps)
+    if not window:
+        for state in states:
+            kernel.freeze(state)
+    return replace(
+        record,
+        header=replace(record.header, warmup=steps, warming=window > 0),
+        chains=[
+            Chain.fresh(s, one.generator) for s, one in zip(states, record.chains, strict=True)
+        ],
+        windows=record.windows + 1,
+        target=window,
+    )
+
+
+def first_target(kernel: Kernel, options: Options) -> int:
+    """The draws a chain before which a run cannot be over."""
+    if options.draws is not None:
+        return options.draws
+    enough = max(_MIN_DRAWS, math.ceil(1.25 * options.wanted_ess / options.chains))
+    return min(enough, _budget(kernel, options))
+
+
+def _budget(kernel: Kernel, options: Options) -> int:
+    return options.max_draws or math.ceil(kernel.draws_per_ess * max(options.wanted_ess, 1000))
+
+
+def next_target(trace: Trace, kernel: Kernel, options: Options) -> int | None:
+    """The draws a chain at which to look again, or None if the trace is the result."""
+    if options.draws is not None or not (short := kernel.shortfall(trace, options.wanted_ess)):
+        return None
+    draws, budget = trace.log_density.shape[1], _budget(kernel, options)
+    # A default budget is not spent on a run that would plainly need many times more.
+    need = draws * max((factor for factor in short.values() if factor < math.inf), default=1)
+    hopeless = options.max_draws is None and draws > budget / 25 and need > 8 * budget
+    if draws >= budget or hopeless:
+        worst = sorted(short, key=short.__getitem__, reverse=True)
+        error = ConvergenceError(
+            f"no convergence in {draws:,} draws a chain: {listing(worst)}. The density may have "
+            "separate modes or be improper. The draws are in this error's trace; "
+            "max_draws= sets the budget."
+        )
+        error.trace = trace
+        raise error
+    return min(budget, math.ceil(draws * min(max(1.05 * max(short.values()), 1.15), 4)))
+
+
+def _bytes_of(value: Any) -> int:
+    if not isinstance(value, np.ndarray):
+        return 0
+    return value.nbytes + (sum(map(_bytes_of, value.flat)) if value.dtype == object else 0)
+
+
+def check_size(record: Record, chain: Chain) -> None:
+    """Refuse, from its first chunk, a phase whose draws no machine could hold."""
+    size = sum(map(_bytes_of, chain.blocks[0].values())) / chain.draws
+    total = size * record.target * len(record.chains)
+    if total > MAX_DRAW_BYTES:
+        raise ValueError(
+            f"{record.target:,} draws a chain would take {total / 2**30:,.0f} GiB, and the limit "
+            f"is {MAX_DRAW_BYTES // 2**30} GiB; ask for fewer, or use thin="
+        )
