@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ggs._arrays import Vector
+from ggs._records import copied
 from ggs.components import mixture, tuning
 from ggs.components._jumps import Chain
 from ggs.components._maps import Priors
@@ -20,7 +21,6 @@ from ggs.model.density import Density, Layout, check_start
 from ggs.model.priors import count_table, parameter_table
 from ggs.results.trace import Columns, Estimate, Trace
 from ggs.run.kernel import Kernel, State, Warmup
-from ggs.run.record import copy_state
 
 MAX_COMPONENT_PARAMETERS = 50
 MAX_SHARED_PARAMETERS = 500
@@ -62,7 +62,7 @@ def _names(what: str, priors: Any, least: int, most: int) -> list[str]:
     return list(priors)
 
 
-class ComponentKernel(Kernel):
+class ComponentKernel(Kernel[State, None]):
     """See `sample_components`. ``max_s=False`` takes the plain R-step, for comparison."""
 
     trace_type = ComponentTrace
@@ -193,7 +193,9 @@ class ComponentKernel(Kernel):
             "turned": 0,
         }
 
-    def advance(self, state: State, rng: np.random.Generator, draws: int, thin: int) -> Columns:
+    def advance(
+        self, state: State, _: None, rng: np.random.Generator, draws: int, thin: int
+    ) -> Columns:
         target, m = self.density.target(self.layout), self.layout.m
         prior = self.count_prior
         if state["crowd"]:
@@ -215,7 +217,10 @@ class ComponentKernel(Kernel):
             columns |= {"_scores": rows[1].copy(), "_shared_scores": heads[1, :, :m].copy()}
         return columns
 
-    def tune(self, states: list[State], warmup: Warmup) -> int:
+    def tune(self, states: list[State], tuning: None, warmup: Warmup) -> tuple[None, int]:
+        return None, self._tune(states, warmup)
+
+    def _tune(self, states: list[State], warmup: Warmup) -> int:
         left = math.inf if warmup.limit is None else warmup.limit - warmup.steps
         update: State = {}
         moves, done = states[0]["moves"], False
@@ -236,7 +241,7 @@ class ComponentKernel(Kernel):
             steps = _WINDOW
         for state in states:
             fresh = self._fresh_tallies(moves * min(steps, _WINDOW) // 4)
-            state.update(copy_state(update), moves=moves, **fresh)
+            state.update(copied(update), moves=moves, **fresh)
         return steps
 
     def _learn(self, window: tuning.Window, states: list[State]) -> tuple[State, bool, int]:
@@ -285,7 +290,11 @@ class ComponentKernel(Kernel):
                     self.layout.point(state["x"]),
                 )
 
-    def freeze(self, state: State) -> None:
+    def freeze(self, states: list[State], tuning: None) -> None:
+        for state in states:
+            self._freeze(state)
+
+    def _freeze(self, state: State) -> None:
         state.update(warming=False, to_explore=0)
 
     def shortfall(self, trace: Trace, ess: float) -> dict[str, float]:

@@ -49,7 +49,10 @@ class AdaptiveSliceSampler(SliceFamily):
         place(state, state["u"], Frame(state["u"], np.eye(size)), 8.0)
         return state
 
-    def tune(self, states: list[State], warmup: Warmup) -> int:
+    def tune(self, states: list[State], tuning: None, warmup: Warmup) -> tuple[None, int]:
+        return None, self._tune(states, warmup)
+
+    def _tune(self, states: list[State], warmup: Warmup) -> int:
         places = [[state["log_density"], *state["x"]] for state in states]
         states[0]["seen"] = np.r_[states[0]["seen"], places][:_MAX_SEEN]
         if not warmup.last:
@@ -80,7 +83,11 @@ class AdaptiveSliceSampler(SliceFamily):
         # On the way up each new frame helps more than a longer look does.
         return min(length + 3, 16 + 2 * size) if window.climbing else max(2 * length, 32)
 
-    def freeze(self, state: State) -> None:
+    def freeze(self, states: list[State], tuning: None) -> None:
+        for state in states:
+            self._freeze(state)
+
+    def _freeze(self, state: State) -> None:
         state["adapting"], state["bracket"] = False, int(Bracket.STEPPING_OUT)
 
     def shortfall(self, trace: Trace, ess: float) -> dict[str, float]:

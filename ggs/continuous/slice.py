@@ -24,7 +24,7 @@ LevelSetDraw = Callable[[Vector, np.random.Generator], Any]
 _BRACKETS = {"stepping_out": int(Bracket.STEPPING_OUT), "doubling": int(Bracket.DOUBLING)}
 
 
-class SliceFamily(Sampler):
+class SliceFamily(Sampler[State, None]):
     """What the samplers that run on a `Walker` share."""
 
     watches_log_density = False
@@ -75,7 +75,9 @@ class SliceFamily(Sampler):
     def _level_set_draw(self, state: State) -> LevelSetDraw | None:
         return None
 
-    def advance(self, state: State, rng: np.random.Generator, draws: int, thin: int) -> Columns:
+    def advance(
+        self, state: State, tuning: None, rng: np.random.Generator, draws: int, thin: int
+    ) -> Columns:
         exact = self._level_set_draw(state)
         points, log_density = self._walk(state, lambda walker: walker.run(rng, draws, thin, exact))
         return {"draws": points[:, 0] if state["scalar"] else points, "log_density": log_density}
@@ -171,7 +173,10 @@ class ProductSliceSampler(SliceFamily):
 
         return checked
 
-    def tune(self, states: list[State], warmup: Warmup) -> int:
+    def tune(self, states: list[State], tuning: None, warmup: Warmup) -> tuple[None, int]:
+        return None, self._tune(states, warmup)
+
+    def _tune(self, states: list[State], warmup: Warmup) -> int:
         for state in states:
             state["adapting"] = self._width is None
             # The first window finds the mass from any start, at any scale.
@@ -179,12 +184,16 @@ class ProductSliceSampler(SliceFamily):
             state["turn"] = 0
         if not warmup.windows and warmup.limit:
             return min(self.warmup_range[0], -(-warmup.limit // 2))
-        window = super().tune(states, warmup)
+        window = self.next_window(warmup)
         if not window and warmup.windows > 1 and self._draw is None:
             self._check_room(states[0], warmup)
         return window
 
-    def freeze(self, state: State) -> None:
+    def freeze(self, states: list[State], tuning: None) -> None:
+        for state in states:
+            self._freeze(state)
+
+    def _freeze(self, state: State) -> None:
         state["adapting"], state["bracket"] = False, self._bracket
 
     def settings(self) -> dict[str, Any]:

@@ -292,7 +292,7 @@ def _step(sampler: Sampler, x: Any, rng: Rng, sweeps: int) -> tuple[Any, int]:
         return sampler.step(x, rng), 0
     if not isinstance(sampler, StateSampler):
         state = sampler.start(x, rng)
-        return sampler.advance(state, rng, 1, 1)["draws"][0], state.get("evaluations", 0)
+        return sampler.advance(state, None, rng, 1, 1)["draws"][0], state.get("evaluations", 0)
     state = sampler._open(x, rng)
     if isinstance(sampler, GeneralizedGibbsSampler):
         # Told how far the run has come, it audits its parts as it would alone.

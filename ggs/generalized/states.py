@@ -63,7 +63,7 @@ class StateTrace(Trace):
         return super().expectation(lambda x: function(copy_of(x)))
 
 
-class StateSampler(Sampler):
+class StateSampler(Sampler[State, None]):
     """A sampler whose chain holds a Python object in ``state["x"]``."""
 
     trace_type = StateTrace
@@ -141,7 +141,7 @@ class StateSampler(Sampler):
             state["evaluations"] += trial["evaluations"]
         return state
 
-    def advance(self, state: State, rng: Rng, draws: int, thin: int) -> Columns:
+    def advance(self, state: State, tuning: None, rng: Rng, draws: int, thin: int) -> Columns:
         points, log_density = self._walk(state, rng, draws, thin)
         columns = {"log_density": log_density, **self._measure(points)}
         if isinstance(points, np.ndarray):

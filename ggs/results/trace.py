@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self, Unp
 import numpy as np
 from numpy.typing import NDArray
 
+from ggs._records import from_plain
 from ggs.errors import listing
 from ggs.results import diagnostics
+from ggs.results.state import ChainState
 from ggs.results.summary import Row, Summary
 from ggs.run.options import RunOptions
 
@@ -85,6 +87,8 @@ class Trace:
         Steps a chain that were discarded.
     """
 
+    state_type: ClassVar[type] = dict
+    tuning_type: ClassVar[type] = dict
     kinds: ClassVar[dict[str, type[Trace]]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -95,7 +99,8 @@ class Trace:
         header: Header,
         columns: Columns,
         ragged: dict[str, list[NDArray[Any]]],
-        states: list[dict[str, Any]],
+        states: list[Any],
+        tuning: Any,
         source: Source | None,
     ) -> None:
         self.statistics = dict(columns)
@@ -104,8 +109,10 @@ class Trace:
             "draws", np.empty((*self.log_density.shape, 0))
         )
         self.ragged = ragged
-        self.states = states
-        self.evaluations = sum(int(state.get("evaluations", 0)) for state in states)
+        # A loaded run holds plain data, of which a trace restores the part that it reads.
+        self.states = [from_plain(self.state_type, state) for state in states]
+        self.tuning: Any = from_plain(self.tuning_type, tuning)
+        self.evaluations = sum(from_plain(ChainState, state).evaluations for state in states)
         self.warmup = header.warmup
         self._header = header
         self._source = source

@@ -11,13 +11,14 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ggs._files import replacing
+from ggs._records import as_plain
 from ggs.errors import CheckpointError
 from ggs.results.trace import Header, Trace
-from ggs.run import codec
+from ggs.run import codec, migration
 from ggs.run.options import RunOptions
 from ggs.run.record import Chain, Path, Record
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _APPLICATION_ID = 0x67677300  # "ggs\0"
 _PIECE = 2**28  # bytes a row; SQLite refuses a gigabyte
 _RUN, _STATE = -1, -1  # the chain number of a run's own item, and the position of a chain's
@@ -52,7 +53,8 @@ class Checkpoint:
                 self._db.execute(_SCHEMA)
             if self._pragma("application_id") != _APPLICATION_ID:
                 raise CheckpointError(f"{self._path} is not a ggs checkpoint")
-            if (version := self._pragma("user_version")) != FORMAT_VERSION:
+            self._version = version = self._pragma("user_version")
+            if version > FORMAT_VERSION:
                 raise CheckpointError(f"{self._path} has format {version}, which needs a newer ggs")
             self._data_version = self._pragma("data_version")
 
@@ -104,17 +106,22 @@ class Checkpoint:
     def read(self, name: str) -> Record | None:
         """The run of that name, if the file has one."""
         with self._transaction("read"):
-            if not self._db.execute("SELECT 1 FROM items WHERE run = ?", (name,)).fetchone():
-                return None
-            run = self._get((name, _RUN, 0))
-            chains = []
-            for index in range(run.pop("chains")):
-                saved = self._get((name, index, _STATE))
-                blocks = [self._get((name, index, block)) for block in range(saved["blocks"])]
-                chains.append(
-                    Chain(saved["state"], saved["generator"], saved["draws"], blocks, len(blocks))
-                )
+            return self._read(name)
+
+    def _read(self, name: str) -> Record | None:
+        if not self._db.execute("SELECT 1 FROM items WHERE run = ?", (name,)).fetchone():
+            return None
+        run = self._get((name, _RUN, 0))
+        chains = []
+        for index in range(run.pop("chains")):
+            saved = self._get((name, index, _STATE))
+            blocks = [self._get((name, index, block)) for block in range(saved["blocks"])]
+            chains.append(
+                Chain(saved["state"], saved["generator"], saved["draws"], blocks, len(blocks))
+            )
         record = Record(name, header=Header(**run.pop("header")), chains=chains, **run)
+        if self._version < FORMAT_VERSION:
+            return migration.upgrade(record)
         self._stored[name] = (_phase(record), [(chain.length, chain.length) for chain in chains])
         return record
 
@@ -123,8 +130,13 @@ class Checkpoint:
         with self._transaction("write", "IMMEDIATE"):
             if self._pragma("data_version") != self._data_version:
                 raise CheckpointError(f"another run is writing the checkpoint {self._path}")
+            if self._version < FORMAT_VERSION:
+                for old in filter(None, map(self._read, self.names())):
+                    self._write(old)
+                self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             stored = {record.name: self._write(record) for record in records}
         self._stored |= stored
+        self._version = FORMAT_VERSION
 
     def _write(self, record: Record) -> tuple[int, list[tuple[int, int]]]:
         name = record.name
@@ -133,6 +145,7 @@ class Checkpoint:
             self._db.execute("DELETE FROM items WHERE run = ?", (name,))
             marks = [(0, 0)] * len(record.chains)
         run = {key: getattr(record, key) for key in ("identity", "windows", "target", "goal")}
+        run["tuning"] = as_plain(record.tuning)
         self._put((name, _RUN, 0), {**run, "header": asdict(record.header), "chains": len(marks)})
         new_marks = []
         for index, (chain, (done, items)) in enumerate(zip(record.chains, marks, strict=True)):
@@ -140,7 +153,11 @@ class Checkpoint:
                 new = chain._replace(blocks=chain.blocks[done:], length=chain.length - done)
                 self._put((name, index, items), new.joined())
                 items += 1
-            saved = {"state": chain.state, "generator": chain.generator, "draws": chain.draws}
+            saved = {
+                "state": as_plain(chain.state),
+                "generator": chain.generator,
+                "draws": chain.draws,
+            }
             self._put((name, index, _STATE), {**saved, "blocks": items})
             new_marks.append((chain.length, items))
         return _phase(record), new_marks

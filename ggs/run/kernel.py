@@ -3,18 +3,29 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from ggs.results import diagnostics
 from ggs.results.trace import Columns, Trace
 
-# Everything that one chain knows, tuning included, as plain data: None, numbers, strings, arrays,
-# and lists, tuples, sets and dicts of those. An "evaluations" entry counts calls of the density.
 State = dict[str, Any]
+S = TypeVar("S")  # a chain's state: a `ChainState`
+T = TypeVar("T")  # the tuning that a run's chains share: a frozen record, or None
+
+
+class Criterion(NamedTuple):
+    """One condition for stopping a run."""
+
+    name: str
+    #: Given a trace and the ESS wanted: a phrase for each thing that is short, with the factor
+    #: by which the run should grow.
+    shortfall: Callable[[Trace, float], dict[str, float]]
+    #: False if it only lengthens a cheap run, and has no say in whether a trace has converged.
+    decisive: bool = True
 
 
 @dataclass
@@ -27,11 +38,11 @@ class Warmup:
     last: list[Columns]  # each chain's draws in the last window; empty before the first
 
 
-class Kernel(ABC):
+class Kernel(ABC, Generic[S, T]):
     """A Markov transition and its tuning.
 
     A kernel is the model: it never changes, threads share it, and it is pickled once for other
-    processes. All that changes is in each chain's `State` and generator.
+    processes. All that changes is in each chain's state and generator, and in the shared tuning.
     """
 
     #: Whether `advance` releases the GIL, so that threads help.
@@ -46,26 +57,38 @@ class Kernel(ABC):
     draws_per_ess = 1000
     #: The first window of the default warm-up, and the steps after which it opens no other.
     warmup_range = (100, 100_000)
+    #: The records that a checkpoint's plain data are restored to.
+    state_type: type = dict
+    tuning_type: type = type(None)
     #: What a run returns.
     trace_type: type[Trace] = Trace
 
     @abstractmethod
-    def start(self, x0: Any, rng: np.random.Generator) -> State:
+    def start(self, x0: Any, rng: np.random.Generator) -> S:
         """Check a starting point and make one chain's state."""
 
+    def first_tuning(self, states: list[S]) -> T:
+        """The tuning before any warm-up."""
+        return cast(T, None)
+
     @abstractmethod
-    def advance(self, state: State, rng: np.random.Generator, draws: int, thin: int) -> Columns:
+    def advance(
+        self, state: S, tuning: T, rng: np.random.Generator, draws: int, thin: int
+    ) -> Columns:
         """Take ``draws * thin`` steps, updating ``state``, and record every ``thin``-th.
 
         Two calls must give just what one longer call does. Keep a step well under 50 ms.
         """
 
-    def tune(self, states: list[State], warmup: Warmup) -> int:
-        """Adapt the chains' states between windows; return the next window's steps, or 0 to end.
+    def tune(self, states: list[S], tuning: T, warmup: Warmup) -> tuple[T, int]:
+        """Adapt between windows: return new tuning, and the next window's steps or 0 to end.
 
         The runner cuts a window short at the user's ``warmup=``, calls this once more, and stops.
-        By default windows double until the chains agree on the log density.
         """
+        return tuning, self.next_window(warmup)
+
+    def next_window(self, warmup: Warmup) -> int:
+        """The default schedule: windows double until the chains agree on the log density."""
         first, most = self.warmup_range
         if warmup.limit is not None:
             return warmup.limit - warmup.steps
@@ -75,8 +98,13 @@ class Kernel(ABC):
         settled = warmup.windows > 1 and not diagnostics.rhat(log_density) > 1.1
         return 0 if settled or warmup.steps >= most else warmup.steps
 
-    def freeze(self, state: State) -> None:  # noqa: B027
-        """Called on each chain once, between warm-up and the kept draws."""
+    def freeze(self, states: list[S], tuning: T) -> T:
+        """Called once, between warm-up and the kept draws, whose tuning it returns."""
+        return tuning
+
+    def criteria(self) -> list[Criterion]:
+        """What must hold before a run stops. Each is checked once those before it hold."""
+        return [Criterion("mixing", self.shortfall)]
 
     def shortfall(self, trace: Trace, ess: float) -> dict[str, float]:
         """The quantities yet to converge, each with the factor by which the run should grow.
@@ -85,7 +113,7 @@ class Kernel(ABC):
         """
         return diagnostics.shortfall(trace.diagnostics(), ess, self.may_stand_still)
 
-    def labels(self, state: State) -> Sequence[str] | None:
+    def labels(self, state: S) -> Sequence[str] | None:
         """The names of the coordinates of a draw, if it has names."""
         return None
 
@@ -93,8 +121,8 @@ class Kernel(ABC):
         """Plain data that tell this problem from any other, for checkpoints, which keep hashes."""
         return {}
 
-    def evaluate(self, state: State) -> float | None:
-        """What ``state["log_density"]`` should be, computed afresh from the user's function.
+    def evaluate(self, state: S) -> float | None:
+        """What ``state.log_density`` should be, computed afresh from the user's function.
 
         By this a checkpoint notices another function. None if `settings` covers the whole model.
         """

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ggs._records import copied
 from ggs.results.trace import Columns, Header, Source, Trace
-from ggs.run.kernel import State
 
 Path = str | os.PathLike[str]
 
@@ -17,17 +17,17 @@ Path = str | os.PathLike[str]
 class Chain(NamedTuple):
     """One chain between chunks. It is replaced whole, so Ctrl-C never finds it half updated."""
 
-    state: State
+    state: Any
     generator: dict[str, Any]  # the state of its SFC64
     draws: int  # in this phase
     blocks: list[Columns]  # only the first `length` count
     length: int
 
     @classmethod
-    def fresh(cls, state: State, generator: dict[str, Any]) -> Chain:
+    def fresh(cls, state: Any, generator: dict[str, Any]) -> Chain:
         return cls(state, generator, 0, [], 0)
 
-    def after(self, state: State, generator: dict[str, Any], block: Columns) -> Chain:
+    def after(self, state: Any, generator: dict[str, Any], block: Columns) -> Chain:
         self.blocks[self.length :] = [block]
         draws = self.draws + len(block["log_density"])
         return Chain(state, generator, draws, self.blocks, self.length + 1)
@@ -47,13 +47,14 @@ class Record:
     identity: dict[str, Any]  # what a call must match to resume it
     header: Header
     chains: list[Chain]
+    tuning: Any = None  # shared by the chains
     windows: int = 0  # of warm-up, finished
     target: int = 0  # draws a chain at which the run next stops to decide
     goal: list[float | None] = field(default_factory=list)  # draws=, ess= and max_draws=
 
     def copy(self) -> Record:
         chains = [
-            chain._replace(state=copy_state(chain.state), blocks=chain.blocks[: chain.length])
+            chain._replace(state=copied(chain.state), blocks=chain.blocks[: chain.length])
             for chain in self.chains
         ]
         return replace(self, chains=chains)
@@ -72,7 +73,8 @@ class Record:
                     ragged[name] = [np.concatenate(chain.column(name)) for chain in chains]
                 else:
                     columns[name] = _stack(chains, name, draws)
-            return self.header, columns, ragged, [chain.state for chain in chains], source
+            states = [chain.state for chain in chains]
+            return self.header, columns, ragged, states, self.tuning, source
 
         return (Trace.kinds.get(self.header.kind, Trace) if draws else Trace).deferred(gather)
 
@@ -89,13 +91,3 @@ def _stack(chains: list[Chain], name: str, draws: int) -> Any:
                 block[name] = rows[:count]
             rows = rows[count:]
     return stacked
-
-
-def copy_state(value: Any) -> Any:
-    """A copy of the arrays, lists and dicts of a state. Other values are shared."""
-    kind = type(value)
-    if kind is dict:
-        return {key: copy_state(item) for key, item in value.items()}
-    if kind is list:
-        return [copy_state(item) for item in value]
-    return value.copy() if kind is np.ndarray else value

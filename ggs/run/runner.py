@@ -12,15 +12,16 @@ from typing import Any
 
 import numpy as np
 
+from ggs._records import copied
 from ggs.errors import CheckpointError
 from ggs.results.trace import Columns, Trace
 from ggs.run import schedule
 from ggs.run.checkpoint import Checkpoint, Stored
-from ggs.run.kernel import Kernel, State
+from ggs.run.kernel import Kernel
 from ggs.run.options import Options, RunOptions
 from ggs.run.pool import Model, Pool
 from ggs.run.progress import Progress
-from ggs.run.record import Path, Record, copy_state
+from ggs.run.record import Path, Record
 from ggs.run.schedule import Job
 
 __all__ = ["Job", "run", "run_each"]
@@ -32,10 +33,12 @@ SAVE_SHARE = 0.02
 _MAX_OPEN_RUNS = 16
 _TUNING = -1  # counts as a busy chain while a run tunes
 
-Chunk = tuple[State, dict[str, Any], Columns, float]
+Chunk = tuple[Any, dict[str, Any], Columns, float]
 
 
-def run(kernel: Kernel, x0: Any, options: RunOptions, starts: list[Any] | None = None) -> Trace:
+def run(
+    kernel: Kernel[Any, Any], x0: Any, options: RunOptions, starts: list[Any] | None = None
+) -> Trace:
     """Run one kernel's chains to the end."""
     (trace,) = run_each([Job(kernel, x0, starts)], options)
     return trace
@@ -55,12 +58,17 @@ def run_each(jobs: Iterable[Job], options: RunOptions) -> Iterator[Trace]:
 
 
 def _advance(
-    kernel: Kernel, state: State, generator: dict[str, Any], draws: int, thin: int
+    kernel: Kernel[Any, Any],
+    state: Any,
+    tuning: Any,
+    generator: dict[str, Any],
+    draws: int,
+    thin: int,
 ) -> Chunk:
     started = time.perf_counter()
     rng = schedule.generator_from(generator)
-    state = state if kernel.in_place else copy_state(state)
-    block = kernel.advance(state, rng, draws, thin)
+    state = state if kernel.in_place else copied(state)
+    block = kernel.advance(state, tuning, rng, draws, thin)
     return state, dict(rng.bit_generator.state), block, time.perf_counter() - started
 
 
@@ -105,6 +113,7 @@ class _Run:
     def open(self, checkpoint: Checkpoint | None) -> None:
         stored = checkpoint.read(self.job.name) if checkpoint else None
         if stored:
+            stored = schedule.restore(stored, self.job.kernel)
             seeded = self.options.rng is not None or self.earlier is not None
             schedule.check_same(stored, self.job, self.options, self.seed if seeded else None)
         record = stored or self.earlier or schedule.begin(self.job, self.options, self.seed)
@@ -152,7 +161,16 @@ class _Run:
             # Chains that grow evenly have most of their draws to show if an error stops them.
             draws, thin = min(draws, 64 + 2 * chain.draws), self.options.thin
         self.busy.add(index)
-        pool.submit((self, index), _advance, self.model, chain.state, chain.generator, draws, thin)
+        pool.submit(
+            (self, index),
+            _advance,
+            self.model,
+            chain.state,
+            self.record.tuning,
+            chain.generator,
+            draws,
+            thin,
+        )
 
     def absorb(self, index: int, chunk: Chunk, seconds: float) -> None:
         state, generator, block, elapsed = chunk

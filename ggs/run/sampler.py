@@ -8,12 +8,12 @@ from typing import Any, Unpack
 import numpy as np
 
 from ggs.results.trace import Trace
-from ggs.run.kernel import Kernel
+from ggs.run.kernel import Kernel, S, T
 from ggs.run.options import RunOptions
 from ggs.run.runner import run
 
 
-class Sampler(Kernel):
+class Sampler(Kernel[S, T]):
     """A Markov chain that users can run."""
 
     def run(
@@ -39,4 +39,5 @@ class Sampler(Kernel):
 
     def step(self, x: Any, rng: np.random.Generator, steps: int = 1) -> Any:
         """The state after ``steps`` transitions from ``x``, with no warm-up and no trace."""
-        return self.advance(self.start(x, rng), rng, 1, steps)["draws"][0]
+        state = self.start(x, rng)
+        return self.advance(state, self.first_tuning([state]), rng, 1, steps)["draws"][0]

@@ -12,12 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from ggs._records import as_plain, copied, from_plain
 from ggs.errors import CheckpointError, ConvergenceError, listing
 from ggs.results.trace import Header, Trace
 from ggs.run import codec
-from ggs.run.kernel import Kernel, State, Warmup
+from ggs.run.kernel import Kernel, Warmup
 from ggs.run.options import Options
-from ggs.run.record import Chain, Record, copy_state
+from ggs.run.record import Chain, Record
 
 MAX_DRAW_BYTES = 2**36
 _MIN_DRAWS = 100
@@ -27,7 +28,7 @@ _MIN_DRAWS = 100
 class Job:
     """A kernel and where its chains start: at ``x0``, or each at its own of ``starts``."""
 
-    kernel: Kernel
+    kernel: Kernel[Any, Any]
     x0: Any = None
     starts: list[Any] | None = None
     name: str = ""
@@ -60,8 +61,9 @@ def begin(job: Job, options: Options, seed: list[int]) -> Record:
         warming=True,
         ess=options.trusted_ess,
     )
+    tuning = kernel.first_tuning([chain.state for chain in chains])
     # Hashing the problem is left to `identify`: most runs are never stored.
-    return Record(job.name, {"seed": seed, **_fixed(options)}, header, chains, windows=-1)
+    return Record(job.name, {"seed": seed, **_fixed(options)}, header, chains, tuning, windows=-1)
 
 
 def _fixed(options: Options) -> dict[str, Any]:
@@ -92,6 +94,12 @@ def identify(record: Record, job: Job) -> Record:
     return record
 
 
+def restore(record: Record, kernel: Kernel[Any, Any]) -> Record:
+    """A record read from a file, with its plain data as the kernel's own records."""
+    chains = [one._replace(state=from_plain(kernel.state_type, one.state)) for one in record.chains]
+    return replace(record, chains=chains, tuning=from_plain(kernel.tuning_type, record.tuning))
+
+
 def check_same(record: Record, job: Job, options: Options, seed: list[int] | None) -> None:
     """Refuse to resume a stored run with another call."""
     wanted = {**problem_of(job), **_fixed(options), **({} if seed is None else {"seed": seed})}
@@ -105,10 +113,12 @@ def check_same(record: Record, job: Job, options: Options, seed: list[int] | Non
         )
 
 
-def _agrees(kernel: Kernel, state: State) -> bool:
+def _agrees(kernel: Kernel[Any, Any], state: Any) -> bool:
     value = kernel.evaluate(state)
     # The tolerance is for another machine's rounding.
-    return value is None or math.isclose(value, state["log_density"], rel_tol=1e-9, abs_tol=1e-9)
+    return value is None or math.isclose(
+        value, as_plain(state)["log_density"], rel_tol=1e-9, abs_tol=1e-9
+    )
 
 
 def aim(record: Record, options: Options) -> Record:
@@ -121,29 +131,30 @@ def aim(record: Record, options: Options) -> Record:
     return replace(record, header=header, goal=goal, target=target)
 
 
-def next_window(record: Record, kernel: Kernel, options: Options) -> Record:
+def next_window(record: Record, kernel: Kernel[Any, Any], options: Options) -> Record:
     """Tune on the window just finished, then open the next or end the warm-up."""
     steps = record.header.warmup + record.target
     last = [chain.joined() for chain in record.chains] if record.target else []
-    states = [one.state if kernel.in_place else copy_state(one.state) for one in record.chains]
-    window = kernel.tune(states, Warmup(steps, record.windows + 1, options.warmup, last))
+    states = [one.state if kernel.in_place else copied(one.state) for one in record.chains]
+    warmup = Warmup(steps, record.windows + 1, options.warmup, last)
+    tuning, window = kernel.tune(states, record.tuning, warmup)
     if options.warmup is not None:
         window = min(window, options.warmup - steps)
     if not window:
-        for state in states:
-            kernel.freeze(state)
+        tuning = kernel.freeze(states, tuning)
     return replace(
         record,
         header=replace(record.header, warmup=steps, warming=window > 0),
         chains=[
             Chain.fresh(s, one.generator) for s, one in zip(states, record.chains, strict=True)
         ],
+        tuning=tuning,
         windows=record.windows + 1,
         target=window,
     )
 
 
-def first_target(kernel: Kernel, options: Options) -> int:
+def first_target(kernel: Kernel[Any, Any], options: Options) -> int:
     """The draws a chain before which a run cannot be over."""
     if options.draws is not None:
         return options.draws
@@ -151,13 +162,14 @@ def first_target(kernel: Kernel, options: Options) -> int:
     return min(enough, _budget(kernel, options))
 
 
-def _budget(kernel: Kernel, options: Options) -> int:
+def _budget(kernel: Kernel[Any, Any], options: Options) -> int:
     return options.max_draws or math.ceil(kernel.draws_per_ess * max(options.wanted_ess, 1000))
 
 
-def next_target(trace: Trace, kernel: Kernel, options: Options) -> int | None:
+def next_target(trace: Trace, kernel: Kernel[Any, Any], options: Options) -> int | None:
     """The draws a chain at which to look again, or None if the trace is the result."""
-    if options.draws is not None or not (short := kernel.shortfall(trace, options.wanted_ess)):
+    found = (criterion.shortfall(trace, options.wanted_ess) for criterion in kernel.criteria())
+    if options.draws is not None or not (short := next(filter(None, found), None)):
         return None
     draws, budget = trace.log_density.shape[1], _budget(kernel, options)
     # A default budget is not spent on a run that would plainly need many times more.

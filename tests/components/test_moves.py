@@ -8,9 +8,9 @@ import pytest
 from scipy import stats
 
 import ggs
+from ggs._records import copied
 from ggs.components._within import Move
 from ggs.components.kernel import ComponentKernel
-from ggs.run.record import copy_state
 from ggs.run.runner import run
 
 MODEL = {
@@ -53,12 +53,12 @@ def exact():
 
 def errors(kernel, state, move):
     """How many standard errors each moment is from its exact value."""
-    state = copy_state(state)
+    state = copied(state)
     weights = np.zeros(len(state["weights"]))
     weights[[Move.BIRTH, Move.REDRAW]] = 0.05
     weights[move] += 0.9
     state.update(weights=weights, moves=20, scales=state["scales"] / 5)
-    columns = kernel.advance(state, np.random.default_rng([1, move]), 20_000, 1)
+    columns = kernel.advance(state, None, np.random.default_rng([1, move]), 20_000, 1)
     count, (a, b, _) = columns["count"], columns["_components"].T
     draw = np.repeat(np.arange(len(count)), count)
     first = np.diff(draw, prepend=-1) > 0
@@ -106,7 +106,7 @@ def test_the_plain_r_step_keeps_it_too_but_jumps_less(tuned):
     assert max(errors(plain, state, Move.BIRTH).values()) < 4
     jumps = []
     for one in (kernel, plain):
-        one.advance(after := copy_state(state), np.random.default_rng(0), 2000, 1)
+        one.advance(after := copied(state), None, np.random.default_rng(0), 2000, 1)
         jumps.append(after["tallies"][0, Move.BIRTH])
     assert jumps[0] > 1.2 * jumps[1]
 
@@ -128,7 +128,7 @@ def test_the_split_of_a_peak_keeps_the_prior():
     weights = np.zeros(len(state["weights"]))
     weights[[Move.REDRAW, Move.SPLIT + 1]] = 0.1, 0.9  # so only splits and merges change the count
     state.update(weights=weights, moves=40)
-    columns = kernel.advance(state, rng, 40_000, 1)
+    columns = kernel.advance(state, None, rng, 40_000, 1)
     means = {"count": 3} | {f"sum({name})": 3 * prior.mean() for name, prior in component.items()}
     for name, mean in means.items():
         found = ggs.Estimate.of(columns[name][None])

@@ -131,7 +131,7 @@ def frozen(kinds, elliptical, spoil=0.0, leaders=None):
         u = warps.apply(kinds, x[None], *sides)[0]
         place(state, (bends.apply(state["bend"], u)[0] if leaders else u)[0], frame, 5.0)
         state["z"] += spoil
-        return sampler.advance(state, rng, 1, 4)["draws"][0]
+        return sampler.advance(state, None, rng, 1, 4)["draws"][0]
 
     return step
 
@@ -170,7 +170,7 @@ def test_invariance_far_out_in_the_frame(elliptical):
     def step(x, rng):
         state.update(x=x.copy(), values=np.array([cauchy(x)]))
         place(state, x.copy(), frame, 1.0)
-        sampler.advance(state, rng, 1, 6)
+        sampler.advance(state, None, rng, 1, 6)
         np.testing.assert_allclose(state["z"], frame.whiten(state["u"]), 1e-6, 1e-6)
         return state["x"].copy()
 

@@ -199,7 +199,7 @@ def test_a_state_that_cannot_be_stored_is_refused_at_the_start(path):
         def start(self, x0, rng):
             return {"x": object()}
 
-        def advance(self, state, rng, draws, thin):
+        def advance(self, state, tuning, rng, draws, thin):
             pytest.fail("a step was made")
 
     with pytest.raises(TypeError, match="cannot hold a"):

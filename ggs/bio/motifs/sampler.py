@@ -96,7 +96,7 @@ class SiteTrace(Trace):
         return counts
 
 
-class SiteKernel(Kernel):
+class SiteKernel(Kernel[State, None]):
     """Sweeps of one `Model`. A start is a matrix and the share of units with a site."""
 
     compiled = True
@@ -122,11 +122,17 @@ class SiteKernel(Kernel):
             "tally": None,
         }
 
-    def freeze(self, state: State) -> None:
+    def freeze(self, states: list[State], tuning: None) -> None:
+        for state in states:
+            self._freeze(state)
+
+    def _freeze(self, state: State) -> None:
         shape = (1 + self.model.both_strands, len(self.model.corpus.codes))
         state.update(tally=np.zeros(shape, np.float32), sweeps=0)
 
-    def advance(self, state: State, rng: np.random.Generator, draws: int, thin: int) -> Columns:
+    def advance(
+        self, state: State, tuning: None, rng: np.random.Generator, draws: int, thin: int
+    ) -> Columns:
         chain, bounds = Alignment(self.model), self.model.corpus.bounds
         chain.set(state["sites"], len(state["counts"]), False)
         density, width, count = np.empty(draws), np.empty(draws, int), np.empty(draws, int)
@@ -151,7 +157,7 @@ class SiteKernel(Kernel):
         }
 
 
-class SiteSampler(SiteKernel, Sampler):
+class SiteSampler(SiteKernel, Sampler[State, None]):
     """The leave-one-out Gibbs sampler of Lawrence et al. (1993) for the sites of one motif.
 
     A step redraws each sequence's site from the weight matrix of all the others, then proposes a

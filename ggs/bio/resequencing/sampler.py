@@ -39,7 +39,7 @@ _SURVEYS = 8
 _SWEEPS = 16  # between surveys
 
 
-class Resequencer(Kernel):
+class Resequencer(Kernel[State, None]):
     """The Neighborhood Sampler on the sequences that have a spectrum.
 
     Each chain finds its own start and aligns it with the reference, which gives the template
@@ -115,14 +115,16 @@ class Resequencer(Kernel):
                 f"the whole neighborhood is too large for start='random': {state['chords']:,} "
                 f"pairs of equal {k - 1}-mers, and the limit is {MAX_CHORDS:,}"
             )
-        self.freeze(state)
+        self._freeze(state)
         return state
 
     def arrange(self, state: State, planes: Planes | None = None) -> Arrangement:
         planes = state["planes"] if planes is None else planes
         return self.model.arrange(planes, state["template"], state["length"])
 
-    def advance(self, state: State, rng: np.random.Generator, draws: int, thin: int) -> Columns:
+    def advance(
+        self, state: State, tuning: None, rng: np.random.Generator, draws: int, thin: int
+    ) -> Columns:
         length = state["length"]
         space = Rearrangements(self.arrange(state), self.hops)
         tally = np.zeros((length, 4), np.int64)
@@ -141,7 +143,10 @@ class Resequencer(Kernel):
         state["thin"] = thin
         return {"log_density": log_density + state["constant"], "distance": distance}
 
-    def tune(self, states: list[State], warmup: Warmup) -> int:
+    def tune(self, states: list[State], tuning: None, warmup: Warmup) -> tuple[None, int]:
+        return None, self._tune(states, warmup)
+
+    def _tune(self, states: list[State], warmup: Warmup) -> int:
         for state, columns in zip(states, warmup.last, strict=False):
             state["history"] = np.r_[state["history"], columns["log_density"]]
         if self.guided:
@@ -154,8 +159,8 @@ class Resequencer(Kernel):
             # One window more once the chains have met, so that the climb is well behind them.
             levels = np.array([columns["log_density"] for columns in warmup.last])
             if levels.max(axis=1).min() >= np.median(levels, axis=1).max() - 1e-6:
-                return super().tune(states, warmup) if np.ptp(levels) > 1e-6 else 0
-        return super().tune(states, warmup)
+                return self.next_window(warmup) if np.ptp(levels) > 1e-6 else 0
+        return self.next_window(warmup)
 
     def _add_windows(self, state: State) -> bool:
         """Give each plausible move from the chain's sequence a window; say whether any was new."""
@@ -187,7 +192,11 @@ class Resequencer(Kernel):
             gains = np.r_[gains, more[kept]]
         return moves[np.argsort(-gains, kind="stable")]
 
-    def freeze(self, state: State) -> None:
+    def freeze(self, states: list[State], tuning: None) -> None:
+        for state in states:
+            self._freeze(state)
+
+    def _freeze(self, state: State) -> None:
         state["origin"] = state["planes"][:2].copy()
         state["sites"], state["tally"] = np.empty(0, np.int64), np.empty((0, 4), np.int64)
         state["draws"] = state["distance"] = 0

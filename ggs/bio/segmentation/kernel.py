@@ -29,7 +29,7 @@ LARGE_COUNT = 2000
 _LEAST_CANDIDATES = 100  # a draw; fewer would cost less to sample than to diagnose
 
 
-class SegmentationKernel(Kernel):
+class SegmentationKernel(Kernel[State, None]):
     """Sweeps over one record's change-points.
 
     A chain keeps sums by cell in place of its draws, which on a chromosome would fill the memory.
@@ -79,7 +79,9 @@ class SegmentationKernel(Kernel):
             "jumps": 0,
         }
 
-    def advance(self, state: State, rng: np.random.Generator, draws: int, thin: int) -> Columns:
+    def advance(
+        self, state: State, tuning: None, rng: np.random.Generator, draws: int, thin: int
+    ) -> Columns:
         model = self.model
         chain = Chain(
             self.letters, self.cells, self.index, self.per_unit,
@@ -93,15 +95,22 @@ class SegmentationKernel(Kernel):
         state["jumps"] += chain.jumps
         return {"log_density": log_density, "count": count}
 
-    def tune(self, states: list[State], warmup: Warmup) -> int:
+    def tune(self, states: list[State], tuning: None, warmup: Warmup) -> tuple[None, int]:
+        return None, self._tune(states, warmup)
+
+    def _tune(self, states: list[State], warmup: Warmup) -> int:
         """Nothing is tuned and chains start near the posterior, so one window is usually enough."""
         if warmup.limit is None and warmup.last:
             late = np.array([one["count"][len(one["count"]) // 2 :] for one in warmup.last])
             if not rhat(late) > 1.25:
                 return 0
-        return super().tune(states, warmup)
+        return self.next_window(warmup)
 
-    def freeze(self, state: State) -> None:
+    def freeze(self, states: list[State], tuning: None) -> None:
+        for state in states:
+            self._freeze(state)
+
+    def _freeze(self, state: State) -> None:
         state["hits"][:] = state["changes"][:] = state["jumps"] = 0
 
     def window_errors(self, states: list[State]) -> NDArray[np.float64]:

@@ -31,10 +31,10 @@ def visits(text, reference, model, guided, hops, draws=1000):
     kernel = Resequencer(graph, DNA.encode(reference), model, guided, hops)
     rng = np.random.default_rng(1)
     state = kernel.start(None, rng)
-    kernel.tune([state], Warmup(0, 0, None, []))
+    kernel.tune([state], None, Warmup(0, 0, None, []))
     seen = Counter()
     for _ in range(draws):
-        kernel.advance(state, rng, 1, 30)
+        kernel.advance(state, None, rng, 1, 30)
         seen[DNA.decode(letters_in(state["planes"], len(text)))] += 1
     return seen
 
