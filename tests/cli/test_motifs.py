@@ -13,7 +13,7 @@ from click.testing import CliRunner
 from known_motifs import plant, random_dna, reverse_complement
 
 import ggs
-from ggs.bio.motifs import output
+from ggs.bio.motifs import report
 from ggs.cli import main
 
 WORD = "TGACCGTAAC"
@@ -168,7 +168,7 @@ def test_a_bad_file_is_named_and_nothing_is_written(run, contents, cause):
 def test_a_failure_leaves_earlier_outputs_as_they_were(run, monkeypatch):
     folder = run(fasta()).folder
     before = {path: path.read_bytes() for path in folder.iterdir()}
-    monkeypatch.setattr(output, "report", lambda _: "\ud800")  # the last file cannot be written
+    monkeypatch.setattr(report, "page", lambda *_: "\ud800")  # the last file cannot be written
     assert run(fasta(), "--one-strand").exit_code == 1
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 

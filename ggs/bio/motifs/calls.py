@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ggs.bio.motifs import _background
 from ggs.bio.motifs._sites import Alignment
 from ggs.bio.motifs.model import Floats, Model
-from ggs.bio.motifs.results import Site, Survey
+from ggs.bio.motifs.motif import Site, Survey
 from ggs.bio.motifs.sampler import SiteKernel, SiteTrace
 from ggs.bio.motifs.search import Run
 from ggs.run.options import RunOptions

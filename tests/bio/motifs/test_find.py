@@ -10,7 +10,7 @@ from known_motifs import plant, pwm_of, random_dna, reverse_complement, similari
 
 import ggs
 from ggs import datasets
-from ggs.bio.motifs import find
+from ggs.bio.motifs import discovery
 
 WORD = "TGACCGTAAC"
 
@@ -155,7 +155,7 @@ def test_a_motif_as_common_in_the_control_is_passed_over(rng):
 
 
 def test_a_rare_motif_in_more_sequences_than_are_searched(rng, monkeypatch):
-    monkeypatch.setattr(find, "SEARCH_LETTERS", 10_000)
+    monkeypatch.setattr(discovery, "SEARCH_LETTERS", 10_000)
     motif = first(plant(rng, random_dna(rng, 2000), WORD, 0.03)[0])
     assert holds(motif)
     assert {site.record for site in motif.sites} >= set(range(60))

@@ -2,30 +2,27 @@
 
 from __future__ import annotations
 
-import numbers
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import replace
-from typing import Any, Unpack
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ggs.bio.alphabet import Alphabet
 from ggs.bio.motifs import calls, search, significance
 from ggs.bio.motifs.corpus import Corpus, Text
 from ggs.bio.motifs.model import Model
-from ggs.bio.motifs.results import Motif, Motifs, Survey
-from ggs.bio.motifs.sampler import SiteModel, check_rules, check_widths, column_prior, load
+from ggs.bio.motifs.motif import Motif, Survey
+from ggs.bio.motifs.sampler import SiteModel, column_prior
 from ggs.bio.motifs.search import Run
-from ggs.bio.sequences import Source
+from ggs.bio.sequences import Sequences
 from ggs.errors import CheckpointError
-from ggs.run.options import Options, RunOptions, whole_number
+from ggs.run.options import Options, RunOptions
 from ggs.run.pool import spread
 from ggs.run.progress import Progress
 
-MAX_MOTIFS = 100
 SEARCH_LETTERS = 200_000  # beyond this, the search is of a sample
 _LONGEST_STRETCH = 2000  # of one sequence in that sample
 # So many controls are enough if the log E-value is so far from the threshold.
@@ -38,70 +35,29 @@ _CROWDED = 1 / 3  # the share of letters in sites at which the background is lar
 _PIECE = {"oops": 0, "zoops": 100, "anr": 40}
 
 
-def find_motifs(
-    sequences: Source,
-    *,
-    n_motifs: int = 3,
-    max_evalue: float | None = 0.05,
-    model: SiteModel = "zoops",
-    both_strands: bool | None = None,
-    width: int | tuple[int, int] = (6, 30),
-    control: Source | None = None,
-    alphabet: Alphabet | str | None = None,
-    mask_lowercase: bool = False,
-    **options: Unpack[RunOptions],
-) -> Motifs:
-    """Find the motifs that sequences share, by Gibbs sampling.
+@dataclass(frozen=True)
+class Settings:
+    """The checked arguments of `find_motifs` that say what to search for."""
 
-    Parameters
-    ----------
-    sequences
-        A path, strings, a mapping from names to sequences, or Biopython records.
-    n_motifs
-        The most motifs to find.
-    max_evalue
-        Motifs with a greater E-value are not reported. None or ``inf`` reports them all.
-    model
-        One site a sequence (``oops``), zero or one (``zoops``), or any number (``anr``).
-    both_strands
-        Whether sites may lie on the reverse strand. By default true for DNA and false for RNA.
-        Proteins have one strand.
-    width
-        The motifs' width, or the least and the greatest.
-    control
-        Sequences in which a motif must be rarer than in ``sequences``.
-    alphabet
-        "dna", "rna" or "protein". By default it is detected.
-    mask_lowercase
-        Whether to treat lower-case letters as ambiguous.
-    **options
-        See `RunOptions`. ``rng``, ``workers`` and ``executor`` govern all the work, and the others
-        the chains that give each motif's matrix and sites.
+    n_motifs: int
+    max_log_evalue: float
+    model: SiteModel
+    both_strands: bool
+    min_width: int
+    max_width: int
 
-    Returns
-    -------
-    Motifs
-        A list, the most prominent first, and empty if nothing is.
+
+def discover(
+    read: Sequences, text: Text, against: Text | None, settings: Settings, options: RunOptions
+) -> tuple[list[Motif], Survey]:
+    """The motifs of sequences, most prominent first, and an account of the search.
+
+    ``text`` is ``read`` laid out for the scan, and ``against`` is the user's control.
     """
-    n_motifs = whole_number("n_motifs", n_motifs, most=MAX_MOTIFS)
-    if max_evalue is not None and not (isinstance(max_evalue, numbers.Real) and max_evalue > 0):
-        raise ValueError(f"max_evalue must be a positive number or None, not {max_evalue!r}")
-    threshold = np.inf if max_evalue is None else float(np.log(max_evalue))
-    least, most = check_widths(width)
-    checked = Options.of(options)
-    read, text = load(sequences, alphabet, mask_lowercase)
-    both = check_rules(read.alphabet, model, both_strands)
-    room = text.has_room(least)
-    if room.sum() < 2 and text.lengths[room].sum() < 10 * least:
-        raise ValueError(
-            f"{read.source}: too few sequences to search, as {room.sum()} of {len(text):,} "
-            f"{'has' if room.sum() == 1 else 'have'} {least} unambiguous letters in a row"
-        )
-    if room.sum() == 1 and model == "zoops":
-        model = "anr"  # in a single sequence a motif can only be something that recurs
-    against = None
-    if control is not None:
-        against = load(control, read.alphabet, mask_lowercase)[1]
+    n_motifs, threshold, model = settings.n_motifs, settings.max_log_evalue, settings.model
+    both, least, most = settings.both_strands, settings.min_width, settings.max_width
+    checked, room = Options.of(options), text.has_room(least)
+    if against is not None:
         against = against.masked(against.repeats(both, most))
         if not against.has_room(least).any():
             raise ValueError(f"the control has no {least} letters in a row outside of repeats")
@@ -161,7 +117,7 @@ def find_motifs(
         whole = replace(whole.masked(covered), background=finder.text.background)
     survey.controls = [run.scores for run in finder.controls]
     found.sort(key=lambda pair: (-pair[0], pair[1].log10_evalue))
-    return Motifs((motif for _, motif in found), survey)
+    return [motif for _, motif in found], survey
 
 
 def _seed(options: Options) -> tuple[Any, str]:

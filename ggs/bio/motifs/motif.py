@@ -1,17 +1,15 @@
-"""What `find_motifs` returns."""
+"""A motif, its sites, and the account of the search that found it."""
 
 from __future__ import annotations
 
 import math
-import os
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
-from ggs._files import replacing_all
+from ggs._report import render
 from ggs.bio.alphabet import Alphabet
-from ggs.bio.motifs import output
+from ggs.bio.motifs.logo import Logo
+from ggs.bio.motifs.match import Match
 from ggs.bio.motifs.model import Floats
 from ggs.bio.sequences import Sequences
 
@@ -61,6 +59,8 @@ class Motif:
         A lower bound on the natural log of the Bayes factor against the background alone.
     runs
         The score at each sweep of the best chains that searched for it.
+    matches
+        The known motifs that it resembles, best first, if a database was given.
     """
 
     pwm: Floats
@@ -70,6 +70,7 @@ class Motif:
     sites: list[Site]
     score: float
     runs: list[Floats]
+    matches: list[Match] = field(default_factory=list)
 
     @property
     def width(self) -> int:
@@ -95,7 +96,7 @@ class Motif:
         return f"<Motif {self.consensus}: {len(self.sites):,} sites, E = {self.evalue_text}>"
 
     def _repr_html_(self) -> str:
-        return output.card(self)
+        return render("motif_card.html", motif=self, logo=Logo(self.pwm, self.alphabet))
 
 
 @dataclass(eq=False)
@@ -127,43 +128,3 @@ class Survey:
     rejected: list[Floats] = field(default_factory=list)
     #: The consensus of each significant pattern that was passed over as a repeat.
     passed_over: list[str] = field(default_factory=list)
-
-
-class Motifs(list[Motif]):
-    """A list of motifs, the most prominent first.
-
-    Attributes
-    ----------
-    survey : Survey
-        What was searched, and how.
-    """
-
-    FILES = ("motifs.meme", "sites.bed", "report.html")
-
-    def __init__(self, motifs: Iterable[Motif], survey: Survey) -> None:
-        super().__init__(motifs)
-        self.survey = survey
-
-    def texts(self) -> tuple[str, str, str]:
-        """The contents of `FILES`."""
-        return output.meme(self), output.bed(self), output.report(self)
-
-    def write(self, folder: str | os.PathLike[str]) -> None:
-        """Write ``motifs.meme``, ``sites.bed`` and ``report.html``, all or none, into a folder."""
-        with replacing_all(*(Path(folder, name) for name in self.FILES)) as paths:
-            for path, text in zip(paths, self.texts(), strict=True):
-                path.write_text(text, encoding="utf-8")
-
-    def __str__(self) -> str:
-        if not self:
-            return "No significant motif"
-        wide = max(9, *(motif.width for motif in self))
-        rows = [("#", "consensus", "sites", "E-value")]
-        rows += [
-            (str(rank), motif.consensus, f"{len(motif.sites):,}", motif.evalue_text)
-            for rank, motif in enumerate(self, 1)
-        ]
-        return "\n".join(f"{a:>2}  {b:{wide}}  {c:>7}  {d}" for a, b, c, d in rows)
-
-    def _repr_html_(self) -> str:
-        return "".join(map(output.card, self)) or str(self)

@@ -1,0 +1,81 @@
+"""The report on a search for motifs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ggs._report import Line, Plot, render
+from ggs.bio.motifs.logo import Logo
+from ggs.bio.motifs.model import Floats
+from ggs.bio.motifs.motif import Motif, Site, Survey
+from ggs.bio.motifs.output import identifier
+
+_LISTED_SITES = 25
+_FLANK = 6
+
+
+def page(motifs: list[Motif], survey: Survey) -> str:
+    """A page that needs no other file."""
+    sections = [
+        {
+            "motif": motif,
+            "identifier": identifier(rank, motif),
+            "logo": Logo(motif.pwm, motif.alphabet),
+            "reverse": Logo(motif.pwm[::-1, ::-1], motif.alphabet)
+            if survey.both_strands and not motif.palindrome
+            else None,
+            "holders": len({site.record for site in motif.sites}),
+            "positions": _positions(motif, survey),
+            "convergence": _convergence(motif.runs, survey, 450),
+            "best": [
+                _in_context(site, survey)
+                for site in sorted(motif.sites, key=lambda site: -site.probability)[:_LISTED_SITES]
+            ],
+        }
+        for rank, motif in enumerate(motifs, 1)
+    ]
+    rejected = _convergence(survey.rejected, survey, 880) if survey.rejected else None
+    return render("motifs.html", survey=survey, sections=sections, rejected=rejected)
+
+
+def _positions(motif: Motif, survey: Survey) -> Plot:
+    """A histogram of the sites' centres: in letters if the sequences are of one length."""
+    lengths = survey.sequences.lengths
+    centres = np.array([site.start for site in motif.sites]) + motif.width / 2
+    if np.ptp(lengths) == 0:
+        span, label = int(lengths[0]), "Centre of the site in its sequence"
+    else:
+        centres *= 100 / lengths[[site.record for site in motif.sites]]
+        span, label = 100, "Centre of the site, as % of its sequence"
+    step = -(-span // (50 if len(centres) > 200 else 20))
+    counts, edges = np.histogram(centres, np.arange(0, span + step, step))
+    line = Line(edges, np.append(counts, counts[-1]), fill=True, steps=True)
+    top = max(4, 1.05 * counts.max())
+    return Plot([line], label, "Sites", x_range=(0, span), y_range=(0, top), width=450, height=260)
+
+
+def _convergence(runs: list[Floats], survey: Survey, width: int) -> Plot:
+    """The graph of Lawrence et al. (1993): scores by iteration, beside those of controls."""
+    groups = [(survey.controls, "Shuffled controls", "grey"), (runs, "Runs", "blue")]
+    lines = [
+        Line(np.arange(1, len(scores) + 1), scores, label, color)
+        for group, label, color in groups
+        for scores in group
+    ]
+    return Plot(lines, "Iteration", "Score (log Bayes factor)", width=width)
+
+
+def _in_context(site: Site, survey: Survey) -> dict[str, Any]:
+    """A site's letters between their flanks, read along the motif's strand."""
+    alphabet, codes = survey.sequences.alphabet, survey.sequences[site.record]
+    parts = [
+        codes[max(0, site.start - _FLANK) : site.start],
+        codes[site.start : site.end],
+        codes[site.end : site.end + _FLANK],
+    ]
+    if site.strand == "-":
+        parts = [alphabet.reverse_complement(part) for part in reversed(parts)]
+    before, letters, after = map(alphabet.decode, parts)
+    return {"site": site, "before": before.rjust(_FLANK), "letters": letters, "after": after}
