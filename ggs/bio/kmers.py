@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import ItemsView, Iterable, Iterator, Mapping, ValuesView
+from collections.abc import ItemsView, Iterator, Mapping, ValuesView
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ggs._files import replacing
 from ggs.bio.alphabet import DNA, Codes
+from ggs.bio.io.writing import write_lines
 from ggs.bio.sequences import Sequences, Source, read_sequences
 from ggs.run.options import whole_number
 
@@ -123,19 +123,6 @@ class Spectrum(Mapping[str, int]):
         """Write a table that `ggs.read_spectrum` reads; a name ending in .gz is compressed."""
         with replacing(path) as temporary:
             write_lines(temporary, self.lines())
-
-
-def write_lines(path: Path, lines: Iterable[str]) -> None:
-    """Write text, as BGZF if the name ends in .gz: that is gzip which bcftools can index."""
-    if path.suffix == ".gz":
-        from Bio.bgzf import BgzfWriter
-
-        with BgzfWriter(path) as packed:
-            for line in lines:
-                packed.write(line.encode())
-    else:
-        with path.open("w", encoding="utf-8") as plain:
-            plain.writelines(lines)
 
 
 def read_nucleic(source: Source) -> Sequences:

@@ -10,14 +10,14 @@ from array import array
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ggs.bio.alphabet import INVALID, PLACEHOLDERS, TRACK_ADVICE, Alphabet, Codes, detect
-from ggs.bio.io.formats import FormatError, Piece, label_of, pieces
-from ggs.bio.io.formats import open_text as open_text
+from ggs.bio.io.formats import FormatError, Piece, label_of, open_text, pieces
+from ggs.bio.io.regions import Region, regions_of
 
 #: A path, ``-``, a string, strings, a mapping from names, Biopython records, or `Sequences`.
 Source = Any
@@ -34,17 +34,6 @@ _INVISIBLE = re.compile(r"[\s\ufeff\u200b]+")
 _NUMBERED_TRACK = re.compile(r"^ *1 +\d\d", re.MULTILINE)
 _LONG_VALUE = re.compile(r"(?<!\S)\d\s+\d\s+(\S{2,20})|^\s*(\S{2,20})\s+\d\s+\d\s")
 _BED_HEADING = re.compile(r"[!>]|track|browser|chrom$", re.IGNORECASE)
-_NUMBER = r"(\d[\d,]{0,20})"
-_REGION = re.compile(rf"(?:.*::|range=)?(.+):{_NUMBER}-{_NUMBER}(?:\(([-+.]?)\)|:([-+])|(/rc))?")
-
-
-class Region(NamedTuple):
-    """A stretch of a named sequence: 0-based, half-open, counted on the forward strand."""
-
-    name: str
-    start: int
-    end: int
-    strand: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,30 +79,15 @@ class Sequences:
         """One record in upper case, with N (or X) at its ambiguous positions."""
         return self.alphabet.decode(self[index])
 
-    def region(self, index: int) -> Region | None:
-        """Where in a genome a record lies, if its header says so and agrees with its length.
-
-        The length also tells 0-based headers (bedtools) from 1-based ones (samtools, UCSC).
-        """
-        words = self.headers[index][:1000].split()
-        for word in words[:2]:
-            if match := _REGION.fullmatch(word):
-                first, end = (int(number.replace(",", "")) for number in match.group(2, 3))
-                start = end - int(self.lengths[index])
-                if start >= 0 and first - start in (0, 1):
-                    minus = "-" in match.group(4, 5) or match[6] or "strand=-" in words
-                    return Region(bed_name(_safe(match[1])), start, end, "-" if minus else "+")
-        return None
+    @cached_property
+    def regions(self) -> list[Region | None]:
+        """Where in a genome each record lies, if its header says so and agrees with its length."""
+        return regions_of(self.headers, self.lengths.tolist())
 
     def locate(self, index: int, start: int, end: int, strand: str = "+") -> Region:
-        """A stretch of a record, in genome coordinates if it has a `region`, else in its own."""
-        region = self.region(index)
-        if region is None:
-            return Region(bed_name(self.names[index]), start, end, strand)
-        if region.strand == "+":
-            return Region(region.name, region.start + start, region.start + end, strand)
-        flipped = {"+": "-", "-": "+"}.get(strand, strand)
-        return Region(region.name, region.end - end, region.end - start, flipped)
+        """A stretch of a record, for BED: in its genome if it has a region, else in itself."""
+        region = self.regions[index] or Region(self.names[index], 0, end, "+")
+        return region._replace(name=bed_name(_safe(region.name))).locate(start, end, strand)
 
 
 def read_sequences(

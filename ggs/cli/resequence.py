@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from ggs._files import replacing_all
-from ggs.bio.kmers import write_lines
+from ggs.bio.io.writing import write_lines
 from ggs.bio.resequencing.api import resequence
 from ggs.bio.resequencing.result import Resequenced
 from ggs.cli.options import INPUT, given, run_options

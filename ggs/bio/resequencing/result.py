@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ggs._files import replacing_all
 from ggs.bio.alphabet import DNA, Codes
-from ggs.bio.kmers import write_lines
+from ggs.bio.io.writing import write_lines
 from ggs.bio.resequencing.align import Blocks
 from ggs.bio.resequencing.reference import Reference
 from ggs.bio.resequencing.variants import Variant, differences, vcf_lines
