@@ -12,12 +12,11 @@ from libc.string cimport memcpy, memmove
 from ggs._core cimport (
     below, bitgen_of, exponential, exponentiate, max_s_step, normal, pick, uniform,
 )
-from ggs.components._maps cimport (
-    Peak, Prior, draw_roles, log_prior_at, merge_peaks, split_peak, value_at,
-)
+from ggs.components._proposals cimport Peak, draw_roles, merge_peaks, split_peak
 from ggs.components._within cimport (
     AXIS, BIRTH, GROUP, LOCAL, REDRAW, SPLIT, Move, Within,
 )
+from ggs.model._maps cimport Prior, log_prior_at, value_at
 
 import numpy as np
 

@@ -1,7 +1,8 @@
 from libc.stdint cimport int64_t
 
 from ggs._core cimport Curve, Target, bitgen_t
-from ggs.components._maps cimport Mixture, Prior, Priors
+from ggs.components._proposals cimport Mixture
+from ggs.model._maps cimport Prior, Priors
 
 # SPLIT + 1 + c is the split that shares out parameter c.
 cpdef enum Move:

@@ -3,7 +3,7 @@ from libc.math cimport INFINITY, exp, fabs, log, sqrt
 from libc.string cimport memcmp, memcpy, memset
 
 from ggs._core cimport below, exponential, normal, pick, shrink, uniform
-from ggs.components._maps cimport log_prior_at, value_at
+from ggs.model._maps cimport log_prior_at, value_at
 
 import numpy as np
 

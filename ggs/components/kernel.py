@@ -13,10 +13,10 @@ from ggs._arrays import Vector
 from ggs._records import copied
 from ggs.components import mixture, tuning
 from ggs.components._jumps import Chain
-from ggs.components._maps import Priors
 from ggs.components._within import Move
 from ggs.components.trace import ComponentTrace
 from ggs.errors import density_error
+from ggs.model._maps import Priors
 from ggs.model.density import Density, Layout, check_start
 from ggs.model.priors import count_table, parameter_table
 from ggs.results.trace import Columns, Estimate, Trace

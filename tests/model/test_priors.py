@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import ndtr
 
-from ggs.components._maps import Priors
+from ggs.model._maps import Priors
 from ggs.model.priors import count_table, parameter_table
 
 SCORES = np.linspace(-4, 4, 201)

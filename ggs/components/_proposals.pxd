@@ -1,29 +1,8 @@
-"""What the moves look up: the priors' tables, the learned mixtures, and a peak's split."""
+"""What the moves propose from: the learned mixtures, and a peak's split."""
 cimport cython
 
 from ggs._core cimport bitgen_t
-
-
-cdef struct Prior:
-    const double *z
-    const double *x
-    const Py_ssize_t *guide
-    Py_ssize_t knots
-    bint discrete
-    double lattice
-
-
-@cython.final
-cdef class Priors:
-    cdef list arrays
-    cdef Prior *each
-
-
-# The value whose normal score is z.
-cdef double value_at(const Prior *prior, double z) noexcept nogil
-
-# The log density of a continuous prior at x, which is -inf off its table. Writes x's score to z.
-cdef double log_prior_at(const Prior *prior, double x, double *z) noexcept nogil
+from ggs.model._maps cimport Prior
 
 
 @cython.final
