@@ -34,10 +34,10 @@ from ggs.errors import CheckpointError as CheckpointError
 from ggs.errors import ConvergenceError as ConvergenceError
 from ggs.errors import DensityError as DensityError
 from ggs.errors import SamplerError as SamplerError
-from ggs.generalized.classic import Block as Block
-from ggs.generalized.classic import GibbsSampler as GibbsSampler
-from ggs.generalized.classic import MetropolisHastings as MetropolisHastings
-from ggs.generalized.classic import ReversibleJump as ReversibleJump
+from ggs.generalized.gibbs import Block as Block
+from ggs.generalized.gibbs import GibbsSampler as GibbsSampler
+from ggs.generalized.metropolis import MetropolisHastings as MetropolisHastings
+from ggs.generalized.metropolis import ReversibleJump as ReversibleJump
 from ggs.generalized.sampler import GeneralizedGibbsSampler as GeneralizedGibbsSampler
 from ggs.neighborhood.graph import Graph as Graph
 from ggs.neighborhood.sampler import NeighborhoodSampler as NeighborhoodSampler

@@ -13,18 +13,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ggs._arrays import Vector
+from ggs._records import as_plain
 from ggs.errors import SamplerError, show
 from ggs.generalized._states import copy_of, key_of
-from ggs.generalized.states import StateSampler
-from ggs.generalized.watched import named, parts_of
+from ggs.generalized.kernel import StateSampler
+from ggs.generalized.monitored import named, parts_of
 from ggs.run.options import Seed, whole_number
 from ggs.run.sampler import Sampler
 
 MAX_DRAWS = 10**7
+# Every comparison costs time, and a little power.
 _MOST_QUANTITIES = 300
 _MOST_PARTS = 60  # the coordinates, keys, members or values of one thing that are looked at
 _MOST_PAIRED = 16
 _CUTS = (0.005, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 0.995)
+_LEAST_COUNT = 20  # of a value, for the normal approximation to its frequency
+_DIGITS = 9  # beyond which differences are put down to rounding
 
 Series = tuple[str, Vector]  # a name, and its values before the steps and then after them
 
@@ -89,7 +93,7 @@ class Invariance:
 
 
 def check_invariance(
-    sampler: Sampler | Callable[[Any, np.random.Generator], Any],
+    sampler: Sampler[Any, Any] | Callable[[Any, np.random.Generator], Any],
     draw_exact: Callable[[np.random.Generator], Any],
     *,
     statistics: Mapping[str, Callable[[Any], Any]] | None = None,
@@ -143,9 +147,9 @@ def check_invariance(
     series += itertools.islice(_quantities(states), _MOST_QUANTITIES)
     if isinstance(sampler, Sampler):
         start = sampler._open if isinstance(sampler, StateSampler) else sampler.start
-        values = [start(copy_of(x), generator).get("log_density", 0) for x in states]
+        values = [as_plain(start(copy_of(x), generator)).get("log_density", 0) for x in states]
         # Rounding must not tell equal densities apart.
-        series.append(("log_density", np.array(values, float).reshape(len(states)).round(9)))
+        series.append(("log_density", np.array(values, float).reshape(len(states)).round(_DIGITS)))
     return _compare(series, draws, alpha)
 
 
@@ -207,7 +211,7 @@ def _countable(x: Any) -> Any:
 
 def _frequencies(before: str, after: str, groups: list[Any]) -> Iterator[Series]:
     for value, count in Counter(itertools.chain.from_iterable(groups)).most_common(_MOST_PARTS):
-        if value is not None and count >= 20:
+        if value is not None and count >= _LEAST_COUNT:
             yield before + show(value) + after, np.array([value in one for one in groups], float)
 
 
@@ -216,7 +220,7 @@ def _totals(name: str, groups: list[Any]) -> Iterator[Series]:
     low, high, total = np.array([_extent(group) for group in groups], float).T
     if np.isfinite(low).any() and np.isfinite(total).all():
         # Under a constraint, the sum varies by rounding alone.
-        if np.ptp(total) > 1e-9 * (np.nanmax(high) - np.nanmin(low)):
+        if np.ptp(total) > 10.0**-_DIGITS * (np.nanmax(high) - np.nanmin(low)):
             yield f"sum({name})", total
         yield from [(f"min({name})", low), (f"max({name})", high)]
 

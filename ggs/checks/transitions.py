@@ -14,11 +14,12 @@ import numpy as np
 from ggs._arrays import Vector
 from ggs.errors import SamplerError, show
 from ggs.generalized._states import copy_of, key_of
-from ggs.generalized.outcomes import Law
-from ggs.generalized.states import StateSampler
+from ggs.generalized.enumeration import Law
+from ggs.generalized.kernel import StateSampler
 
-MAX_STATES = 4096
+MAX_STATES = 4096  # a dense matrix of 128 MiB
 _PANEL = 64  # states eliminated between two matrix products
+_REPEATS = 60  # outcomes compared, so that a fair coin from elsewhere cannot pass by luck
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -125,7 +126,7 @@ def _check_repeatable(law: Callable[[Any], Law], states: list[Any]) -> None:
                 f"a step from {show(x)} is not the same each time: take all random numbers from "
                 "the rng that your function is given"
             )
-        if (compared := compared + len(first)) >= 60:
+        if (compared := compared + len(first)) >= _REPEATS:
             return
 
 

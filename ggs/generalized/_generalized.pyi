@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ggs.generalized._states import StateDensity
+from ggs.generalized.trace import PythonState
 
 class Rule(IntFlag):
     PLAIN = 0
@@ -32,5 +33,5 @@ class Moves:
     def row(self) -> list[float]: ...
     def draw_from(self, draw: Any, rng: Any) -> tuple[Any, Any]: ...
     def run(
-        self, state: dict[str, Any], rng: np.random.Generator, draws: int, thin: int
+        self, state: PythonState, rng: np.random.Generator, draws: int, thin: int
     ) -> tuple[list[Any], NDArray[np.float64]]: ...

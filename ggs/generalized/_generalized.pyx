@@ -10,14 +10,15 @@ import itertools
 
 import numpy as np
 
-from ggs.errors import SamplerError
-from ggs.errors import density_error, show
+from ggs.errors import SamplerError, density_error, show
 
 cpdef enum Rule:
     PLAIN, METROPOLIS, MAX, CUSTOM
 
 cdef enum:
     MAX_MEMBERS = 10_000_000
+    # Mistakes show early, so reversibility checks thin out until they cost nothing.
+    FIRST_CHECK = 8, EARLY_STEPS = 64, INTERVAL = 1024
 
 
 @cython.final
@@ -188,16 +189,16 @@ cdef class Moves:
             raise SamplerError(f"a draw from an R-set must be a pair (x, y), not {show(member)}")
         return copy_of(member[0]), copy_of(member[1])
 
-    def run(self, dict state, rng, Py_ssize_t draws, int64_t thin):
+    def run(self, state, rng, Py_ssize_t draws, int64_t thin):
         """Record the state after every `thin` pairs of a Q-step and an R-step."""
         cdef bitgen_t *bits = bitgen_of(rng)
-        cdef double log_density = state["log_density"]
-        cdef int64_t step = state["steps"]
+        cdef double log_density = state.log_density
+        cdef int64_t step = state.steps
         cdef Py_ssize_t i, chosen
         cdef list points = []
         values = np.empty(draws)
         cdef double[::1] out = values
-        x, y = state["x"], state["y"]
+        x, y = state.x, state.y
         try:
             for i in range(draws):
                 for _ in range(thin):
@@ -209,10 +210,10 @@ cdef class Moves:
                         log_density = NAN  # until it is needed
                         continue
                     self.weigh(x, y, log_density)
-                    # Mistakes show early, so audits thin out until they cost nothing.
-                    if step >= 8 and (step < 64 or step % 1024 == 0 or not step & (step - 1)):
+                    due = step < EARLY_STEPS or step % INTERVAL == 0 or not step & (step - 1)
+                    if due and step >= FIRST_CHECK:
                         weights = [self.weights[k] for k in range(len(self.members))]
-                        state["evaluations"] += self.sampler._audit(self, weights, step)
+                        state.evaluations += self.sampler._check_reversibility(self, weights, step)
                     self.spread()
                     chosen = pick(&self.weights[0], len(self.members), 1, bits)
                     log_density = self.log_f[chosen]
@@ -232,6 +233,7 @@ cdef class Moves:
                 vars(error)["point"] = x
             raise
         finally:
-            state["evaluations"] += self.density.evaluations
-        state.update(x=x, y=y if self.remembers else None, log_density=log_density, steps=step)
+            state.evaluations += self.density.evaluations
+        state.x, state.log_density, state.steps = x, log_density, step
+        state.y = y if self.remembers else None
         return points, values

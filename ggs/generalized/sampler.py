@@ -9,19 +9,20 @@ from typing import Any, Literal, NamedTuple
 
 from ggs._arrays import Vector
 from ggs.errors import SamplerError, show
-from ggs.generalized import audit
+from ggs.generalized import reversibility
 from ggs.generalized._generalized import Moves, Rule
 from ggs.generalized._states import copy_of
-from ggs.generalized.audit import Pair
-from ggs.generalized.outcomes import Law, law_of
-from ggs.generalized.states import Rng, StateSampler, Statistics, check_functions
+from ggs.generalized.enumeration import Law, law_of
+from ggs.generalized.kernel import Rng, StateSampler, Statistics, check_functions
+from ggs.generalized.reversibility import Pair
+from ggs.generalized.trace import PythonState
 from ggs.model.density import as_number
-from ggs.run.kernel import State
 
 PairFunction = Callable[[Any, Any], Any]
 
 _RULES = {"plain": Rule.PLAIN, "metropolis": Rule.METROPOLIS, "max": Rule.MAX}
-_SLACK = 1e-9
+_SLACK = 1e-9  # for rounding in the user's s
+_EARLY = 12  # q is costly to enumerate: it is checked before this step, then at powers of two
 
 
 class Member(NamedTuple):
@@ -109,19 +110,20 @@ class GeneralizedGibbsSampler(StateSampler):
         self._s: Any = s
         self._rule = int(Rule.CUSTOM if callable(s) else _RULES[s])
 
-    def _begin(self, x: Any, rng: Rng) -> State:
+    def _begin(self, x: Any, rng: Rng) -> PythonState:
         state = super()._begin(x, rng)
-        y = None if self._first_y is None else copy_of(self._first_y(copy_of(x), rng))
-        return {**state, "y": y, "steps": 0}
+        if self._first_y is not None:
+            state.y = copy_of(self._first_y(copy_of(x), rng))
+        return state
 
-    def _walk(self, state: State, rng: Rng, draws: int, thin: int) -> tuple[Any, Vector]:
+    def _walk(self, state: PythonState, rng: Rng, draws: int, thin: int) -> tuple[Any, Vector]:
         return Moves(self).run(state, rng, draws, thin * self._updates)
 
     def settings(self) -> dict[str, Any]:
         return {**super().settings(), "s": self._rule}
 
     def _locate(self, pair: Pair, members: list[Pair]) -> int:
-        if (index := audit.Listing(members).find(pair)) is None:
+        if (index := reversibility.Listing(members).find(pair)) is None:
             raise SamplerError(
                 f"the R-set of {show(pair)} must hold that pair itself, but is {show(members)}"
             )
@@ -150,27 +152,28 @@ class GeneralizedGibbsSampler(StateSampler):
         row[current] = max(1 - moving, 0)
         return row
 
-    def _audit(self, moves: Moves, weights: list[float], step: int) -> int:
+    def _check_reversibility(self, moves: Moves, weights: list[float], step: int) -> int:
         """Check the open R-set from one other member's side; return the evaluations spent."""
         others = [i for i, weight in enumerate(weights) if weight > 0 and i != moves.current]
         try:
-            listing = audit.Listing(moves.members) if others else None
+            listing = reversibility.Listing(moves.members) if others else None
         except TypeError:  # states that cannot be compared
             listing = None
         if listing is None:
             return 0
         other, theirs = others[step % len(others)], Moves(self)
-        audit.check_distinct(moves.members, listing)
+        reversibility.check_distinct(moves.members, listing)
         self._check_reverse(moves, theirs, weights, other)
         exact = self._first_y is None and not listing.continuous
-        if exact and (step < 12 or not step & (step - 1)):
-            audit.check_q(theirs, [moves.members[moves.current], moves.members[other]])
+        if exact and (step < _EARLY or not step & (step - 1)):
+            reversibility.check_q(theirs, [moves.members[moves.current], moves.members[other]])
         return theirs.density.evaluations
 
     def _check_reverse(self, mine: Moves, theirs: Moves, weights: list[float], other: int) -> None:
         pair = mine.members[other]
         listed = theirs.open(*pair) is None
-        if fault := audit.unshared(mine, theirs, weights, other) if listed else "is not listed":
+        fault = reversibility.unshared(mine, theirs, weights, other) if listed else "is not listed"
+        if fault:
             raise SamplerError(
                 f"all pairs of an R-set must have that same R-set. {show(pair)} is in the R-set "
                 f"of {show(mine.members[mine.current])}, but its own {fault}"

@@ -9,8 +9,12 @@ from ggs.generalized._states cimport StateDensity, copy_of, key_of, number_from
 
 import numpy as np
 
-from ggs.errors import SamplerError
-from ggs.errors import show
+from ggs.errors import SamplerError, show
+
+cdef enum:
+    MAX_NEIGHBORS = 10_000_000
+    # Halving uses up a float's 53 bits before 64 rejections; 100 equal draws are then no chance.
+    EXHAUSTED = 64, REPEATS = 100
 
 
 cdef class Space(Neighborhoods):
@@ -72,12 +76,12 @@ cdef class Cube(Space):
             return self.side[i] * (sqrt(2 * quantile) - 1)
         return self.side[i] * (1 - sqrt(2 - 2 * quantile))
 
-    cdef int open(self, bitgen_t *rng, double *height) except -1 nogil:
+    cdef int open(self, bitgen_t *rng, double *log_weight) except -1 nogil:
         cdef Py_ssize_t i
         for i in range(self.x.shape[0]):
             self.y[i] = self.x[i] + self.offset(i, uniform(rng))
             self.low[i], self.high[i] = 0, 1
-        height[0] = self.log_density
+        log_weight[0] = self.log_density
         return 0
 
     cdef int attempt(self, bitgen_t *rng, double level) except -1 nogil:
@@ -179,12 +183,12 @@ cdef class Nodes(Space):
     cdef inline int64_t move(self, int64_t node, bitgen_t *rng) noexcept nogil:
         return self.members[self.nodes[node].start + below(rng, self.nodes[node].size)]
 
-    cdef int open(self, bitgen_t *rng, double *height) except -1 nogil:
+    cdef int open(self, bitgen_t *rng, double *log_weight) except -1 nogil:
         self.y = self.x
         for _ in range(self.moves):
             self.y = self.move(self.y, rng)
         self.urn.refill(self.nodes[self.y].size)
-        height[0] = self.log_density - self.nodes[self.x].log_size
+        log_weight[0] = self.log_density - self.nodes[self.x].log_size
         return 0
 
     cdef int attempt(self, bitgen_t *rng, double level) except -1 nogil:
@@ -241,13 +245,13 @@ cdef class Objects(Space):
     cdef int begin(self, y, region) except -1:
         raise NotImplementedError
 
-    cdef int open(self, bitgen_t *rng, double *height) except -1 nogil:
+    cdef int open(self, bitgen_t *rng, double *log_weight) except -1 nogil:
         with gil:
             y, region = self.x, self.around_x
             for _ in range(self.moves):
                 y, region = self.move(y, region, rng)
             self.begin(y, region)
-            height[0] = self.log_density - self.log_measure(self.around_x)
+            log_weight[0] = self.log_density - self.log_measure(self.around_x)
         return 0
 
     cdef int accept(self) except -1 nogil:
@@ -288,8 +292,8 @@ cpdef dict neighborhood_of(neighbors, x):
     for one in listed:
         found.setdefault(key_of(one), copy_of(one))
         count += 1
-        if count > 10_000_000:
-            raise ValueError(f"{show(x)} has more than 10,000,000 neighbours, which is the limit")
+        if count > MAX_NEIGHBORS:
+            raise ValueError(f"{show(x)} has more than {MAX_NEIGHBORS:,} neighbours, the limit")
     return found
 
 
@@ -419,7 +423,7 @@ cdef class Regions(Objects):
                 if not self.holds(self.region, self.x):
                     raise SamplerError(f"shrink must keep the current state {show(self.x)}")
                 self.rejections += 1
-                if self.rejections > 64:
+                if self.rejections > EXHAUSTED:
                     self.check_open()
         return 0
 
@@ -431,7 +435,7 @@ cdef class Regions(Objects):
             return 0
         self.repeats = self.repeats + 1 if key == self.last else 0
         self.last = key
-        if self.repeats == 100:
+        if self.repeats == REPEATS:
             raise SamplerError(
                 f"neighborhoods must be symmetric and shrink must keep the current state, but from "
                 f"{show(self.x)} the neighborhood of {show(self.y)} shrank to {show(self.z)} alone"

@@ -13,18 +13,21 @@ from numpy.typing import NDArray
 from ggs._arrays import Vector
 from ggs.errors import SamplerError, density_error, show
 from ggs.generalized._states import StateDensity, copy_of
-from ggs.generalized.outcomes import Law
-from ggs.generalized.states import Rng
-from ggs.generalized.watched import objects
+from ggs.generalized.enumeration import Law
+from ggs.generalized.kernel import Rng
+from ggs.generalized.monitored import objects
+from ggs.generalized.trace import PythonState
 from ggs.model.density import refuse
 from ggs.neighborhood._neighborhood import NODE, Nodes
 from ggs.neighborhood.spaces import ENDLESS, Walk
 from ggs.results.diagnostics import mean_error
 from ggs.results.trace import Trace
-from ggs.run.kernel import State
+from ggs.run.kernel import Criterion
 
 MAX_NODES = 2**31 - 1
-_CUTS = (np.arange(10) + 0.5) / 10
+_CUTS = (np.arange(10) + 0.5) / 10  # shares of the weight at which visits are compared
+_ERRORS = 4  # standard errors by which they may miss, as there are up to forty comparisons
+_CERTAIN = 1 - 1e-4  # a node with this share may well hold every draw of a run
 _SLACK = 0.01  # of probability, by which the visits to a set of nodes may always miss
 
 
@@ -171,7 +174,7 @@ class GraphWalk(Walk):
             self._nodes["log_weight"] = table = self._table(log_weights)
             chances = _normalised(table)
             self._cumulative = chances.cumsum()
-            self.may_stand_still = bool(chances.max() > 1 - 1e-4)
+            self.may_stand_still = bool(chances.max() > _CERTAIN)
 
     def _table(self, log_weights: Any) -> Vector:
         graph, labels = self._graph, self._graph._labels
@@ -211,27 +214,30 @@ class GraphWalk(Walk):
             return float(self._nodes["log_weight"][node])
         return super().log_density(self._graph._labels[node])
 
-    def begin(self, x: Any, rng: Rng) -> State:
-        if x is None:
-            if not self.compiled:
-                raise ValueError("give a node to start from")
-            level = (1 - rng.random()) * self._cumulative[-1]
-            x = self._graph._labels[int(self._cumulative.searchsorted(level))]
-        return {**super().begin(x, rng), "x": self._graph._find(x)}
+    def first_point(self, x0: Any, rng: Rng) -> Any:
+        if x0 is not None:
+            return x0
+        if not self.compiled:
+            raise ValueError("give a node to start from")
+        level = (1 - rng.random()) * self._cumulative[-1]
+        return self._graph._labels[int(self._cumulative.searchsorted(level))]
 
-    def point(self, state: State) -> Any:
-        return self._graph._labels[state["x"]]
+    def stored(self, point: Any) -> Any:
+        return self._graph._find(point)
 
-    def walk(self, state: State, rng: Rng, draws: int, thin: int) -> tuple[Any, Vector]:
+    def point(self, state: PythonState) -> Any:
+        return self._graph._labels[state.x]
+
+    def walk(self, state: PythonState, rng: Rng, draws: int, thin: int) -> tuple[Any, Vector]:
         graph, points = self._graph, np.empty(draws, np.int64)
         density = None if self.compiled else StateDensity(self.function)
         space = Nodes(
             self._nodes, graph._members, graph._widest, density, graph._labels,
-            self.moves, state["x"], state["log_density"], points,
+            self.moves, state.x, state.log_density, points,
         )  # fmt: skip
         values = space.run(rng, draws, thin, self.reduce, self.limit)
-        state.update(x=space.x, log_density=space.log_density)
-        state["evaluations"] += space.evaluations
+        state.x, state.log_density = space.x, space.log_density
+        state.evaluations += space.evaluations
         return points if graph._draws is None else graph._draws[points], values
 
     def members(self, x: Any) -> Law:
@@ -239,8 +245,11 @@ class GraphWalk(Walk):
         start, size = self._nodes[["start", "size"]][graph._find(x)].item()
         return [(graph._labels[i], 1 / size) for i in graph._members[start : start + size].tolist()]
 
-    def shortfall(self, trace: Trace) -> dict[str, float]:
-        """Hold the visits against the weights: R-hat cannot see a mode that every chain missed."""
+    def criteria(self) -> list[Criterion]:
+        return [Criterion("visits match weights", self._missed_modes)]
+
+    def _missed_modes(self, trace: Trace, ess: float) -> dict[str, float]:
+        """Compare the visits with the weights: R-hat cannot see a mode that every chain missed."""
         graph, labels = self._graph, self._graph._labels
         if self.compiled:
             table = self._nodes["log_weight"]
@@ -263,7 +272,7 @@ class GraphWalk(Walk):
                 if (miss := abs(seen[cut] - exact[cut])) > _SLACK:
                     inside = np.zeros(len(labels))
                     inside[order[: cut + 1]] = 1
-                    if miss > 4 * mean_error(inside[visits])[0]:
+                    if miss > _ERRORS * mean_error(inside[visits])[0]:
                         node = int((chances - shares).argmax())
                         return {
                             f"the visits miss the weights by {miss:.2g} (node {show(labels[node])} "

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-import numpy as np
-
 from ggs._arrays import Vector
-from ggs.errors import SamplerError, show
-from ggs.generalized._states import copy_of, key_of
-from ggs.generalized.outcomes import MAX_OUTCOMES, Law, NotFinite, merged
-from ggs.generalized.states import Rng, StateSampler, Statistics
-from ggs.neighborhood._neighborhood import asymmetry
+from ggs.errors import show
+from ggs.generalized.enumeration import Law
+from ggs.generalized.kernel import Rng, StateSampler, Statistics
+from ggs.generalized.trace import PythonState
+from ggs.neighborhood.enumeration import ExactStep
 from ggs.neighborhood.graph import Graph, GraphWalk
 from ggs.neighborhood.spaces import CubeWalk, Hypercube, ListedWalk, Neighborhood, RegionWalk, Walk
-from ggs.results.trace import Trace
-from ggs.run.kernel import State
+from ggs.run.kernel import Criterion
 
 
 class NeighborhoodSampler(StateSampler):
@@ -58,26 +54,25 @@ class NeighborhoodSampler(StateSampler):
         self.compiled = self._space.compiled and not self._statistics
         self.may_stand_still = self._space.may_stand_still
 
-    def _begin(self, x: Any, rng: Rng) -> State:
-        return self._space.begin(x, rng)
+    def _begin(self, x: Any, rng: Rng) -> PythonState:
+        state = super()._begin(self._space.first_point(x, rng), rng)
+        state.x = self._space.stored(state.x)
+        return state
 
-    def _open(self, x0: Any, rng: Rng) -> State:
+    def _open(self, x0: Any, rng: Rng) -> PythonState:
         return self._begin(x0, rng) if isinstance(self._space, CubeWalk) else super()._open(x0, rng)
 
-    def shortfall(self, trace: Trace, ess: float) -> dict[str, float]:
-        return super().shortfall(trace, ess) or self._space.shortfall(trace)
+    def criteria(self) -> list[Criterion]:
+        return [*super().criteria(), *self._space.criteria()]
 
-    def _point(self, state: State) -> Any:
+    def _point(self, state: PythonState) -> Any:
         return self._space.point(state)
 
-    def _walk(self, state: State, rng: Rng, draws: int, thin: int) -> tuple[Any, Vector]:
+    def _walk(self, state: PythonState, rng: Rng, draws: int, thin: int) -> tuple[Any, Vector]:
         return self._space.walk(state, rng, draws, thin)
 
-    def _log_target(self, x: Any) -> float:
+    def _log_f(self, x: Any) -> float:
         return self._space.log_density(x)
-
-    def evaluate(self, state: State) -> float:
-        return self._space.log_density(self._point(state))
 
     def settings(self) -> dict[str, Any]:
         space = self._space
@@ -85,7 +80,7 @@ class NeighborhoodSampler(StateSampler):
         return {**super().settings(), **own, **space.settings()}
 
     def _laws(self) -> list[Callable[[Any], Law]]:
-        return [_ExactStep(self._space)]
+        return [ExactStep(self._space)]
 
 
 def _walk_on(log_density: Any, space: Any, moves: int, reduce: bool) -> Walk:
@@ -103,92 +98,3 @@ def _walk_on(log_density: Any, space: Any, moves: int, reduce: bool) -> Walk:
         "neighborhoods must be a ggs.Hypercube, a ggs.Graph, a ggs.Neighborhood or a function "
         f"that lists neighbours, not {show(space)}"
     )
-
-
-def _by_state(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    known: dict[Hashable, Any] = {}
-
-    def cached(x: Any) -> Any:
-        if (key := key_of(x)) not in known:
-            known[key] = function(x)
-        return known[key]
-
-    return cached
-
-
-class _ExactStep:
-    """The law of a step on a finite space: a sum over Y, and over the ranges of the level."""
-
-    def __init__(self, space: Walk) -> None:
-        self._space = space
-        self._members = _by_state(space.members)
-        self._keys = _by_state(lambda x: {key_of(one) for one, _ in self._members(x)})
-        self._height = _by_state(self._height_of)
-        self._candidates = _by_state(self._candidates_from)
-
-    def _height_of(self, x: Any) -> float:
-        value = self._space.log_density(x)
-        return value - self._space.log_measure(x) if value > -math.inf else value
-
-    def _candidates_from(self, y: Any) -> tuple[list[Any], Vector, Vector]:
-        """What the moves from y reach, the highest first, with their chances and heights."""
-        law = self._members(y)
-        if self._space.moves == 2:
-            law = merged((z, p * q) for middle, p in law for z, q in self._members(middle))
-        law = sorted(law, key=lambda one: -self._height(one[0]))
-        states = [z for z, _ in law]
-        return states, np.array([p for _, p in law]), np.array(list(map(self._height, states)))
-
-    def __call__(self, x: Any) -> Law:
-        space = self._space
-        for y, _ in self._members(x) if isinstance(space, ListedWalk) else ():
-            if key_of(x) not in self._keys(y):
-                raise asymmetry(x, y)
-        shrinks = isinstance(space, RegionWalk) and space.parts.shrink is not None
-        given_y = self._shrinking if shrinks and space.reduce and space.moves == 1 else self._plain
-        middles, chances, _ = self._candidates(x)
-        found = zip(middles, chances.tolist(), strict=True)
-        return [(z, p * q) for y, p in found for z, q in given_y(x, y)]
-
-    def _levels(self, x: Any, heights: Vector) -> Vector:
-        """For each k, the chance that just the k + 1 highest candidates reach the level."""
-        reach: Vector = np.exp(np.minimum(heights - self._height(x), 0))
-        return -np.diff(reach, append=0.0)
-
-    def _plain(self, x: Any, y: Any) -> Law:
-        # Excluding rejected states changes how long the search takes, but not where it ends.
-        states, chances, heights = self._candidates(y)
-        inside = chances.cumsum()
-        found = 1 - np.maximum(1 - inside, 0) ** float(self._space.limit)
-        share = self._levels(x, heights) * found / inside
-        moved = chances * share[::-1].cumsum()[::-1]
-        return [*zip(states, moved.tolist(), strict=True), (x, max(1 - moved.sum(), 0))]
-
-    def _shrinking(self, x: Any, y: Any) -> Law:
-        space = self._space
-        assert isinstance(space, RegionWalk)
-        shrink: Any = space.parts.shrink
-        seen = 0
-
-        def search(level: float) -> Callable[[Any], Law]:
-            @_by_state
-            def within(region: Any) -> Law:
-                nonlocal seen
-                if (seen := seen + 1) > MAX_OUTCOMES:
-                    raise NotFinite(f"shrink leads to more than {MAX_OUTCOMES:,} regions")
-                law = []
-                for z, p in space.uniform(region):
-                    if self._height(z) >= level:
-                        law.append((z, p))
-                    elif key_of(rest := shrink(*copy_of((region, z, x)))) == key_of(region):
-                        raise SamplerError(f"shrink must exclude the rejected state {show(z)}")
-                    else:
-                        law += [(end, p * q) for end, q in within(rest)]
-                return merged(law)
-
-            return within
-
-        heights, region = self._candidates(y)[2], space.parts.around(copy_of(y))
-        ranges = zip(heights.tolist(), self._levels(x, heights).tolist(), strict=True)
-        law = [(z, p * q) for level, p in ranges if p > 0 for z, q in search(level)(region)]
-        return [*law, (x, max(1 - sum(p for _, p in law), 0))]

@@ -14,11 +14,12 @@ import numpy as np
 from ggs._arrays import Vector
 from ggs.errors import SamplerError, show
 from ggs.generalized._states import StateDensity, copy_of, key_of
-from ggs.generalized.audit import Listing
-from ggs.generalized.outcomes import MAX_OUTCOMES, Law, NotFinite, law_of
-from ggs.generalized.states import Rng, check_functions
+from ggs.generalized.enumeration import MAX_OUTCOMES, Law, NotFinite, law_of
+from ggs.generalized.kernel import Rng, check_functions
+from ggs.generalized.reversibility import FEW_OUTCOMES, LOG_SLACK, Listing
+from ggs.generalized.trace import PythonState
 from ggs.model.bounds import Box, as_point
-from ggs.model.density import Density, Layout, Scalar, as_number, check_start
+from ggs.model.density import Density, Layout, Scalar, as_number
 from ggs.neighborhood._neighborhood import (
     Cube,
     Listed,
@@ -28,10 +29,10 @@ from ggs.neighborhood._neighborhood import (
     neighborhood_of,
 )
 from ggs.results.trace import Trace
-from ggs.run.kernel import State
+from ggs.run.kernel import Criterion
 
 ENDLESS = 2**62
-_SPOTS, _MOST_MEMBERS = 30, 300  # for spot checks of the user's neighborhoods
+_SPOTS = 30  # draws around which the user's neighborhoods are checked
 
 
 class Hypercube:
@@ -101,15 +102,18 @@ class Walk(ABC):
     def log_density(self, x: Any) -> float:
         return StateDensity(self.function)(x)
 
-    def begin(self, x: Any, rng: Rng) -> State:
-        check_start(x, value := self.log_density(x))
-        return {"x": copy_of(x), "log_density": value, "evaluations": 1}
+    def first_point(self, x0: Any, rng: Rng) -> Any:
+        return x0
 
-    def point(self, state: State) -> Any:
-        return state["x"]
+    def stored(self, point: Any) -> Any:
+        """A point as a chain's state holds it. `point` undoes this."""
+        return point
+
+    def point(self, state: PythonState) -> Any:
+        return state.x
 
     @abstractmethod
-    def walk(self, state: State, rng: Rng, draws: int, thin: int) -> tuple[Any, Vector]:
+    def walk(self, state: PythonState, rng: Rng, draws: int, thin: int) -> tuple[Any, Vector]:
         """As `StateSampler._walk`."""
 
     def members(self, x: Any) -> Law:
@@ -119,9 +123,9 @@ class Walk(ABC):
     def log_measure(self, x: Any) -> float:
         return math.log(len(self.members(x)))
 
-    def shortfall(self, trace: Trace) -> dict[str, float]:
-        """What the space knows to be wrong with draws that look converged."""
-        return {}
+    def criteria(self) -> list[Criterion]:
+        """What the space can check in draws that look converged."""
+        return []
 
     def settings(self) -> dict[str, Any]:
         return {}
@@ -140,21 +144,21 @@ class CubeWalk(Walk):
         self._box.check(point)
         return self._density.target(Layout() if point.ndim else Scalar())(point.reshape(-1))
 
-    def begin(self, x: Any, rng: Rng) -> State:
-        point = as_point(x)
+    def first_point(self, x0: Any, rng: Rng) -> Any:
+        point = as_point(x0)
         if self._side.size not in (1, point.size):
             raise ValueError(f"there are {self._side.size} sides for {point.size} coordinates")
-        return super().begin(point if point.ndim else float(point), rng)
+        return point if point.ndim else float(point)
 
-    def walk(self, state: State, rng: Rng, draws: int, thin: int) -> tuple[Any, Vector]:
-        scalar, x = isinstance(state["x"], float), np.array(state["x"], ndmin=1)
+    def walk(self, state: PythonState, rng: Rng, draws: int, thin: int) -> tuple[Any, Vector]:
+        scalar, x = isinstance(state.x, float), np.array(state.x, ndmin=1)
         target = self._density.target(Scalar() if scalar else Layout())
         points, side = np.empty((draws, x.size)), np.full(x.size, self._side)
         lower, upper = self._box.sides(x.size)
-        cube = Cube(target, side, lower, upper, self.moves, x, state["log_density"], points)
+        cube = Cube(target, side, lower, upper, self.moves, x, state.log_density, points)
         values = cube.run(rng, draws, thin, self.reduce, self.limit)
-        state.update(x=float(x[0]) if scalar else x, log_density=cube.log_density)
-        state["evaluations"] += target.evaluations
+        state.x, state.log_density = float(x[0]) if scalar else x, cube.log_density
+        state.evaluations += target.evaluations
         return points[:, 0] if scalar else points, values
 
     def settings(self) -> dict[str, Any]:
@@ -165,20 +169,20 @@ class ObjectWalk(Walk):
     @abstractmethod
     def _space(self, rng: Rng, *arguments: Any) -> Objects: ...
 
-    def walk(self, state: State, rng: Rng, draws: int, thin: int) -> tuple[Any, Vector]:
+    def walk(self, state: PythonState, rng: Rng, draws: int, thin: int) -> tuple[Any, Vector]:
         density = StateDensity(self.function)
         space = None
         try:
-            space = self._space(rng, density, self.moves, state["x"], state["log_density"])
+            space = self._space(rng, density, self.moves, state.x, state.log_density)
             values = space.run(rng, draws, thin, self.reduce, self.limit)
         except Exception as error:
             if getattr(error, "point", None) is None:
-                vars(error)["point"] = point = state["x"] if space is None else space.x
+                vars(error)["point"] = point = state.x if space is None else space.x
                 error.add_note(f"The chain was at {show(point)}")
             raise
         finally:
-            state["evaluations"] += density.evaluations
-        state.update(x=space.x, log_density=space.log_density)
+            state.evaluations += density.evaluations
+        state.x, state.log_density = space.x, space.log_density
         return space.points, values
 
 
@@ -212,8 +216,11 @@ class RegionWalk(ObjectWalk):
     def uniform(self, region: Any, most: int = MAX_OUTCOMES) -> Law:
         return law_of(functools.partial(_draw, self.parts.draw, region), most)
 
-    def shortfall(self, trace: Trace) -> dict[str, float]:
-        spots = [state["x"] for state in trace.states]
+    def criteria(self) -> list[Criterion]:
+        return [Criterion("symmetric neighborhoods", self._check_spots)]
+
+    def _check_spots(self, trace: Trace, ess: float) -> dict[str, float]:
+        spots = [state.x for state in trace.states]
         if trace.draws.ndim == 2:  # or else lists may have been joined into an array
             spots += trace.draws[0, :: -(-trace.draws.shape[1] // _SPOTS)].tolist()
         for x in spots:
@@ -224,7 +231,7 @@ class RegionWalk(ObjectWalk):
         """Where neighborhoods are small and finite, check their symmetry and their measure."""
 
         def law_around(x: Any) -> Law:
-            return self.uniform(self.parts.around(copy_of(x)), _MOST_MEMBERS)
+            return self.uniform(self.parts.around(copy_of(x)), FEW_OUTCOMES)
 
         try:
             mine = law_around(x)
@@ -238,7 +245,7 @@ class RegionWalk(ObjectWalk):
             if not (back := sum(p for z, p in law if key_of(z) == key_of(x))):
                 raise asymmetry(x, y)
             real, claimed = math.log(there / back), self.log_measure(y) - self.log_measure(x)
-            if abs(real - claimed) > 1e-4:
+            if abs(real - claimed) > LOG_SLACK:
                 raise SamplerError(
                     f"log_measure is wrong, or draw is not uniform: {show(y)} is drawn around "
                     f"{show(x)} with chance {there:.4g}, and the reverse with {back:.4g}, but "

@@ -8,7 +8,7 @@ from scipy import stats
 
 import ggs
 from ggs.generalized._states import key_of
-from ggs.generalized.outcomes import law_of
+from ggs.generalized.enumeration import law_of
 
 
 def ring(n, log_density=lambda x: 0):

@@ -212,7 +212,7 @@ def test_a_mask_stays_a_mask():
     assert sampler.run(np.zeros(2, bool), draws=20, rng=0).draws.dtype == bool
 
 
-def test_samplers_within_gibbs_are_audited():
+def test_samplers_within_gibbs_check_their_parts():
     block = ggs.Block(ggs.MetropolisHastings, walk)
     with pytest.raises(ggs.SamplerError, match="log_q is wrong or missing"):
         ggs.GibbsSampler(lambda x: LOG_F[x["node"]], {"node": block}).run({"node": 0}, rng=0)

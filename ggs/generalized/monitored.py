@@ -1,4 +1,4 @@
-"""The numbers inside states of any form, on which convergence is judged."""
+"""Monitored quantities: the numbers inside states of any form, on which convergence is judged."""
 
 from __future__ import annotations
 
@@ -17,9 +17,9 @@ from ggs.generalized._states import key_of
 from ggs.results.trace import Columns
 
 _MOST = 100  # series from one state, or from one entry of a dict state
-_MOST_SHARES = 20
-_RARE = 0.02
-_DEEPEST = 5
+_MOST_SHARES = 20  # indicators of labels or members; like _MOST, it bounds the diagnostics' cost
+_RARE = 0.02  # a value in fewer of the draws has too few visits for an R-hat
+_DEEPEST = 5  # levels of nesting, so that a large tree or a cycle ends
 
 Series = Iterator[tuple[str, NDArray[Any]]]
 
@@ -56,7 +56,7 @@ def parts_of(x: Any) -> Any:
     return slots or dict(getattr(x, "__dict__", {}))
 
 
-def watched(draws: NDArray[Any]) -> Columns:
+def monitored(draws: NDArray[Any]) -> Columns:
     """Series by name from a (chain, draw) array of objects."""
     # A rejected move leaves one object in several draws, and one look at it is enough.
     places = np.fromiter(map(id, draws.flat), np.uintp, draws.size)
@@ -107,11 +107,11 @@ def _series(name: str, values: list[Any], room: int, depth: int) -> Series:
 
 
 def _shares(before: str, after: str, groups: Sequence[Collection[Any]], room: int) -> Series:
-    """Whether each group holds a value, for the values that are the least sure."""
+    """Whether each group holds a value, for the values that are the least certain."""
     counts = Counter(itertools.chain.from_iterable(groups))
-    doubt = {value: min(count, len(groups) - count) for value, count in counts.items()}
-    enough = max(1, min(_RARE * len(groups), max(doubt.values(), default=0)))
+    rarer = {value: min(count, len(groups) - count) for value, count in counts.items()}
+    enough = max(1, min(_RARE * len(groups), max(rarer.values(), default=0)))
     # Ties go by name, because the order of a set differs between processes.
-    common = [(-doubt[value], show(value), value) for value in doubt if doubt[value] >= enough]
+    common = [(-rarer[value], show(value), value) for value in rarer if rarer[value] >= enough]
     for _, text, value in sorted(common, key=lambda one: one[:2])[: min(room, _MOST_SHARES)]:
         yield before + text + after, np.array([value in one for one in groups])

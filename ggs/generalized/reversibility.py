@@ -1,4 +1,4 @@
-"""Spot checks, made while a chain runs, that q and the R-sets are what the framework needs.
+"""Reversibility checks of q and the R-sets, made now and then while a chain runs.
 
 They draw no random numbers, so they never change a result.
 """
@@ -13,12 +13,14 @@ from typing import Any
 from ggs.errors import SamplerError, show
 from ggs.generalized._generalized import Moves
 from ggs.generalized._states import key_of
-from ggs.generalized.outcomes import law_of
+from ggs.generalized.enumeration import law_of
 
 Pair = tuple[Any, Any]
 
+LOG_SLACK = 1e-4  # between logs that should be equal: above float32's rounding, below any slip
+FEW_OUTCOMES = 300  # the most that a check enumerates, which takes milliseconds
 _ROUNDING = 1e-6  # of the largest number in sight, by which a move and its reverse may miss
-_MOST_OUTCOMES = 300
+_NEARER = 1e-8  # of that, which is float64's own rounding
 
 
 def _floats(key: Any) -> Iterator[float]:
@@ -55,7 +57,7 @@ class Listing:
         key = key_of(pair)
         if key in self.places:
             return self.places[key]
-        for tolerance in (1e-8 * self._tolerance, self._tolerance):  # the nearer first
+        for tolerance in (_NEARER * self._tolerance, self._tolerance):  # the nearer first
             for i, other in enumerate(self.keys):
                 if _close(key, other, tolerance):
                     return i
@@ -91,11 +93,11 @@ def unshared(mine: Moves, theirs: Moves, weights: list[float], other: int) -> st
 
 
 def check_q(moves: Moves, pairs: list[Pair]) -> None:
-    """On a discrete space, hold log_q against the chances that the Q-step really has."""
+    """On a discrete space, compare log_q with the chances that the Q-step really has."""
     logs = []
     for x, y in pairs:
         try:
-            law = law_of(lambda rng, x=x: (moves.draw_y(x, None, rng), rng.used), _MOST_OUTCOMES)  # type: ignore[misc]
+            law = law_of(lambda rng, x=x: (moves.draw_y(x, None, rng), rng.used), FEW_OUTCOMES)  # type: ignore[misc]
         except Exception:  # it is not finite, or needs a real generator
             return
         if not any(used for (_, used), _ in law):  # any randomness came from elsewhere
@@ -103,7 +105,7 @@ def check_q(moves: Moves, pairs: list[Pair]) -> None:
         chance = sum(p for (value, _), p in law if key_of(value) == key_of(y))
         logs.append((math.log(chance) if chance else -math.inf, moves.log_factor(x, y)))
     (real, claimed), (real_back, claimed_back) = logs
-    if not abs((real_back - real) - (claimed_back - claimed)) < 1e-4:
+    if not abs((real_back - real) - (claimed_back - claimed)) < LOG_SLACK:
         (x, y), (x2, y2) = pairs
         raise SamplerError(
             f"log_q is wrong or missing: from {show(x)} the chance of drawing {show(y)} is "

@@ -1,12 +1,11 @@
-"""What samplers of arbitrary Python states share: starting, recording, and named statistics."""
+"""The base class of the samplers of arbitrary Python states."""
 
 from __future__ import annotations
 
-import functools
-import itertools
 import numbers
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,19 +13,23 @@ import numpy as np
 from ggs._arrays import Vector
 from ggs.errors import density_error, show
 from ggs.generalized._states import StateDensity, copy_of
-from ggs.generalized.outcomes import Law, Outcomes
-from ggs.generalized.watched import named, objects, packed, watched
+from ggs.generalized.enumeration import Enumerator, Law
+from ggs.generalized.monitored import named, objects, packed
+from ggs.generalized.trace import PythonState, StateTrace
 from ggs.model.bounds import check_names
 from ggs.model.density import check_start
-from ggs.results.trace import Columns, Estimate, Trace
-from ggs.run.kernel import State
+from ggs.results.trace import Columns, Trace
+from ggs.run.kernel import Criterion
 from ggs.run.sampler import Sampler
 
 Statistics = Mapping[str, Callable[[Any], Any]]
 Rng = np.random.Generator
+Draw = Callable[[Any, Rng], Any]
 
 _DRIFT_DRAWS = 20_000  # a chain, after which a drift is no longer put down to chance
-_TRIAL_STEPS = 8
+_LEAST_RISE = 50  # of the log density: far more than it varies by in the typical set
+_DRIFT_ESS = 20  # a random walk's ESS stays at a few a chain, however long it runs
+_TRIAL_STEPS = 8  # that show whether the user's functions write fractions
 
 
 def check_functions(**functions: Any) -> None:
@@ -36,37 +39,10 @@ def check_functions(**functions: Any) -> None:
             raise TypeError(f"{name} must be a function, not {show(function)}")
 
 
-class StateTrace(Trace):
-    """A trace of Python states. Whether they form one array is known only once all are in."""
+class StateSampler(Sampler[PythonState, None]):
+    """A sampler whose chain holds a Python object."""
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        if chains := self.ragged.pop("_blocks", None):
-            shape = self.log_density.shape
-            forms = {(block.shape[1:], block.dtype == object) for c in chains for block in c}
-            if len(forms) == 1 and not forms.pop()[1]:
-                self.draws = np.stack([np.concatenate(list(c))[: shape[1]] for c in chains])
-            else:
-                rows = (itertools.islice(itertools.chain(*c), shape[1]) for c in chains)
-                flat = packed(list(itertools.chain(*rows)), lists=True)
-                self.draws = flat.reshape(*shape, *flat.shape[1:])
-
-    @functools.cached_property
-    def _entries(self) -> Columns:
-        return watched(self.draws) if self.draws.dtype == object else {}
-
-    def quantities(self) -> Columns:
-        return {**self._entries, **super().quantities()}
-
-    def expectation(self, function: Callable[[Any], Any]) -> Estimate:
-        # A rejected move leaves one object in several draws.
-        return super().expectation(lambda x: function(copy_of(x)))
-
-
-class StateSampler(Sampler[State, None]):
-    """A sampler whose chain holds a Python object in ``state["x"]``."""
-
-    trace_type = StateTrace
+    state_type, trace_type = PythonState, StateTrace
     #: Whether draws that are arrays of one shape are joined into one array.
     _packs = True
 
@@ -84,43 +60,45 @@ class StateSampler(Sampler[State, None]):
         self._names = names
 
     @abstractmethod
-    def _walk(self, state: State, rng: Rng, draws: int, thin: int) -> tuple[Any, Vector]:
+    def _walk(self, state: PythonState, rng: Rng, draws: int, thin: int) -> tuple[Any, Vector]:
         """Advance, and return the states, as a list or an array, and their log densities."""
 
     @abstractmethod
     def _laws(self) -> list[Callable[[Any], Law]]:
         """The exact laws of the parts of one step, in order, on a finite space."""
 
-    def _begin(self, x: Any, rng: Rng) -> State:
-        density = StateDensity(self._log_density)
-        check_start(x, value := density(x))
-        return {"x": copy_of(x), "log_density": value, "evaluations": 1}
+    def _begin(self, x: Any, rng: Rng) -> PythonState:
+        check_start(x, value := self._log_f(x))
+        return PythonState(x=copy_of(x), log_density=value, evaluations=1)
 
-    def _point(self, state: State) -> Any:
+    def _point(self, state: PythonState) -> Any:
         """The chain's place as the user knows it."""
-        return state["x"]
+        return state.x
+
+    def _log_f(self, x: Any) -> float:
+        return StateDensity(self._log_density)(x)
 
     def _log_target(self, x: Any) -> float:
         """The log density of a state of the exact chain."""
-        return StateDensity(self._log_density)(x)
+        return self._log_f(x)
 
-    def start(self, x0: Any, rng: Rng) -> State:
+    def start(self, x0: Any, rng: Rng) -> PythonState:
         state = self._open(x0, rng)
-        x = state["x"]
+        x = state.x
         # A fraction written into an array of integers is cut off without a word.
         for key, value in list(x.items()) if type(x) is dict else [(..., x)]:
             if type(value) is np.ndarray and value.dtype.kind in "iu":
-                trial = copy_of({**state, "x": _replaced(state["x"], key, value.view(_Whole))})
+                trial = replace(state, x=copy_of(_replaced(state.x, key, value.view(_Whole))))
                 try:
                     self._walk(trial, np.random.default_rng(0), 1, _TRIAL_STEPS)
                 except _Fraction:
-                    state["x"] = _replaced(state["x"], key, value.astype(float))
+                    state.x = _replaced(state.x, key, value.astype(float))
                 except Exception:  # any real fault comes again in the run, with the draws so far
                     pass
-                state["evaluations"] = trial["evaluations"]
+                state.evaluations = trial.evaluations
         return state
 
-    def _open(self, x0: Any, rng: Rng) -> State:
+    def _open(self, x0: Any, rng: Rng) -> PythonState:
         """A chain's state, for a run or for a single step."""
         if not (type(x0) is list and x0 and all(isinstance(one, numbers.Real) for one in x0)):
             try:
@@ -130,18 +108,18 @@ class StateSampler(Sampler[State, None]):
                     error.add_note("No start was given: call run(x0).")
                 raise
         # A list of numbers is a state in its own right, unless the functions need an array.
-        trial: State = {"evaluations": 1}
+        trial = PythonState(x=x0, log_density=0, evaluations=1)
         try:
             state = self._begin(x0, rng)
-            trial = copy_of(state)
+            trial = replace(state)
             self._walk(trial, np.random.default_rng(0), 1, 1)
-            state["evaluations"] = trial["evaluations"]
+            state.evaluations = trial.evaluations
         except (TypeError, AttributeError):
             state = self._begin(np.array(x0, dtype=float), rng)
-            state["evaluations"] += trial["evaluations"]
+            state.evaluations += trial.evaluations
         return state
 
-    def advance(self, state: State, tuning: None, rng: Rng, draws: int, thin: int) -> Columns:
+    def advance(self, state: PythonState, tuning: None, rng: Rng, draws: int, thin: int) -> Columns:
         points, log_density = self._walk(state, rng, draws, thin)
         columns = {"log_density": log_density, **self._measure(points)}
         if isinstance(points, np.ndarray):
@@ -174,7 +152,7 @@ class StateSampler(Sampler[State, None]):
         return columns
 
     def step(self, x: Any, rng: Rng, steps: int = 1) -> Any:
-        if isinstance(rng, Outcomes):  # this sampler is a part of one whose exact law is wanted
+        if isinstance(rng, Enumerator):  # this sampler is a part of one whose exact law is wanted
             for law in self._laws() * steps:
                 x = rng.pick(law(x))
             return x
@@ -187,13 +165,10 @@ class StateSampler(Sampler[State, None]):
         self._walk(state, rng, 1, steps)
         return self._point(state)
 
-    def shortfall(self, trace: Trace, ess: float) -> dict[str, float]:
-        short = super().shortfall(trace, ess)
-        if short and trace.draws.shape[1] >= _DRIFT_DRAWS:
-            _check_proper(trace)
-        return short
+    def criteria(self) -> list[Criterion]:
+        return [Criterion("proper density", _check_proper), *super().criteria()]
 
-    def labels(self, state: State) -> list[str] | None:
+    def labels(self, state: PythonState) -> list[str] | None:
         if self._names is None:
             return None
         if (first := packed([self._point(state)], lists=True)).dtype == object:
@@ -203,8 +178,8 @@ class StateSampler(Sampler[State, None]):
     def settings(self) -> dict[str, Any]:
         return {"statistics": list(self._statistics)}
 
-    def evaluate(self, state: State) -> float | None:
-        return StateDensity(self._log_density)(self._point(state))
+    def evaluate(self, state: PythonState) -> float | None:
+        return self._log_f(self._point(state))
 
 
 class _Fraction(Exception):
@@ -224,25 +199,28 @@ def _replaced(x: Any, key: Any, value: Any) -> Any:
     return value if key is ... else {**x, key: value}
 
 
-def _check_proper(trace: Trace) -> None:
+def _check_proper(trace: Trace, ess: float) -> dict[str, float]:
     """Stop a run whose chains are leaving for infinity."""
+    if trace.draws.shape[1] < _DRIFT_DRAWS:
+        return {}
     log_density, last = trace.log_density, trace.draws[0, -1]
     eighths = np.array_split(log_density, 8, axis=1)
     lows, highs = (np.array([end(one, axis=1) for one in eighths]) for end in (np.min, np.max))
-    if (lows[2:] > highs[:-2]).all() and (lows[-1] - highs[0] > 50).all():
+    if (lows[2:] > highs[:-2]).all() and (lows[-1] - highs[0] > _LEAST_RISE).all():
         raise density_error(
             "the density is improper, or its mass is too far for these steps: it rose all through "
             "the run, up to {point}; add a prior or bounds, start nearer, or take longer steps",
             last,
         )
     moving = any(np.ptp(one[0]) for one in trace.quantities().values() if one.dtype.kind == "f")
-    drifting = any(one.ess < 20 for one in trace.diagnostics().values())
+    drifting = any(one.ess < _DRIFT_ESS for one in trace.diagnostics().values())
     if moving and drifting and np.ptp(log_density) == 0:
         raise density_error(
             "the density is flat or improper: it was the same at every draw while the chains "
             "drifted to {point}; add a prior or bounds, or take longer steps",
             last,
         )
+    return {}
 
 
 def _statistic(name: str, function: Callable[[Any], Any], x: Any) -> Any:

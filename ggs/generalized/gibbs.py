@@ -1,4 +1,4 @@
-"""Metropolis-Hastings, reversible jump and Gibbs, each a choice of Q-step, R-sets and s."""
+"""The Gibbs sampler, whose blocks are drawn exactly or updated by other samplers."""
 
 from __future__ import annotations
 
@@ -9,131 +9,23 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ggs._records import from_plain
 from ggs.continuous.slice import SliceSampler
 from ggs.errors import SamplerError, show
-from ggs.generalized import audit
 from ggs.generalized._generalized import Moves
 from ggs.generalized._states import StateDensity, copy_of
-from ggs.generalized.audit import Pair
-from ggs.generalized.outcomes import Law, NotFinite, Outcomes
-from ggs.generalized.sampler import GeneralizedGibbsSampler, PairFunction
-from ggs.generalized.states import Rng, StateSampler, Statistics, check_functions
-from ggs.generalized.watched import packed
-from ggs.model.density import as_number
+from ggs.generalized.enumeration import Enumerator, Law, NotFinite
+from ggs.generalized.kernel import Draw, Rng, StateSampler, Statistics, check_functions
+from ggs.generalized.monitored import packed
+from ggs.generalized.reversibility import Pair
+from ggs.generalized.sampler import GeneralizedGibbsSampler
+from ggs.generalized.trace import PythonState
+from ggs.results.state import ChainState
 from ggs.results.trace import Trace
+from ggs.run.kernel import Criterion
 from ggs.run.sampler import Sampler
 
-Draw = Callable[[Any, Rng], Any]
-
-
-class MetropolisHastings(GeneralizedGibbsSampler):
-    """Proposes a state y, and accepts it with probability min(1, f(y) q(y, x) / f(x) q(x, y)).
-
-    Parameters
-    ----------
-    log_density
-        ``log_density(x)``, up to a constant. A state may be any Python object.
-    propose
-        ``propose(x, rng)`` draws y.
-    log_q
-        ``log_q(x, y)`` is the log density of proposing y from x. Leave it out only if the proposal
-        is symmetric.
-    statistics, names
-        As for `GeneralizedGibbsSampler`.
-    """
-
-    _trusted = True
-
-    def __init__(
-        self,
-        log_density: Callable[[Any], Any],
-        propose: Draw,
-        log_q: PairFunction | None = None,
-        *,
-        statistics: Statistics | None = None,
-        names: Sequence[str] | None = None,
-    ) -> None:
-        check_functions(propose=propose)
-        super().__init__(
-            log_density, propose, log_q, _swap, s="metropolis", statistics=statistics, names=names
-        )
-
-
-def _swap(x: Any, y: Any) -> list[Pair]:
-    return [(x, y), (y, x)]
-
-
-class ReversibleJump(GeneralizedGibbsSampler):
-    """Green's sampler: draws u, maps (x, u) to (x', u') of any dimension, and accepts or not.
-
-    Parameters
-    ----------
-    log_density
-        ``log_density(x)``, with every constant that differs between dimensions.
-    propose
-        ``propose(x, rng)`` draws u: the kind of move, and the random numbers that it needs.
-    log_q
-        ``log_q(x, u)`` is the log density of that draw, the chance of the kind included.
-    jump
-        ``jump(x, u)`` returns ``(x', u')``, where u' is the draw that would jump back, or None if
-        the move is impossible.
-    log_jacobian
-        ``log_jacobian(x, u)`` is log |det d(x', u') / d(x, u)|. Leave it out only if the jump
-        merely rearranges its numbers.
-    statistics
-        As for `GeneralizedGibbsSampler`.
-    """
-
-    _trusted = True
-    _packs = False
-
-    def __init__(
-        self,
-        log_density: Callable[[Any], Any],
-        propose: Draw,
-        log_q: PairFunction,
-        jump: PairFunction,
-        log_jacobian: PairFunction | None = None,
-        *,
-        statistics: Statistics | None = None,
-    ) -> None:
-        check_functions(propose=propose, jump=jump)
-        self._jump = jump
-        self._log_jacobian: Any = log_jacobian
-        if log_jacobian is not None:
-            check_functions(log_jacobian=log_jacobian)
-        log_g = None if log_jacobian is None else self._half_jacobian
-        super().__init__(
-            log_density, propose, log_q, self._both_ends,
-            s="metropolis", log_g=log_g, statistics=statistics,
-        )  # fmt: skip
-
-    def _both_ends(self, x: Any, u: Any) -> list[Pair]:
-        if (end := self._jump(copy_of(x), copy_of(u))) is None:
-            return [(x, u)]
-        if not isinstance(end, tuple) or len(end) != 2:
-            raise SamplerError(f"jump must return a pair (x, u) or None, not {show(end)}")
-        return [(x, u), copy_of(end)]
-
-    def _half_jacobian(self, x: Any, u: Any) -> float:
-        # The two ends' Jacobians are reciprocals, so the ratio of their g is the whole Jacobian.
-        return -0.5 * as_number(self._log_jacobian(x, u))
-
-    def _check_reverse(self, mine: Moves, theirs: Moves, weights: list[float], other: int) -> None:
-        start, end = mine.members
-        back = self._both_ends(*end)[1:]
-        if not back or audit.Listing(back, beside=end).find(start) is None:
-            raise SamplerError(
-                f"a second jump must undo the first, but {show(start)} jumps to {show(end)}, "
-                f"and that to {show(back[0] if back else None)}"
-            )
-        if self._log_jacobian is not None:
-            there, home = (as_number(self._log_jacobian(*copy_of(one))) for one in (start, end))
-            if not math.isclose(there, -home, rel_tol=1e-4, abs_tol=1e-4):
-                raise SamplerError(
-                    f"log_jacobian must change sign for the jump back, but is {there:.6g} at "
-                    f"{show(start)} and {home:.6g} at {show(end)}"
-                )
+AnySampler = Sampler[Any, Any]
 
 
 class Block:
@@ -151,7 +43,9 @@ class Block:
         Its further arguments.
     """
 
-    def __init__(self, sampler: Callable[..., Sampler], *arguments: Any, **keywords: Any) -> None:
+    def __init__(
+        self, sampler: Callable[..., AnySampler], *arguments: Any, **keywords: Any
+    ) -> None:
         check_functions(sampler=sampler)
         if sampler is SliceSampler and keywords.get("width") is None:
             keywords.setdefault("method", "doubling")  # a block has no warm-up to learn a scale in
@@ -198,7 +92,7 @@ class GibbsSampler(GeneralizedGibbsSampler):
     def __init__(
         self,
         log_density: Callable[[Any], Any],
-        blocks: Mapping[Any, Draw | Block] | Sequence[Draw | Sampler],
+        blocks: Mapping[Any, Draw | Block] | Sequence[Draw | AnySampler],
         *,
         scan: Literal["fixed", "random"] = "fixed",
         statistics: Statistics | None = None,
@@ -225,7 +119,7 @@ class GibbsSampler(GeneralizedGibbsSampler):
             names=names,
         )
 
-    def _begin(self, x: Any, rng: Rng) -> dict[str, Any]:
+    def _begin(self, x: Any, rng: Rng) -> PythonState:
         for key, _ in self._blocks:
             try:
                 _get(x, key)
@@ -253,14 +147,17 @@ class GibbsSampler(GeneralizedGibbsSampler):
         return [functools.partial(law, y - 1) for y in range(self._updates)]
 
     def _log_target(self, x: Any) -> float:
-        return StateSampler._log_target(self, x)
+        return self._log_f(x)
 
-    def shortfall(self, trace: Trace, ess: float) -> dict[str, float]:
+    def criteria(self) -> list[Criterion]:
+        return [Criterion("blocks move", self._stuck_blocks), *super().criteria()]
+
+    def _stuck_blocks(self, trace: Trace, ess: float) -> dict[str, float]:
         # A constant counts as converged, but a continuous block is one only if it is stuck.
-        short = super().shortfall(trace, ess)
+        short = {}
         for key, update in self._blocks:
             if isinstance(update, Block):
-                last = packed([_get(trace.states[0]["x"], key)], lists=True)
+                last = packed([_get(trace.states[0].x, key)], lists=True)
                 same = (np.array_equal(last[0], _get(x, key)) for x in trace.draws[0])
                 if last.dtype.kind == "f" and all(same):
                     short[f"block {key!r} never moved"] = math.inf
@@ -284,21 +181,22 @@ def _checked(key: Any, update: Any) -> Any:
     return update
 
 
-def _step(sampler: Sampler, x: Any, rng: Rng, sweeps: int) -> tuple[Any, int]:
+def _step(sampler: AnySampler, x: Any, rng: Rng, sweeps: int) -> tuple[Any, int]:
     """The state after one step of a sampler, and the evaluations that it took."""
-    if isinstance(rng, Outcomes):
+    if isinstance(rng, Enumerator):
         if not isinstance(sampler, StateSampler):
             raise NotFinite(f"it uses a {type(sampler).__name__}")
         return sampler.step(x, rng), 0
     if not isinstance(sampler, StateSampler):
         state = sampler.start(x, rng)
-        return sampler.advance(state, None, rng, 1, 1)["draws"][0], state.get("evaluations", 0)
+        new = sampler.advance(state, sampler.first_tuning([state]), rng, 1, 1)["draws"][0]
+        return new, from_plain(ChainState, state).evaluations
     state = sampler._open(x, rng)
     if isinstance(sampler, GeneralizedGibbsSampler):
-        # Told how far the run has come, it audits its parts as it would alone.
-        state["steps"] = sweeps * sampler._updates
+        # Told how far the run has come, it checks its parts as it would alone.
+        state.steps = sweeps * sampler._updates
     sampler._walk(state, rng, 1, 1)
-    return sampler._point(state), state["evaluations"]
+    return sampler._point(state), state.evaluations
 
 
 def _several(x: Any, key: Any) -> bool:

@@ -1,4 +1,4 @@
-"""The exact law of a random function, found by running it once for each outcome of its draws."""
+"""Enumeration: the exact law of a random function, run once for each outcome of its draws."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ import numpy as np
 
 from ggs.generalized._states import copy_of, key_of
 
-MAX_OUTCOMES = 100_000
-_MAX_DRAWS = 200  # in one call
+MAX_OUTCOMES = 100_000  # of one call: about a second's work
+_MAX_DRAWS = 200  # in one call; more means a loop that retries without bound
 
 #: A finite distribution: values with their probabilities.
 Law = list[tuple[Any, float]]
@@ -34,7 +34,7 @@ def law_of(function: Callable[[Any], Any], most: int = MAX_OUTCOMES) -> Law:
     path: list[list[int]] = []
     found = []
     for _ in range(most):
-        rng = Outcomes(path, most)
+        rng = Enumerator(path, most)
         found.append((copy_of(function(rng)), rng.probability))
         while path and len(path[-1]) == 1:
             path.pop()
@@ -54,7 +54,7 @@ def merged(outcomes: Iterable[tuple[Any, float]]) -> Law:
     return list(total.values())
 
 
-class Outcomes:
+class Enumerator:
     """Stands in for a ``Generator``, and follows one path through the tree of its draws.
 
     ``path`` holds, for each draw, the branches yet to be finished; the last is the one to take.
@@ -151,7 +151,7 @@ def _each(draw: Callable[..., Any], size: Any, *parameters: Any) -> Any:
 class _Uniform:
     """A uniform number of which only the interval is known. Each comparison narrows that."""
 
-    def __init__(self, rng: Outcomes, low: float, high: float) -> None:
+    def __init__(self, rng: Enumerator, low: float, high: float) -> None:
         self._rng, self._low, self._high = rng, low, high
 
     def __lt__(self, cut: float) -> bool:
