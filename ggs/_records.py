@@ -38,7 +38,7 @@ def as_plain(record: Any) -> Any:
         return record
     return {
         name: as_plain(getattr(record, name)) if _record_in(hint) else getattr(record, name)
-        for name, hint in _fields(type(record)).items()
+        for name, hint in _fields(cast(type, type(record))).items()
     }
 
 

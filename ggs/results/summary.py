@@ -60,10 +60,10 @@ class Summary(Mapping[str, Row]):
     converged : bool
     """
 
-    def __init__(self, rows: dict[str, Row], converged: bool, verdict: str) -> None:
+    def __init__(self, rows: dict[str, Row], converged: bool, notes: list[str]) -> None:
         self._rows = rows
         self.converged = converged
-        self._verdict = verdict
+        self._notes = notes
 
     def __getitem__(self, name: str) -> Row:
         return self._rows[name]
@@ -85,7 +85,7 @@ class Summary(Mapping[str, Row]):
             "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
             for name, *cells in table
         ]
-        return "\n".join([*lines, self._verdict])
+        return "\n".join([*lines, *self._notes])
 
     def _repr_html_(self) -> str:
         rows = "".join(
@@ -98,4 +98,5 @@ class Summary(Mapping[str, Row]):
             + "</tr>"
             for i, line in enumerate(self._table())
         )
-        return f"<table>{rows}</table><p>{html.escape(self._verdict)}</p>"
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self._notes)
+        return f"<table>{rows}</table>{notes}"

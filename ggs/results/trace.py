@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-import itertools
+import math
 import os
+import re
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ggs._records import from_plain
-from ggs.errors import listing
+from ggs.errors import listing, show
 from ggs.results import diagnostics
+from ggs.results.periodic import unwrapped
+from ggs.results.source import Calls, Source, Verdicts
 from ggs.results.state import ChainState
 from ggs.results.summary import Row, Summary
 from ggs.run.options import RunOptions
@@ -24,8 +29,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # What a stretch of one chain recorded, with a row a draw: "log_density", optionally "draws", and
-# any named statistics. A column whose name starts with "_" has rows of its own choosing, such as
-# one for each component of each draw; the runner only joins those end to end.
+# any named statistics. A column "+name" is an extra, of any shape, and is not judged. A column
+# "_name" has rows of its own choosing, such as one for each component of each draw; the runner only
+# joins those end to end.
 Columns = dict[str, NDArray[Any]]
 
 
@@ -61,13 +67,16 @@ class Header:
     warmup: int  # steps a chain
     warming: bool  # whether the draws are those of a warm-up window
     ess: float  # the least that counts as converged
+    periods: dict[str, tuple[float, float]] = field(default_factory=dict)
+    evaluations: int = 0  # made in batches, and so counted by no chain
+    verdicts: Verdicts | None = None  # as stored; format 1 has none
 
 
-class Source(Protocol):
-    """The run behind a trace."""
+class Parts(Protocol):
+    """The recorded columns of a run. Joining them takes time, so it waits until they are read."""
 
-    def extend(self, options: RunOptions) -> Trace: ...
-    def save(self, path: str | os.PathLike[str]) -> None: ...
+    def stacked(self) -> Columns: ...
+    def ragged(self) -> dict[str, list[NDArray[Any]]]: ...
 
 
 class Trace:
@@ -75,12 +84,6 @@ class Trace:
 
     Attributes
     ----------
-    draws : ndarray
-        (chain, draw, dim); (chain, draw) for a scalar state; objects for other states.
-    log_density : ndarray
-        (chain, draw).
-    statistics : dict of ndarray
-        The named statistics, each (chain, draw).
     evaluations : int
         Calls of the density, warm-up included.
     warmup : int
@@ -97,50 +100,60 @@ class Trace:
     def __init__(
         self,
         header: Header,
-        columns: Columns,
-        ragged: dict[str, list[NDArray[Any]]],
+        parts: Parts,
         states: list[Any],
         tuning: Any,
-        source: Source | None,
+        source: Source[Trace] | None,
     ) -> None:
-        self.statistics = dict(columns)
-        self.log_density = self.statistics.pop("log_density")
-        self.draws: NDArray[Any] = self.statistics.pop(
-            "draws", np.empty((*self.log_density.shape, 0))
-        )
-        self.ragged = ragged
         # A loaded run holds plain data, of which a trace restores the part that it reads.
-        self.states = [from_plain(self.state_type, state) for state in states]
+        self.states: list[Any] = [from_plain(self.state_type, state) for state in states]
         self.tuning: Any = from_plain(self.tuning_type, tuning)
-        self.evaluations = sum(from_plain(ChainState, state).evaluations for state in states)
+        counters = [from_plain(ChainState, state) for state in states]
+        self.evaluations = header.evaluations + sum(one.evaluations for one in counters)
         self.warmup = header.warmup
-        self._header = header
-        self._source = source
-        self._columns, self._seal = columns, _checksum(columns)
+        self._undefined = [one.undefined for one in counters if one.undefined.count]
+        self._header, self._parts, self._source = header, parts, source
         self._diagnostics: dict[str, diagnostics.Diagnosis] | None = None
 
-    @classmethod
-    def deferred(cls, gather: Callable[[], tuple[Any, ...]]) -> Self:
-        """A trace that asks ``gather`` for its arguments when it is first used."""
-        trace = cls.__new__(cls)
-        vars(trace)["_gather"] = gather
-        return trace
+    @cached_property
+    def _columns(self) -> Columns:
+        columns = self._parts.stacked()
+        self._seal = _checksum(columns)
+        return columns
 
-    def _complete(self) -> None:
-        if "_gather" in vars(self):
-            arguments = vars(self)["_gather"]()
-            del vars(self)["_gather"]
-            type(self).__init__(self, *arguments)
+    @cached_property
+    def draws(self) -> NDArray[Any]:
+        """(chain, draw, dim); (chain, draw) for a scalar state; objects for other states."""
+        return self._columns.get("draws", np.empty((*self.log_density.shape, 0)))
 
-    if not TYPE_CHECKING:
+    @cached_property
+    def log_density(self) -> NDArray[Any]:
+        """(chain, draw)."""
+        return self._columns["log_density"]
 
-        def __getattr__(self, name: str) -> Any:
-            self._complete()
-            return object.__getattribute__(self, name)
+    @cached_property
+    def statistics(self) -> Columns:
+        """The named statistics, each (chain, draw)."""
+        return {
+            name: values
+            for name, values in self._columns.items()
+            if name not in ("draws", "log_density") and not name.startswith("+")
+        }
+
+    @cached_property
+    def extras(self) -> Columns:
+        """What the function returned beside its value, each (chain, draw, ...)."""
+        return {name[1:]: values for name, values in self._columns.items() if name.startswith("+")}
+
+    @cached_property
+    def ragged(self) -> dict[str, list[NDArray[Any]]]:
+        """A kernel's private columns, as an array for each chain."""
+        return self._parts.ragged()
 
     def __getstate__(self) -> dict[str, Any]:
-        self._complete()
-        return {**vars(self), "_source": None}  # the run holds the user's functions
+        kept = {name: getattr(self, name) for name in ("_columns", "ragged", "verdicts")}
+        # The run holds the user's functions.
+        return {**vars(self), **kept, "_parts": None, "_source": None}
 
     def __repr__(self) -> str:
         chains, draws = self.log_density.shape
@@ -150,17 +163,26 @@ class Trace:
         if self.draws.dtype.kind not in "fiub":
             return {}
         shape = self.draws.shape[2:]
-        indices = list(itertools.product(*map(range, shape)))
+        indices = list(np.ndindex(shape))
         labels = self._header.labels or [f"x{list(index)}" if shape else "x" for index in indices]
         flat = self.draws.reshape(*self.draws.shape[:2], len(indices))
         return {name: flat[:, :, i] for i, name in enumerate(labels[: len(indices)])}
 
     def quantities(self) -> Columns:
-        """The (chain, draw) series by name on which convergence is judged."""
+        """The (chain, draw) series by name on which convergence is judged.
+
+        A periodic one is moved by whole periods, so that its range does not cut through its mass.
+        """
         found = {**self._coordinates(), **self.statistics}
+        for name in self._header.periods.keys() & found.keys():
+            found[name] = unwrapped(found[name], *self._header.periods[name])
         if self._header.watches_log_density:
             found["log_density"] = self.log_density
         return found
+
+    def variables(self) -> Columns:
+        """The draws and statistics by name, with ``b[0]``, ``b[1]``, ... as one array ``b``."""
+        return _grouped({**self._coordinates(), **self.statistics})
 
     @property
     def names(self) -> list[str]:
@@ -168,10 +190,13 @@ class Trace:
         return list(self.quantities())
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        """One quantity's (chain, draw) values."""
-        found = {**self.quantities(), "log_density": self.log_density}
+        """The (chain, draw, ...) values of a quantity, a vector of them, or an extra."""
+        found = {"log_density": self.log_density, **self.extras}
+        found |= self._coordinates() | self.statistics
         if name not in found:
-            raise KeyError(f"no quantity is named {name!r}; there are {', '.join(found)}")
+            found |= self.variables()
+        if name not in found:
+            raise KeyError(f"no quantity is named {name!r}; there are {listing(list(found), 30)}")
         return found[name]
 
     def diagnostics(self) -> dict[str, diagnostics.Diagnosis]:
@@ -182,19 +207,40 @@ class Trace:
             }
         return self._diagnostics
 
-    def _faults(self) -> list[str]:
+    def unmixed(self, ess: float) -> dict[str, float]:
+        """A phrase for each quantity whose R-hat or ESS is short, and the factor it needs."""
+        return diagnostics.shortfall(self.diagnostics(), ess, self._header.may_stand_still)
+
+    @cached_property
+    def verdicts(self) -> Verdicts:
+        """What each stopping criterion finds short, up to the first that finds anything."""
         if self._header.warming:
-            return ["these draws are from the warm-up"]
-        header = self._header
-        return list(diagnostics.shortfall(self.diagnostics(), header.ess, header.may_stand_still))
+            return {"warm-up": ["these draws are from the warm-up"]}
+        if self._source is None or not self.log_density.size:
+            return {"mixing": list(self.unmixed(self._header.ess))}
+        return self._source.judge(self)
 
     @property
     def converged(self) -> bool:
-        """Whether every R-hat is at most 1.01 and every bulk ESS at least 400.
+        """Whether every R-hat is at most 1.01, every bulk ESS at least 400, and the sampler's own
+        criteria hold.
 
         A run that asked for a lower ``ess`` is held to that.
         """
-        return not self._faults()
+        return not any(self.verdicts.values())
+
+    def notes(self) -> list[str]:
+        """Lines for the foot of the summary. A subclass may add its own."""
+        lines = []
+        if periodic := list(self._header.periods):
+            lines.append(f"Periodic, so a quantile may lie beyond the range: {listing(periodic)}.")
+        if self._undefined:
+            count, first = sum(one.count for one in self._undefined), self._undefined[0]
+            lines.append(
+                f"The log density was undefined, and counted as zero density, in {count:,} of "
+                f"{self.evaluations:,} calls, such as at {show(first.point)}: {first.cause}."
+            )
+        return lines
 
     def summary(self) -> Summary:
         """Mean, sd, quantiles, MCSE, ESS and R-hat of every quantity."""
@@ -203,9 +249,10 @@ class Trace:
         rows = {
             name: Row.of(values, found[name]) for name, values in self.quantities().items() if draws
         }
-        faults = self._faults()
+        faults = [phrase for phrases in self.verdicts.values() for phrase in phrases]
         verdict = f"NOT CONVERGED: {listing(faults)}." if faults else "Converged."
-        return Summary(rows, not faults, f"{chains} chains of {draws:,} draws. {verdict}")
+        last = f"{chains} chains of {draws:,} draws. {verdict}"
+        return Summary(rows, not faults, [*self.notes(), last])
 
     def _require_draws(self) -> None:
         if not self.log_density.size:
@@ -243,7 +290,7 @@ class Trace:
         chosen = [names] if isinstance(names, str) else names or self.names[:12]
         return plot_quantities({name: self[name] for name in chosen})
 
-    def _run(self) -> Source:
+    def _run(self) -> Source[Trace]:
         if self._source is None:
             raise ValueError(
                 "this trace has lost its run, by pickling or by an error in mid-step; "
@@ -261,10 +308,37 @@ class Trace:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the trace in the checkpoint format, for `ggs.load` or ``checkpoint=``."""
-        self._run().save(path)
+        self._run().save(path, self.verdicts)
+
+    def reopened(self) -> AbstractContextManager[tuple[Any, Calls]]:
+        """The run's kernel and workers, for a subclass that calls the density after the run.
+
+        The calls are added to `evaluations`.
+        """
+        return self._run().reopened(self)
 
 
 Trace.kinds["Trace"] = Trace
+
+
+def _grouped(columns: Columns) -> Columns:
+    """Join the columns ``b[0]``, ``b[1]``, ... or ``b[0, 0]``, ... where they fill an array."""
+    members: dict[str, dict[tuple[int, ...], str]] = {}
+    for name in columns:
+        match = re.fullmatch(r"(.+)\[(\d+(?:, ?\d+)*)\]", name)
+        if match and match[1] not in columns:
+            members.setdefault(match[1], {})[tuple(map(int, match[2].split(",")))] = name
+        else:
+            members[name] = {(): name}
+    found = {}
+    for stem, names in members.items():
+        shape = tuple(index + 1 for index in max(names))
+        if shape and math.prod(shape) == len(names) and sorted(names) == list(np.ndindex(shape)):
+            stacked = np.stack([columns[names[index]] for index in sorted(names)], axis=2)
+            found[stem] = stacked.reshape(*stacked.shape[:2], *shape)
+        else:
+            found |= {name: columns[name] for name in names.values()}
+    return found
 
 
 def _checksum(columns: Columns) -> list[int]:

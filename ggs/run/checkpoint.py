@@ -7,12 +7,13 @@ import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NoReturn
 
 from ggs._files import replacing
 from ggs._records import as_plain
 from ggs.errors import CheckpointError
+from ggs.results.source import Verdicts
 from ggs.results.trace import Header, Trace
 from ggs.run import codec, migration
 from ggs.run.options import RunOptions
@@ -164,7 +165,7 @@ class Checkpoint:
 
 
 def _phase(record: Record) -> int:
-    return record.windows if record.header.warming else -1
+    return record.windows
 
 
 @dataclass
@@ -179,9 +180,20 @@ class Stored:
             "checkpoint= naming the file, and more draws= or a higher ess="
         )
 
-    def save(self, path: Path) -> None:
+    def reopened(self, trace: Trace) -> NoReturn:
+        raise ValueError(
+            "a loaded trace has no density; repeat the call that made it, with checkpoint= naming "
+            "the file"
+        )
+
+    def judge(self, trace: Trace) -> Verdicts:
+        header = self.record.header
+        return header.verdicts or {"mixing": list(trace.unmixed(header.ess))}
+
+    def save(self, path: Path, verdicts: Verdicts) -> None:
+        header = replace(self.record.header, verdicts=verdicts)
         with replacing(path) as temporary, closing(Checkpoint(temporary)) as file:
-            file.write([self.record])
+            file.write([replace(self.record, header=header)])
 
 
 def load(path: Path, name: str | None = None) -> Trace:

@@ -9,7 +9,9 @@ from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 
+from ggs._arrays import Vector
 from ggs.results import diagnostics
+from ggs.results.source import Calls as Calls
 from ggs.results.trace import Columns, Trace
 
 State = dict[str, Any]
@@ -28,6 +30,10 @@ class Criterion(NamedTuple):
     decisive: bool = True
 
 
+#: Every quantity has the ESS wanted, and an R-hat of at most 1.01.
+MIXING = Criterion("mixing", lambda trace, ess: trace.unmixed(ess))
+
+
 @dataclass
 class Warmup:
     """Where the warm-up stands when `Kernel.tune` is called."""
@@ -36,6 +42,8 @@ class Warmup:
     windows: int  # finished so far
     limit: int | None  # the user's warmup=
     last: list[Columns]  # each chain's draws in the last window; empty before the first
+    calls: Calls
+    rng: np.random.Generator  # from the run's seed and the window's number alone
 
 
 class Kernel(ABC, Generic[S, T]):
@@ -47,6 +55,8 @@ class Kernel(ABC, Generic[S, T]):
 
     #: Whether `advance` releases the GIL, so that threads help.
     compiled = False
+    #: Whether the user's function takes many points at once.
+    vectorized = False
     #: Whether states are too large to copy before each chunk. Only for compiled kernels.
     in_place = False
     #: Whether the log density counts among the quantities that must converge.
@@ -80,6 +90,28 @@ class Kernel(ABC, Generic[S, T]):
         Two calls must give just what one longer call does. Keep a step well under 50 ms.
         """
 
+    def batch(self, points: Vector) -> Vector:
+        """The (n, k) values at (n, d) points: the log density, NaN if undefined, then any extras.
+
+        It must be pure. A kernel reaches it through `Calls`, which counts the rows.
+        """
+        raise NotImplementedError
+
+    def advance_together(
+        self,
+        states: list[S],
+        tuning: T,
+        rngs: list[np.random.Generator],
+        draws: int,
+        thin: int,
+        calls: Calls,
+    ) -> list[Columns]:
+        """`advance` for some or all chains at once, with the same draws, through ``calls``.
+
+        If a kernel has it, it serves a vectorized function, and a Python one on several workers.
+        """
+        raise NotImplementedError
+
     def tune(self, states: list[S], tuning: T, warmup: Warmup) -> tuple[T, int]:
         """Adapt between windows: return new tuning, and the next window's steps or 0 to end.
 
@@ -102,16 +134,27 @@ class Kernel(ABC, Generic[S, T]):
         """Called once, between warm-up and the kept draws, whose tuning it returns."""
         return tuning
 
+    def restarts(self, trace: Trace) -> bool:
+        """Whether to go back to warm-up, with these kept draws as `Warmup.last`.
+
+        It is asked before the criteria, but not under ``draws=`` or ``warmup=``.
+        """
+        return False
+
     def criteria(self) -> list[Criterion]:
         """What must hold before a run stops. Each is checked once those before it hold."""
         return [Criterion("mixing", self.shortfall)]
 
     def shortfall(self, trace: Trace, ess: float) -> dict[str, float]:
-        """The quantities yet to converge, each with the factor by which the run should grow.
+        return MIXING.shortfall(trace, ess)
 
-        Keys are phrases for the user. ``trace.states`` holds the chains' states.
-        """
-        return diagnostics.shortfall(trace.diagnostics(), ess, self.may_stand_still)
+    def advice(self, trace: Trace) -> str:
+        """What the user might change, as sentences for the error of a run that did not converge."""
+        return "The density may have separate modes or be improper."
+
+    def periods(self, state: S) -> dict[str, tuple[float, float]]:
+        """The two ends of each periodic quantity, by its label."""
+        return {}
 
     def labels(self, state: S) -> Sequence[str] | None:
         """The names of the coordinates of a draw, if it has names."""

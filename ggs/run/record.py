@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ggs._records import copied
-from ggs.results.trace import Columns, Header, Source, Trace
+from ggs.results.source import Source
+from ggs.results.trace import Columns, Header, Trace
 
 Path = str | os.PathLike[str]
 
@@ -59,24 +60,32 @@ class Record:
         ]
         return replace(self, chains=chains)
 
-    def trace(self, source: Source | None, most: int | None = None) -> Trace:
-        """The draws that every chain has made, gathered when first used, since Ctrl-C waits."""
-        chains = list(self.chains)
-        draws = min(chain.draws for chain in chains)
-        draws = min(draws, most or draws)
+    def trace(self, source: Source[Trace] | None, most: int | None = None) -> Trace:
+        """The draws that every chain has made, or the first ``most`` of them."""
+        draws = min(chain.draws for chain in self.chains)
+        parts = _Parts(list(self.chains), min(draws, most or draws))
+        kind = Trace.kinds.get(self.header.kind, Trace) if draws else Trace
+        return kind(self.header, parts, [chain.state for chain in self.chains], self.tuning, source)
 
-        def gather() -> tuple[Any, ...]:
-            columns: Columns = {"log_density": np.empty((len(chains), 0))}
-            ragged = {}
-            for name in chains[0].blocks[0] if draws else ():
-                if name.startswith("_"):
-                    ragged[name] = [np.concatenate(chain.column(name)) for chain in chains]
-                else:
-                    columns[name] = _stack(chains, name, draws)
-            states = [chain.state for chain in chains]
-            return self.header, columns, ragged, states, self.tuning, source
 
-        return (Trace.kinds.get(self.header.kind, Trace) if draws else Trace).deferred(gather)
+@dataclass
+class _Parts:
+    chains: list[Chain]
+    draws: int
+
+    def _names(self, private: bool) -> list[str]:
+        names = self.chains[0].blocks[0] if self.draws else ()
+        return [name for name in names if name.startswith("_") == private]
+
+    def stacked(self) -> Columns:
+        columns = {name: _stack(self.chains, name, self.draws) for name in self._names(False)}
+        return columns or {"log_density": np.empty((len(self.chains), 0))}
+
+    def ragged(self) -> dict[str, list[Any]]:
+        return {
+            name: [np.concatenate(chain.column(name)) for chain in self.chains]
+            for name in self._names(True)
+        }
 
 
 def _stack(chains: list[Chain], name: str, draws: int) -> Any:

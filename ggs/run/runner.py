@@ -6,7 +6,7 @@ from __future__ import annotations
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,8 +14,10 @@ import numpy as np
 
 from ggs._records import copied
 from ggs.errors import CheckpointError
+from ggs.results.source import Verdicts
 from ggs.results.trace import Columns, Trace
 from ggs.run import schedule
+from ggs.run.calls import Batches
 from ggs.run.checkpoint import Checkpoint, Stored
 from ggs.run.kernel import Kernel
 from ggs.run.options import Options, RunOptions
@@ -32,6 +34,8 @@ SAVE_SECONDS = 2.0
 SAVE_SHARE = 0.02
 _MAX_OPEN_RUNS = 16
 _TUNING = -1  # counts as a busy chain while a run tunes
+
+_UNFINISHED = {"length": ["the run had not finished"]}
 
 Chunk = tuple[Any, dict[str, Any], Columns, float]
 
@@ -80,8 +84,17 @@ class _Source:
     options: Options
     record: Record
 
-    def save(self, path: Path) -> None:
-        Stored(schedule.identify(self.record, self.job)).save(path)
+    def save(self, path: Path, verdicts: Verdicts) -> None:
+        Stored(schedule.identify(self.record, self.job)).save(path, verdicts)
+
+    def judge(self, trace: Trace) -> Verdicts:
+        return schedule.judge(trace, self.job.kernel, self.options.trusted_ess)
+
+    @contextmanager
+    def reopened(self, trace: Trace) -> Iterator[tuple[Any, Batches]]:
+        calls = Batches(self.job.kernel)
+        yield self.job.kernel, calls
+        trace.evaluations += calls.count
 
     def extend(self, options: RunOptions) -> Trace:
         if fixed := sorted(options.keys() & {"chains", "thin", "warmup", "rng"}):
@@ -124,7 +137,7 @@ class _Run:
         record = self.record
         if self.last_window and not all(chain.draws for chain in record.chains):
             record = self.last_window
-        source = _Source(self.job, self.options, record) if sound else None
+        source = self._source(record) if sound else None
         # A checkpoint may hold more than draws= asks for.
         return record.trace(source, None if record.header.warming else self.options.draws)
 
@@ -139,20 +152,61 @@ class _Run:
         kernel, options = self.job.kernel, self.options
         while self.result is None and not (self.busy or self.waiting()):
             if self.record.header.warming:
-                self.busy.add(_TUNING)
-                self.last_window = None if kernel.in_place else self.record
-                self.record = schedule.next_window(self.record, kernel, options)
-                self.busy.clear()
-                if not self.record.header.warming:
-                    self.chunk = 1  # a kept draw may cost many steps
+                self._tune()
             elif self.record.target < (first := schedule.first_target(kernel, options)):
                 self.record.target = first
             else:
                 trace = self.trace()
-                if (target := schedule.next_target(trace, kernel, options)) is None:
+                if schedule.restarts(trace, kernel, options):
+                    self._tune()
+                elif (target := schedule.next_target(trace, kernel, options)) is None:
                     self.result = trace
                 else:
                     self.record.target = target
+
+    def _tune(self) -> None:
+        kernel, calls = self.job.kernel, Batches(self.job.kernel)
+        self.busy.add(_TUNING)
+        self.last_window = None if kernel.in_place else self.record
+        self.record = schedule.next_window(self.record, kernel, self.options, calls)
+        self._count(calls)
+        self.busy.clear()
+        if not self.record.header.warming:
+            self.chunk = 1  # a kept draw may cost many steps
+
+    def _count(self, calls: Batches) -> None:
+        header = self.record.header
+        self.record.header = replace(header, evaluations=header.evaluations + calls.count)
+
+    def advance_together(self) -> None:
+        """Advance the shortest chains, which as a rule are all, by one chunk in this process."""
+        started, record, calls = time.perf_counter(), self.record, Batches(self.job.kernel)
+        done, level, *_ = sorted({record.target, *(chain.draws for chain in record.chains)})
+        chains = {i: chain for i, chain in enumerate(record.chains) if chain.draws == done}
+        states = [copied(chain.state) for chain in chains.values()]
+        rngs = [schedule.generator_from(chain.generator) for chain in chains.values()]
+        draws, thin = (
+            min(self.chunk, level - done),
+            1 if record.header.warming else self.options.thin,
+        )
+        blocks = self.job.kernel.advance_together(states, record.tuning, rngs, draws, thin, calls)
+        elapsed = time.perf_counter() - started
+        self.busy.update(chains)
+        for index, state, rng, block in zip(chains, states, rngs, blocks, strict=True):
+            chunk = state, dict(rng.bit_generator.state), block, elapsed
+            self.absorb(index, chunk, REMOTE_CHUNK_SECONDS)
+        self._count(calls)
+
+    def stored(self) -> Record:
+        """The record as a checkpoint keeps it, with the verdicts of a finished run."""
+        record, verdicts = schedule.identify(self.record, self.job), _UNFINISHED
+        if self.result is not None:
+            whole = self.result.log_density.shape[1] == record.chains[0].draws
+            verdicts = (self.result if whole else record.trace(self._source(record))).verdicts
+        return replace(record, header=replace(record.header, verdicts=verdicts))
+
+    def _source(self, record: Record) -> _Source:
+        return _Source(self.job, self.options, record)
 
     def submit(self, index: int, pool: Pool) -> None:
         chain = self.record.chains[index]
@@ -227,6 +281,7 @@ class _Runner:
         if not self.save_at:
             self._save()  # what cannot be stored is refused before any work is done
         new.decide()
+        self._changed(new)
         return True
 
     def _turn(self, runs: Iterator[_Run]) -> None:
@@ -237,6 +292,15 @@ class _Runner:
         if due and not any(map(self._torn, self.open)):
             self._save()
             due = False
+        first = self.open[0]
+        kernel = first.job.kernel
+        if type(kernel).advance_together is not Kernel.advance_together and (
+            kernel.vectorized or (not kernel.compiled and pool.width > 1)
+        ):
+            first.advance_together()
+            self._changed(first)
+            first.decide()
+            return
         while not due and len(pool) < pool.width:
             if ready := next(((one, i[0]) for one in self.open if (i := one.waiting())), None):
                 ready[0].submit(ready[1], pool)
@@ -274,7 +338,7 @@ class _Runner:
         started = time.monotonic()
         if self.checkpoint:
             sound = [one for one in self.unsaved.values() if not self._torn(one)]
-            self.checkpoint.write(schedule.identify(one.record, one.job) for one in sound)
+            self.checkpoint.write(one.stored() for one in sound)
             self.unsaved.clear()
         now = time.monotonic()
         self.save_at = now + max(SAVE_SECONDS, (now - started) / SAVE_SHARE)

@@ -13,15 +13,22 @@ from typing import Any
 import numpy as np
 
 from ggs._records import as_plain, copied, from_plain
-from ggs.errors import CheckpointError, ConvergenceError, listing
+from ggs.errors import CheckpointError, ConvergenceError, DensityError, SamplerError, listing
+from ggs.results.source import Verdicts
 from ggs.results.trace import Header, Trace
 from ggs.run import codec
-from ggs.run.kernel import Kernel, Warmup
+from ggs.run.kernel import Calls, Kernel, Warmup
 from ggs.run.options import Options
 from ggs.run.record import Chain, Record
 
 MAX_DRAW_BYTES = 2**36
-_MIN_DRAWS = 100
+_MIN_DRAWS = 100  # a chain: R-hat and ESS need about 50 in each half (Vehtari et al. 2021)
+_FIRST_LOOK = 1.25  # draws for each unit of ESS wanted: few chains do better
+# A run grows by what its criteria ask and a margin, so that it seldom ends just short. Growing by
+# 15% or more keeps the looks cheap; by 4 times at most, since an early ESS may be far too low.
+_MARGIN, _LEAST_GROWTH, _MOST_GROWTH = 1.05, 1.15, 4
+# After this share of the default budget, an ESS is not wrong by this factor.
+_TRIAL, _HOPELESS = 1 / 25, 8
 
 
 @dataclass
@@ -60,6 +67,7 @@ def begin(job: Job, options: Options, seed: list[int]) -> Record:
         warmup=0,
         warming=True,
         ess=options.trusted_ess,
+        periods=kernel.periods(chains[0].state),
     )
     tuning = kernel.first_tuning([chain.state for chain in chains])
     # Hashing the problem is left to `identify`: most runs are never stored.
@@ -131,12 +139,15 @@ def aim(record: Record, options: Options) -> Record:
     return replace(record, header=header, goal=goal, target=target)
 
 
-def next_window(record: Record, kernel: Kernel[Any, Any], options: Options) -> Record:
-    """Tune on the window just finished, then open the next or end the warm-up."""
-    steps = record.header.warmup + record.target
+def next_window(record: Record, kernel: Kernel[Any, Any], options: Options, calls: Calls) -> Record:
+    """Tune on the draws just finished, then open the next or end the warm-up."""
+    steps = record.header.warmup + record.target * (1 if record.header.warming else options.thin)
     last = [chain.joined() for chain in record.chains] if record.target else []
     states = [one.state if kernel.in_place else copied(one.state) for one in record.chains]
-    warmup = Warmup(steps, record.windows + 1, options.warmup, last)
+    # The chains' own keys have one word, so no stream is shared with them.
+    seed = np.random.SeedSequence(record.identity["seed"], spawn_key=(0, record.windows + 1))
+    rng = np.random.Generator(np.random.SFC64(seed))
+    warmup = Warmup(steps, record.windows + 1, options.warmup, last, calls, rng)
     tuning, window = kernel.tune(states, record.tuning, warmup)
     if options.warmup is not None:
         window = min(window, options.warmup - steps)
@@ -158,7 +169,7 @@ def first_target(kernel: Kernel[Any, Any], options: Options) -> int:
     """The draws a chain before which a run cannot be over."""
     if options.draws is not None:
         return options.draws
-    enough = max(_MIN_DRAWS, math.ceil(1.25 * options.wanted_ess / options.chains))
+    enough = max(_MIN_DRAWS, math.ceil(_FIRST_LOOK * options.wanted_ess / options.chains))
     return min(enough, _budget(kernel, options))
 
 
@@ -166,25 +177,47 @@ def _budget(kernel: Kernel[Any, Any], options: Options) -> int:
     return options.max_draws or math.ceil(kernel.draws_per_ess * max(options.wanted_ess, 1000))
 
 
+def restarts(trace: Trace, kernel: Kernel[Any, Any], options: Options) -> bool:
+    """Whether the kept draws so far become a window of warm-up."""
+    return options.draws is None and options.warmup is None and kernel.restarts(trace)
+
+
+def judge(trace: Trace, kernel: Kernel[Any, Any], ess: float) -> Verdicts:
+    """What the criteria that decide convergence say of a trace, up to the first that fails."""
+    verdicts: Verdicts = {}
+    for criterion in kernel.criteria():
+        if criterion.decisive and not any(verdicts.values()):
+            try:
+                verdicts[criterion.name] = list(criterion.shortfall(trace, ess))
+            except (DensityError, SamplerError) as error:
+                verdicts[criterion.name] = [str(error)]
+    return verdicts
+
+
 def next_target(trace: Trace, kernel: Kernel[Any, Any], options: Options) -> int | None:
     """The draws a chain at which to look again, or None if the trace is the result."""
-    found = (criterion.shortfall(trace, options.wanted_ess) for criterion in kernel.criteria())
-    if options.draws is not None or not (short := next(filter(None, found), None)):
+    if options.draws is not None:
         return None
     draws, budget = trace.log_density.shape[1], _budget(kernel, options)
+    criteria = [one for one in kernel.criteria() if one.decisive or draws < budget]
+    found = ((one, one.shortfall(trace, options.wanted_ess)) for one in criteria)
+    criterion, short = next((pair for pair in found if pair[1]), (None, {}))
+    if criterion is None:
+        trace.verdicts = {one.name: [] for one in criteria if one.decisive}
+        return None
     # A default budget is not spent on a run that would plainly need many times more.
     need = draws * max((factor for factor in short.values() if factor < math.inf), default=1)
-    hopeless = options.max_draws is None and draws > budget / 25 and need > 8 * budget
-    if draws >= budget or hopeless:
+    hopeless = options.max_draws is None and draws > _TRIAL * budget and need > _HOPELESS * budget
+    if criterion.decisive and (draws >= budget or hopeless):
         worst = sorted(short, key=short.__getitem__, reverse=True)
         error = ConvergenceError(
-            f"no convergence in {draws:,} draws a chain: {listing(worst)}. The density may have "
-            "separate modes or be improper. The draws are in this error's trace; "
-            "max_draws= sets the budget."
+            f"no convergence in {draws:,} draws a chain: {listing(worst)}. {kernel.advice(trace)} "
+            "The draws are in this error's trace; max_draws= sets the budget."
         )
         error.trace = trace
         raise error
-    return min(budget, math.ceil(draws * min(max(1.05 * max(short.values()), 1.15), 4)))
+    growth = min(max(_MARGIN * max(short.values()), _LEAST_GROWTH), _MOST_GROWTH)
+    return min(budget, math.ceil(draws * growth))
 
 
 def _bytes_of(value: Any) -> int:
