@@ -2,7 +2,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ggs.bio.motifs._sites import Alignment
-from ggs.bio.motifs.corpus import Corpus
+from ggs.bio.motifs.encoded import ScoredSequences
 
 def climb(chain: Alignment, prior: NDArray[np.float64], toll: float, fold: bool) -> None: ...
 def ascend(
@@ -14,5 +14,5 @@ def ascend(
     toll: float,
 ) -> NDArray[np.float64]: ...
 def enriched_words(
-    corpus: Corpus, both_strands: bool, half: int, lengths: list[int], keep: int
+    encoded: ScoredSequences, both_strands: bool, half: int, lengths: list[int], keep: int
 ) -> tuple[NDArray[np.float64], NDArray[np.int32]]: ...

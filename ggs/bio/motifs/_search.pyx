@@ -118,12 +118,12 @@ cdef struct Word:
     float cost
 
 
-def enriched_words(corpus, bint both_strands, int half, lengths, int keep):
+def enriched_words(encoded, bint both_strands, int half, lengths, int keep):
     """For each length of gap, the most enriched words of two halves: their scores and places."""
     cdef const int[::1] gaps = np.array(lengths, np.intc)
-    cdef const uint8_t[::1] codes = corpus.codes
-    cdef const uint32_t[::1] cost = corpus.cost
-    cdef int size = corpus.size, end = corpus.bounds[len(corpus.bounds) - 1], halves = size**half
+    cdef const uint8_t[::1] codes = encoded.codes
+    cdef const uint32_t[::1] cost = encoded.cost
+    cdef int size = encoded.size, end = encoded.bounds[len(encoded.bounds) - 1], halves = size**half
     cdef uint16_t[::1] ahead, behind
     ahead, behind = np.zeros((2, codes.shape[0]), np.uint16)
     cdef int32_t[::1] seen = np.empty(min(end, halves * halves) + 1, np.int32)

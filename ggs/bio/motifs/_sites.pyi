@@ -3,13 +3,13 @@ from typing import final
 import numpy as np
 from numpy.typing import NDArray
 
-from ggs.bio.motifs.model import Model
+from ggs.bio.motifs.model import MotifModel
 
 VARIANTS: tuple[str, ...]
 
 @final
 class Alignment:
-    def __init__(self, model: Model) -> None: ...
+    def __init__(self, model: MotifModel) -> None: ...
     @property
     def width(self) -> int: ...
     @property

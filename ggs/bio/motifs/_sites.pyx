@@ -174,12 +174,12 @@ cdef inline int _choose(Scan *scan, float mark) noexcept nogil:
 
 @cython.final
 cdef class Alignment:
-    """One chain's sites in a corpus, under a `Model`. It starts with none."""
+    """One chain's sites in an input, under a `MotifModel`. It starts with none."""
 
     def __init__(self, model):
-        corpus = model.corpus
-        self.codes, self.words, self.cost = corpus.codes, corpus.words, corpus.cost
-        self.bounds, self.silent = corpus.bounds, corpus.silent
+        encoded = model.encoded
+        self.codes, self.words, self.cost = encoded.codes, encoded.words, encoded.cost
+        self.bounds, self.silent = encoded.bounds, encoded.silent
         self.mixture, self.leans = model.mixture, model.leans
         self.profile_weights, self.profiles, self.profile_totals = model.profiles
         self.size, self.strands = self.mixture.size, 2 if model.both_strands else 1
@@ -188,7 +188,7 @@ cdef class Alignment:
         self.variant = VARIANTS.index(model.variant or VARIANTS[len(VARIANTS) - 1])
         self.units = model.units
         self.site, self.spare = np.full((2, self.units), EMPTY, np.int32)
-        longest = 16 + (self.piece or corpus.longest)
+        longest = 16 + (self.piece or encoded.longest)
         self.bonus = np.zeros(longest, np.int32)
         self.weights = np.zeros((self.strands, longest), np.float32)
         self.scan.forward = &self.weights[0, 0]

@@ -9,8 +9,8 @@ import numpy as np
 
 from ggs.bio.alphabet import Alphabet
 from ggs.bio.motifs.discovery import Settings, discover
+from ggs.bio.motifs.kernel import SiteModel, check_rules, check_widths, load
 from ggs.bio.motifs.result import Motifs
-from ggs.bio.motifs.sampler import SiteModel, check_rules, check_widths, load
 from ggs.bio.sequences import Source
 from ggs.run.options import Options, RunOptions, whole_number
 

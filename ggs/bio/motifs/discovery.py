@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ggs.bio.motifs import calls, search, significance
-from ggs.bio.motifs.corpus import Corpus, Text
-from ggs.bio.motifs.model import Model
+from ggs.bio.motifs import search, significance, site_calling
+from ggs.bio.motifs.encoded import EncodedSequences, ScoredSequences
+from ggs.bio.motifs.kernel import SiteModel, column_prior
+from ggs.bio.motifs.model import MotifModel
 from ggs.bio.motifs.motif import Motif, Survey
-from ggs.bio.motifs.sampler import SiteModel, column_prior
 from ggs.bio.motifs.search import Run
 from ggs.bio.sequences import Sequences
 from ggs.errors import CheckpointError
@@ -48,7 +48,11 @@ class Settings:
 
 
 def discover(
-    read: Sequences, text: Text, against: Text | None, settings: Settings, options: RunOptions
+    read: Sequences,
+    text: EncodedSequences,
+    against: EncodedSequences | None,
+    settings: Settings,
+    options: RunOptions,
 ) -> tuple[list[Motif], Survey]:
     """The motifs of sequences, most prominent first, and an account of the search.
 
@@ -64,16 +68,16 @@ def discover(
 
     repeats = text.repeats(both, most)
     clean = text.masked(repeats)
-    corpus = Corpus.over(clean)
+    encoded = ScoredSequences.over(clean)
     survey = Survey(
-        read, model, both, corpus.background.frequencies, int((~room).sum()), int(repeats.sum())
+        read, model, both, encoded.background.frequencies, int((~room).sum()), int(repeats.sum())
     )
-    columns = column_prior(corpus, read.alphabet, both)
-    rules = Model(corpus, columns, both, least, most, model == "oops", _PIECE[model])
+    columns = column_prior(encoded, read.alphabet, both)
+    rules = MotifModel(encoded, columns, both, least, most, model == "oops", _PIECE[model])
     seed, label = _seed(checked)
     rng = np.random.default_rng(seed)
     finder = _Finder(rules, checked, rng)
-    whole = replace(Corpus.over(text, corpus.background), silent=repeats.view(np.uint8))
+    whole = replace(ScoredSequences.over(text, encoded.background), silent=repeats.view(np.uint8))
 
     found: list[tuple[float, Motif]] = []
     rounds = n_motifs + _SPARE_ROUNDS
@@ -86,7 +90,7 @@ def discover(
             break
         if read.alphabet.is_nucleic and search.is_repeat(rules, text.codes, best):
             survey.passed_over.append(read.alphabet.decode(best.counts.argmax(1)))
-            finder.erase(calls.covering(best.starts - 2 * most, 5 * most, len(text.codes)))
+            finder.erase(site_calling.covering(best.starts - 2 * most, 5 * most, len(text.codes)))
             continue
         if against is not None:
             pwm = columns.mean(best.counts)
@@ -96,15 +100,15 @@ def discover(
         if crowded := best.score > _CLEAR and share > _CROWDED:
             best = finder.untangle(best)
         # The background has learned some of a strong motif, and would hide its weaker parts.
-        drawn = calls.covering(best.starts, len(best.counts), len(text.codes))
+        drawn = site_calling.covering(best.starts, len(best.counts), len(text.codes))
         rest = finder.text.masked(drawn)
         background = rest.refit() if crowded or best.score > _SURE else whole.background
-        final = replace(rules, corpus=replace(whole, background=background))
+        final = replace(rules, encoded=replace(whole, background=background))
         best = search.frame(final, best, rng)
-        pwm, sites, covered = calls.sample_sites(
+        pwm, sites, covered = site_calling.sample_sites(
             final, best, survey, f"motif {number}{label}", {**options, "rng": rng}
         )
-        if read.alphabet.is_nucleic and calls.is_tandem(pwm, both):
+        if read.alphabet.is_nucleic and site_calling.is_tandem(pwm, both):
             survey.passed_over.append(read.alphabet.decode(pwm.argmax(1)))
         elif sites and log_evalue <= threshold:
             log10, scores = float(log_evalue / np.log(10)), [run.scores for run in runs]
@@ -143,19 +147,19 @@ def _seed(options: Options) -> tuple[Any, str]:
 
 
 class _Finder:
-    """Searches what is left of a corpus, and tests what it finds against shuffled controls."""
+    """Searches what is left of an input, and tests what it finds against shuffled controls."""
 
     progress: Progress
 
-    def __init__(self, model: Model, options: Options, rng: np.random.Generator) -> None:
+    def __init__(self, model: MotifModel, options: Options, rng: np.random.Generator) -> None:
         self.options, self.rng = options, rng
-        self.rules, self.text = model, model.corpus
+        self.rules, self.text = model, model.encoded
         self.controls: list[Run] = []
         # What is left, the sample of it last searched, and the one behind the controls.
         self.model = self.searched = self.shuffled = model
 
     def spread(
-        self, function: Callable[[Model, Any], Any], model: Model, items: Iterable[Any]
+        self, function: Callable[[MotifModel, Any], Any], model: MotifModel, items: Iterable[Any]
     ) -> Iterator[Any]:
         tasks, label = list(items), "controls" if function is _control else "search"
         self.progress.show(label, 0, len(tasks))
@@ -166,8 +170,8 @@ class _Finder:
 
     def untangle(self, run: Run) -> Run:
         """Redraw a motif that fills so much of the text that its contexts are the background's."""
-        corpus = replace(self.text, background=self.text.background.independent())
-        redrawn = search.Climber(replace(self.rules, corpus=corpus), run.piece, self.rng).carry(
+        encoded = replace(self.text, background=self.text.background.independent())
+        redrawn = search.Optimizer(replace(self.rules, encoded=encoded), run.piece, self.rng).carry(
             run, 18
         )
         if len(redrawn.starts) < 2:
@@ -197,7 +201,7 @@ class _Finder:
     def _test(self, best: Run, threshold: float) -> float:
         if not self.controls:
             self.shuffled = self.searched
-        sizes = self.rules.corpus.letters, self.shuffled.corpus.letters
+        sizes = self.rules.encoded.letters, self.shuffled.encoded.letters
         for wanted, margin in _CONTROLS:
             seeds = self.rng.integers(2**63, size=max(0, wanted - len(self.controls)))
             self.controls += self.spread(_control, self.shuffled, seeds)
@@ -210,10 +214,12 @@ class _Finder:
     def _best(self) -> tuple[Run, list[Run]] | None:
         if not self.text.has_room(self.rules.min_width).any():
             return None
-        self.model = searched = replace(self.rules, corpus=self.text)
+        self.model = searched = replace(self.rules, encoded=self.text)
         if self.text.lengths.sum() > 1.25 * SEARCH_LETTERS:
             sample = _sample(self.text, self.rules.min_width, self.rng)
-            searched = replace(self.rules, corpus=Corpus.over(sample, self.text.background))
+            searched = replace(
+                self.rules, encoded=ScoredSequences.over(sample, self.text.background)
+            )
         self.searched = searched
         runs = [
             run for run in search.search(searched, self.rng, self.spread) if len(run.starts) > 1
@@ -229,14 +235,14 @@ class _Finder:
         if searched is not self.model:
             doubtful = best.score < _SURE
             best = replace(search.settle(self.model, best, self.rng), prominence=best.prominence)
-            if doubtful:  # a rare motif may show only in the words of the whole corpus
+            if doubtful:  # a rare motif may show only in the words of the whole encoded
                 rare = search.search(self.model, self.rng, self.spread, kinds=["words"])
                 if rare and rare[0].score > best.score:
                     best, runs = rare[0], rare
         return (best, runs) if len(best.starts) > 1 else None
 
 
-def _sample(text: Text, width: int, rng: np.random.Generator) -> Text:
+def _sample(text: EncodedSequences, width: int, rng: np.random.Generator) -> EncodedSequences:
     """Random sequences, or stretches of long ones, to which no sequence gives more than it must."""
     counts = -(-text.lengths // _LONGEST_STRETCH)
     owner = np.repeat(np.arange(len(text)), counts)
@@ -246,10 +252,12 @@ def _sample(text: Text, width: int, rng: np.random.Generator) -> Text:
     usable = np.add.reduceat(text.codes < text.size, starts, dtype=np.int32) >= width
     order = np.argsort(rng.random(len(owner)) * np.sqrt(counts[owner]) + 1e9 * ~usable)
     chosen = np.sort(order[(ends - starts)[order].cumsum() <= SEARCH_LETTERS])
-    return Text.of(text.codes, starts[chosen], ends[chosen], text.size)
+    return EncodedSequences.of(text.codes, starts[chosen], ends[chosen], text.size)
 
 
-def _control(model: Model, seed: int) -> Run:
-    """The best run of the whole search on a shuffled copy of the corpus."""
+def _control(model: MotifModel, seed: int) -> Run:
+    """The best run of the whole search on a shuffled copy of the input."""
     rng = np.random.default_rng(seed)
-    return search.search(replace(model, corpus=Corpus.over(model.corpus.shuffled(rng))), rng)[0]
+    return search.search(
+        replace(model, encoded=ScoredSequences.over(model.encoded.shuffled(rng))), rng
+    )[0]

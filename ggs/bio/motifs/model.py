@@ -1,4 +1,4 @@
-"""The model that a chain samples: its corpus, its rules for sites, and its priors."""
+"""The model that a chain samples: its input, its rules for sites, and its priors."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ggs.bio.motifs._columns import Mixture
 from ggs.bio.motifs.background import Floats as Floats
-from ggs.bio.motifs.corpus import Corpus
+from ggs.bio.motifs.encoded import ScoredSequences
 
 MAX_WIDTH = 100
 ZONES = 16
@@ -103,7 +103,7 @@ def _profiles() -> tuple[Floats, Floats, Floats]:
 
 
 @dataclass(frozen=True)
-class Model:
+class MotifModel:
     """What an `Alignment` samples.
 
     Attributes
@@ -117,7 +117,7 @@ class Model:
         The instructions that the scan uses. None of them changes a result.
     """
 
-    corpus: Corpus
+    encoded: ScoredSequences
     columns: ColumnPrior
     both_strands: bool
     min_width: int
@@ -128,7 +128,7 @@ class Model:
 
     @property
     def units(self) -> int:
-        return int(self.corpus.bounds[-1]) // self.piece + 1 if self.piece else len(self.corpus)
+        return int(self.encoded.bounds[-1]) // self.piece + 1 if self.piece else len(self.encoded)
 
     @property
     def mixture(self) -> Mixture:

@@ -61,6 +61,10 @@ class Motif:
         The score at each sweep of the best chains that searched for it.
     matches
         The known motifs that it resembles, best first, if a database was given.
+    repeat
+        Whether it is a short tandem repeat.
+    frequencies
+        Of the letters in the background, if they are known.
     """
 
     pwm: Floats
@@ -71,6 +75,8 @@ class Motif:
     score: float
     runs: list[Floats]
     matches: list[Match] = field(default_factory=list)
+    repeat: bool = False
+    frequencies: Floats | None = None
 
     @property
     def width(self) -> int:
@@ -128,3 +134,7 @@ class Survey:
     rejected: list[Floats] = field(default_factory=list)
     #: The consensus of each significant pattern that was passed over as a repeat.
     passed_over: list[str] = field(default_factory=list)
+    #: Whether the search stopped at ``n_motifs`` with a significant motif left.
+    more: bool = False
+    #: The whole number that repeats the search as ``rng``; None if that was a generator.
+    seed: int | None = None

@@ -1,4 +1,4 @@
-"""The search for the best motif in a corpus: many short chains, of which the best run on."""
+"""The search for the best motif in an input: many short chains, of which the best run on."""
 
 from __future__ import annotations
 
@@ -13,18 +13,18 @@ from numpy.typing import NDArray
 
 from ggs.bio.motifs import _search, seeds
 from ggs.bio.motifs._sites import Alignment
-from ggs.bio.motifs.model import MAX_WIDTH, Floats, Model
+from ggs.bio.motifs.model import MAX_WIDTH, Floats, MotifModel
 
 #: ``spread(function, model, items)`` is ``function(model, item)`` for each item, run anywhere.
-Spread = Callable[[Callable[[Model, Any], Any], Model, Iterable[Any]], Iterable[Any]]
+Spread = Callable[[Callable[[MotifModel, Any], Any], MotifModel, Iterable[Any]], Iterable[Any]]
 
 STARTS = ("spaced words", "words", "random sites", "random windows")
 _USUAL_WIDTH = 10
 _KEPT = 0.95  # the share of sites that must have room for a flank
 _WORDS = 8  # of each kind, to start from
-_RANDOM_LETTERS = 100_000  # over the corpus's letters: the random starts of each kind
+_RANDOM_LETTERS = 100_000  # over the input's letters: the random starts of each kind
 _FINALISTS = 6
-_FINAL_SWEEPS = 18  # twice as many on a small corpus, where a score's noise matters
+_FINAL_SWEEPS = 18  # twice as many on a small input, where a score's noise matters
 # In nats: what a column must gain for each site. Without it, a motif with thousands of sites
 # would take in every slight bias of composition beside them.
 _TOLL = 0.03
@@ -37,7 +37,7 @@ class Run:
     Attributes
     ----------
     piece
-        Its `Model`'s.
+        Its `MotifModel`'s.
     sites, counts, mirrored
         Its `Alignment`'s.
     scores
@@ -89,14 +89,14 @@ def _width_prior(least: int, most: int) -> Floats:
     return prior
 
 
-class Climber:
+class Optimizer:
     """Runs chains that climb to a mode of one model."""
 
-    def __init__(self, model: Model, piece: int, rng: np.random.Generator) -> None:
+    def __init__(self, model: MotifModel, piece: int, rng: np.random.Generator) -> None:
         self.model, self.rng = replace(model, piece=piece), rng
         self.chain = Alignment(self.model)
         self.prior = _width_prior(model.min_width, model.max_width)
-        self.many = max(1, min(len(model.corpus), self.chain.trials, 50))
+        self.many = max(1, min(len(model.encoded), self.chain.trials, 50))
 
     def ascend(self, held: int, free: int, earlier: Run | None = None) -> Run:
         chain = self.chain
@@ -124,45 +124,51 @@ class Climber:
 
     def resume(self, run: Run, fold: bool) -> Run:
         self.climb(run, self.prior, fold)
-        return self.ascend(0, _FINAL_SWEEPS * (2 if self.model.corpus.letters < 20_000 else 1), run)
+        return self.ascend(
+            0, _FINAL_SWEEPS * (2 if self.model.encoded.letters < 20_000 else 1), run
+        )
 
 
-def _climbers(model: Model, rng: np.random.Generator) -> list[Climber]:
-    """A climber for one site a sequence and, if they are long, one for a site in each piece."""
-    long = np.mean(model.corpus.lengths) > 1.5 * model.piece > 0
-    return [Climber(model, piece, rng) for piece in ([0, model.piece] if long else [0])]
+def _optimizers(model: MotifModel, rng: np.random.Generator) -> list[Optimizer]:
+    """A optimizer for one site a sequence and, if they are long, one for a site in each piece."""
+    long = np.mean(model.encoded.lengths) > 1.5 * model.piece > 0
+    return [Optimizer(model, piece, rng) for piece in ([0, model.piece] if long else [0])]
 
 
-def _begin(model: Model, task: tuple[tuple[str, bool], int]) -> list[Run]:
+def _begin(model: MotifModel, task: tuple[tuple[str, bool], int]) -> list[Run]:
     """Short runs from one kind of start."""
     (kind, palindromes), rng = task[0], np.random.default_rng(task[1])
-    climbers, runs = _climbers(model, rng), []
+    optimizers, runs = _optimizers(model, rng), []
     if kind.endswith("words"):
         for word in seeds.enriched(model, kind == "spaced words", _WORDS):
             pwm = seeds.matrix(model, word, 0.9)
             mirrored = palindromes and seeds.is_palindrome(pwm)
-            runs += [one.start(pwm, mirrored, 0.2, held=0, free=6) for one in climbers]
+            runs += [one.start(pwm, mirrored, 0.2, held=0, free=6) for one in optimizers]
     else:
-        letters = model.corpus.bounds[-1] - model.corpus.bounds[0]
+        letters = model.encoded.bounds[-1] - model.encoded.bounds[0]
         for index in range(np.clip(_RANDOM_LETTERS // letters, 1, 100)):
             word = seeds.window(model, rng)
             pwm = seeds.matrix(model, word, 0.5 if kind == "random windows" else 0)
             mirrored = palindromes and kind == "random sites" and rng.random() < 0.3
-            runs.append(climbers[index % len(climbers)].start(pwm, mirrored, 0.5, held=14, free=4))
+            runs.append(
+                optimizers[index % len(optimizers)].start(pwm, mirrored, 0.5, held=14, free=4)
+            )
     return runs
 
 
-def _finish(model: Model, task: tuple[tuple[Run, bool], int]) -> Run:
+def _finish(model: MotifModel, task: tuple[tuple[Run, bool], int]) -> Run:
     (run, fold), rng = task[0], np.random.default_rng(task[1])
-    return Climber(model, run.piece, rng).resume(run, fold)
+    return Optimizer(model, run.piece, rng).resume(run, fold)
 
 
-def serially(function: Callable[[Model, Any], Any], model: Model, items: Iterable[Any]) -> Any:
+def serially(
+    function: Callable[[MotifModel, Any], Any], model: MotifModel, items: Iterable[Any]
+) -> Any:
     return (function(model, item) for item in items)
 
 
 def search(
-    model: Model,
+    model: MotifModel,
     rng: np.random.Generator,
     spread: Spread = serially,
     palindromes: bool = True,
@@ -170,7 +176,7 @@ def search(
 ) -> list[Run]:
     """The finished runs, the best first."""
 
-    def each(function: Callable[[Model, Any], Any], tasks: list[Any]) -> list[Any]:
+    def each(function: Callable[[MotifModel, Any], Any], tasks: list[Any]) -> list[Any]:
         return list(spread(function, model, [(task, rng.integers(2**63)) for task in tasks]))
 
     palindromes &= model.both_strands
@@ -187,38 +193,40 @@ def search(
     return runs
 
 
-def settle(model: Model, run: Run, rng: np.random.Generator) -> Run:
-    """Carry a run from a sample of the corpus over to all of it."""
-    return best_first(climber.carry(run, 6) for climber in _climbers(model, rng))[0]
+def settle(model: MotifModel, run: Run, rng: np.random.Generator) -> Run:
+    """Carry a run from a sample of the input over to all of it."""
+    return best_first(optimizer.carry(run, 6) for optimizer in _optimizers(model, rng))[0]
 
 
-def prominence(model: Model, run: Run, rng: np.random.Generator) -> float:
+def prominence(model: MotifModel, run: Run, rng: np.random.Generator) -> float:
     """By what clearly significant motifs are ranked: their evidence times the root of their sites.
 
     So a motif of many sequences comes before a sharper one of few. The background ignores local
     composition here, which guards the test of significance but undervalues a motif that is itself
     part of the cause of that composition.
     """
-    climber = Climber(replace(model, corpus=model.corpus.plain), run.piece, rng)
-    runs = [climber.carry(run, 10)]
+    optimizer = Optimizer(replace(model, encoded=model.encoded.plain), run.piece, rng)
+    runs = [optimizer.carry(run, 10)]
     for _ in range(2):
-        runs.append(climber.ascend(0, 2))
+        runs.append(optimizer.ascend(0, 2))
     sites = np.mean([len(one.starts) for one in runs])
     return float(np.mean([one.score for one in runs]) * np.sqrt(sites))
 
 
-def frame(model: Model, run: Run, rng: np.random.Generator) -> Run:
+def frame(model: MotifModel, run: Run, rng: np.random.Generator) -> Run:
     """Choose the columns to report: a weak flank is worse to lose than an idle one is to keep."""
-    climber = Climber(model, run.piece, rng)
-    climber.climb(run, climber.prior + 0.7 * np.arange(MAX_WIDTH + 1))
-    if climber.chain.count >= _KEPT * len(run.starts):  # else too many have no room for the flanks
-        run = replace(run, sites=climber.chain.sites, counts=climber.chain.matrix)
+    optimizer = Optimizer(model, run.piece, rng)
+    optimizer.climb(run, optimizer.prior + 0.7 * np.arange(MAX_WIDTH + 1))
+    if optimizer.chain.count >= _KEPT * len(
+        run.starts
+    ):  # else too many have no room for the flanks
+        run = replace(run, sites=optimizer.chain.sites, counts=optimizer.chain.matrix)
     # Few sites cannot tell weak flanks from none, so a narrow motif is shown with its neighbours.
     width = len(run.counts)
     pad = min((_USUAL_WIDTH + 1 - width) // 2, (model.max_width - width) // 2)
-    if pad > 0 and len(run.starts) < 100 and np.median(model.corpus.lengths) >= 4 * _USUAL_WIDTH:
+    if pad > 0 and len(run.starts) < 100 and np.median(model.encoded.lengths) >= 4 * _USUAL_WIDTH:
         # Only as far as its sites have room, or those at the end of a sequence would be lost.
-        room = (_surroundings(model.corpus.codes, run, pad) < model.corpus.size).mean(0) >= _KEPT
+        room = (_surroundings(model.encoded.codes, run, pad) < model.encoded.size).mean(0) >= _KEPT
         before, after = room[:pad][::-1].cumprod().sum(), room[-pad:].cumprod().sum()
         sides = (min(before, after),) * 2 if run.mirrored else (before, after)
         run = replace(run, counts=np.pad(run.counts, (sides, (0, 0))))
@@ -236,9 +244,9 @@ def _surroundings(codes: NDArray[np.uint8], run: Run, reach: int) -> NDArray[np.
     return letters ^ 3 * (sites & 1)
 
 
-def is_repeat(model: Model, codes: NDArray[np.uint8], run: Run) -> bool:
+def is_repeat(model: MotifModel, codes: NDArray[np.uint8], run: Run) -> bool:
     """Whether the sites in unmasked ``codes`` are alike far beyond any motif, as Alu's are."""
-    widest, size = max(model.max_width, 30), model.corpus.size
+    widest, size = max(model.max_width, 30), model.encoded.size
     span, letters = np.arange(-widest, widest + len(run.counts)), _surroundings(codes, run, widest)
     # Beyond an ambiguous letter may lie the next sequence, and its site.
     for side in (letters[:, widest:], letters[:, widest::-1]):

@@ -8,42 +8,42 @@ import numpy as np
 
 from ggs.bio.alphabet import Codes
 from ggs.bio.motifs import _search
-from ggs.bio.motifs.model import Floats, Model
+from ggs.bio.motifs.model import Floats, MotifModel
 
 _WIDEST_GAP = 12
 
 
-def enriched(model: Model, spaced: bool, count: int) -> list[Codes]:
+def enriched(model: MotifModel, spaced: bool, count: int) -> list[Codes]:
     """The most enriched words, whole or with a gap in the middle."""
-    corpus, found = model.corpus, []
-    for half in (3, 4) if corpus.size <= 4 else (1, 2):
+    encoded, found = model.encoded, []
+    for half in (3, 4) if encoded.size <= 4 else (1, 2):
         widest = min(_WIDEST_GAP, model.max_width - 2 * half)
         # A motif with long halves shows in a word with either of two gaps.
         gaps = list(range(1, widest + 1, 1 + (half == 4))) if spaced else [0]
         # Whole words are judged as prominent motifs are, without regard to local composition.
         scores, places = _search.enriched_words(
-            corpus if spaced else corpus.plain, model.both_strands, half, gaps, count
+            encoded if spaced else encoded.plain, model.both_strands, half, gaps, count
         )
-        chance = half * math.log(corpus.size)  # of the longer words, more score well by chance
+        chance = half * math.log(encoded.size)  # of the longer words, more score well by chance
         for gap, row, starts in zip(gaps, scores.tolist(), places.tolist(), strict=True):
             found += [(s - chance, at, half, gap) for s, at in zip(row, starts, strict=True) if at]
     words = []
     for _, at, half, gap in sorted(found, reverse=True)[:count]:
-        words.append(corpus.codes[at : at + 2 * half + gap].copy())
-        words[-1][half : half + gap] = corpus.size
+        words.append(encoded.codes[at : at + 2 * half + gap].copy())
+        words[-1][half : half + gap] = encoded.size
     return words
 
 
-def window(model: Model, rng: np.random.Generator) -> Codes:
-    """A random stretch of the corpus, about as wide as most motifs."""
-    bounds = model.corpus.bounds
+def window(model: MotifModel, rng: np.random.Generator) -> Codes:
+    """A random stretch of the input, about as wide as most motifs."""
+    bounds = model.encoded.bounds
     start = rng.integers(bounds[0], bounds[-1])
-    return model.corpus.codes[start : start + max(model.min_width, rng.integers(8, 21))]
+    return model.encoded.codes[start : start + max(model.min_width, rng.integers(8, 21))]
 
 
-def matrix(model: Model, word: Codes, trust: float) -> Floats:
+def matrix(model: MotifModel, word: Codes, trust: float) -> Floats:
     """A matrix of an allowed width that favours ``word`` by ``trust``, from 0 to 1."""
-    size, frequencies = model.corpus.size, model.corpus.background.frequencies
+    size, frequencies = model.encoded.size, model.encoded.background.frequencies
     rows: Floats = trust * np.eye(size + 1, size) + (1 - trust) * frequencies
     rows[size] = frequencies
     short = max(0, model.min_width - len(word))

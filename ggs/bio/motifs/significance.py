@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from ggs.bio.motifs._sites import Alignment
-from ggs.bio.motifs.corpus import Corpus, Text
-from ggs.bio.motifs.model import Floats, Model
+from ggs.bio.motifs.encoded import EncodedSequences, ScoredSequences
+from ggs.bio.motifs.model import Floats, MotifModel
 
 #: The scale, in nats, of a Gumbel law whose upper tail covers that of the best scores on
 #: sequences with no motif.
@@ -41,26 +41,33 @@ def log_evalue(score: float, controls: Sequence[float], letters: int, searched: 
     return float(min(fitted, flaw - score))
 
 
-def log_enrichment(model: Model, control: Text, pwm: Floats, rng: np.random.Generator) -> float:
-    """The log p-value of a motif having no more sites a letter in the corpus than in ``control``.
+def log_enrichment(
+    model: MotifModel, control: EncodedSequences, pwm: Floats, rng: np.random.Generator
+) -> float:
+    """The log p-value of a motif having no more sites a letter in the input than in ``control``.
 
-    Every site is judged by a matrix made without it, so that the corpus has no advantage.
+    Every site is judged by a matrix made without it, so that the input has no advantage.
     """
     from scipy.special import betaln, logsumexp
 
-    corpus, width = model.corpus, len(pwm)
-    bounds = np.concatenate([corpus.bounds, control.bounds[1:] + len(corpus.codes)], dtype=np.int32)
-    codes = np.concatenate([corpus.codes, control.codes])
-    silent = (np.arange(len(codes)) >= len(corpus.codes)).view(np.uint8)
-    both = replace(Corpus.over(Text(codes, bounds, corpus.size), corpus.background), silent=silent)
-    chain = Alignment(replace(model, corpus=both, piece=width, required=False))
-    chain.align(pwm, False, min(0.1, width * len(corpus) / len(corpus.codes)), rng)
+    encoded, width = model.encoded, len(pwm)
+    bounds = np.concatenate(
+        [encoded.bounds, control.bounds[1:] + len(encoded.codes)], dtype=np.int32
+    )
+    codes = np.concatenate([encoded.codes, control.codes])
+    silent = (np.arange(len(codes)) >= len(encoded.codes)).view(np.uint8)
+    both = replace(
+        ScoredSequences.over(EncodedSequences(codes, bounds, encoded.size), encoded.background),
+        silent=silent,
+    )
+    chain = Alignment(replace(model, encoded=both, piece=width, required=False))
+    chain.align(pwm, False, min(0.1, width * len(encoded) / len(encoded.codes)), rng)
     tally, sweeps = np.zeros((1 + model.both_strands, len(codes)), np.float32), 4
     chain.advance(rng, sweeps, False, tally)
     hits = tally.sum(0) > 0.25 * sweeps
     clean = (both.cost[width:] - both.cost[:-width]).view(np.int32) >= 0
-    share = clean[: len(corpus.codes)].sum() / (clean.sum() + 1e-9)
-    ours, total = int(hits[: len(corpus.codes)].sum()), int(hits.sum())
+    share = clean[: len(encoded.codes)].sum() / (clean.sum() + 1e-9)
+    ours, total = int(hits[: len(encoded.codes)].sum()), int(hits.sum())
     k = np.arange(ours, total + 1)
     ways = -np.log(total + 1) - betaln(k + 1, total - k + 1)
     return float(logsumexp(ways + k * np.log(share + 1e-300) + (total - k) * np.log1p(-share)))

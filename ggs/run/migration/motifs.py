@@ -1,9 +1,10 @@
-"""Format 1 to format 2 for the motifs kernels."""
+"""Format 1 to format 2 for the site sampler."""
 
-from __future__ import annotations
+from dataclasses import replace
 
 from ggs.run.record import Record
 
 
 def upgrade(record: Record) -> Record:
-    return record
+    """Hold the sequences' bounds once. The states' other keys are the fields of `SiteState`."""
+    return replace(record, tuning={"bounds": record.chains[0].state["bounds"]})

@@ -19,22 +19,22 @@ from ggs.bio.motifs._sites import VARIANTS, Alignment
 
 
 def log_posterior(model, sites, width):
-    """The model written out afresh, for sites given as (start in the corpus, strand)."""
-    corpus, alphas = model.corpus, np.array(model.columns.alphas)
-    counts, total = np.zeros((width, corpus.size)), 0.0
+    """The model written out afresh, for sites given as (start in the encoded, strand)."""
+    encoded, alphas = model.encoded, np.array(model.columns.alphas)
+    counts, total = np.zeros((width, encoded.size)), 0.0
     weights, heights, _ = map(np.exp, model.profiles)
     for start, strand in sites:
-        letters = corpus.codes[start : start + width]
+        letters = encoded.codes[start : start + width]
         counts[range(width), 3 - letters[::-1] if strand else letters] += 1
-        bits = (int(corpus.cost[start + width]) - int(corpus.cost[start])) % 2**32 / UNITS_PER_BIT
+        bits = (int(encoded.cost[start + width]) - int(encoded.cost[start])) % 2**32 / UNITS_PER_BIT
         total += bits * np.log(2) - np.log(1 + model.both_strands)
         if model.piece:
             total -= np.log(model.piece)
         else:
-            record = np.searchsorted(corpus.bounds, start, "right") - 1
-            windows = corpus.lengths[record] - width + 1
+            record = np.searchsorted(encoded.bounds, start, "right") - 1
+            windows = encoded.lengths[record] - width + 1
             shape = heights[((np.arange(windows) + 0.5) * len(heights) / windows).astype(int)]
-            weights = weights * shape[start - corpus.bounds[record]] / shape.sum(0)
+            weights = weights * shape[start - encoded.bounds[record]] / shape.sum(0)
     letters = (gammaln(alphas + counts[:, None]) - gammaln(alphas)).sum(2)
     columns = letters + gammaln(alphas.sum(1)) - gammaln(alphas.sum(1) + len(sites))
     total += np.log(np.exp(columns) @ model.columns.weights).sum() + np.log(weights.sum())
@@ -43,19 +43,19 @@ def log_posterior(model, sites, width):
         total += np.log(leans[:, [strand for _, strand in sites]].prod(1) @ leans[:, 2])
     if model.required:
         return total
-    clean = np.convolve(corpus.codes < corpus.size, np.ones(model.min_width), "valid")
+    clean = np.convolve(encoded.codes < encoded.size, np.ones(model.min_width), "valid")
     fits = np.flatnonzero(clean == model.min_width)
-    units = fits // model.piece if model.piece else np.searchsorted(corpus.bounds, fits, "right")
+    units = fits // model.piece if model.piece else np.searchsorted(encoded.bounds, fits, "right")
     return total + betaln(len(sites) + 1, len(set(units)) - len(sites) + 1)
 
 
 def states(model):
-    corpus = model.corpus
+    encoded = model.encoded
     for width in range(model.min_width, model.max_width + 1):
         choices = []
-        for first, end in itertools.pairwise(corpus.bounds):
+        for first, end in itertools.pairwise(encoded.bounds):
             fits = [
-                s for s in range(first, end) if (corpus.codes[s : s + width] < corpus.size).all()
+                s for s in range(first, end) if (encoded.codes[s : s + width] < encoded.size).all()
             ]
             sizes = [1] if model.required else range(4 if model.piece else 2)
             choices.append(
@@ -75,7 +75,7 @@ def exact(model):
     """The posterior of each window and each width, and the log of the sum over all states."""
     everything = list(states(model))
     logs = np.array([log_posterior(model, *state) for state in everything])
-    windows = np.zeros((1 + model.both_strands, len(model.corpus.codes)))
+    windows = np.zeros((1 + model.both_strands, len(model.encoded.codes)))
     widths = np.zeros(model.max_width + 1)
     for (sites, width), chance in zip(everything, np.exp(logs - logsumexp(logs)), strict=True):
         widths[width] += chance
@@ -105,10 +105,10 @@ def test_frequencies_match_the_enumerated_posterior(case):
     sampler = ggs.SiteSampler(sequences, width, model=rule, both_strands=both)
     windows, widths, _ = exact(sampler.model)
     trace = sampler.run("random", chains=24, draws=3000, thin=3, warmup=100, rng=1, workers=1)
-    assert_mean(np.array([state["tally"] / state["sweeps"] for state in trace.states]), windows)
+    assert_mean(np.array([state.tally / state.sweeps for state in trace.states]), windows)
     assert_mean((trace["width"][..., None] == np.arange(len(widths))).mean(1), widths)
     if rule != "anr":
-        for index, first in enumerate(sampler.model.corpus.bounds[:-1]):
+        for index, first in enumerate(sampler.model.encoded.bounds[:-1]):
             starts = np.arange(len(sequences[index]))
             seen = (trace.draws[:, :, index, None] == starts).mean(1)
             assert_mean(seen, windows.sum(0)[first + starts])
@@ -121,7 +121,7 @@ def test_the_comparison_notices_another_model():
     windows, *_ = exact(replace(sampler.model, columns=sampler.model.columns.softened()))
     trace = sampler.run("random", chains=24, draws=3000, thin=3, warmup=100, rng=1)
     with pytest.raises(AssertionError):
-        assert_mean(np.array([s["tally"] / s["sweeps"] for s in trace.states]), windows)
+        assert_mean(np.array([s.tally / s.sweeps for s in trace.states]), windows)
 
 
 def test_the_score_estimates_the_bayes_factor():
@@ -149,7 +149,7 @@ def test_all_variants_of_the_scan_agree(sequences, width, rule, alphabet):
     results = []
     for variant in VARIANTS:
         chain = Alignment(replace(model, variant=variant))
-        tally = np.zeros((1 + model.both_strands, len(model.corpus.codes)), np.float32)
+        tally = np.zeros((1 + model.both_strands, len(model.encoded.codes)), np.float32)
         chain.advance(np.random.default_rng(0), 30, True, tally)
         results.append((tally.tobytes(), chain.sites.tobytes(), chain.width))
         sites = [divmod(int(site), 2) for site in chain.sites if site >= 0]

@@ -18,7 +18,7 @@ MARGIN = 256  # ambiguous letters at each end, so that no loop need check where 
 
 
 @dataclass(frozen=True, eq=False)
-class Text:
+class EncodedSequences:
     """Coded sequences, each followed by one ambiguous letter.
 
     Sequence ``i`` is ``codes[bounds[i] : bounds[i + 1] - 1]``.
@@ -29,7 +29,9 @@ class Text:
     size: int
 
     @classmethod
-    def of(cls, codes: Codes, starts: NDArray[Any], ends: NDArray[Any], size: int) -> Text:
+    def of(
+        cls, codes: Codes, starts: NDArray[Any], ends: NDArray[Any], size: int
+    ) -> EncodedSequences:
         """The stretches ``codes[starts[i] : ends[i]]``."""
         letters, gap = codes.data, bytes([size])
         stretches = [letters[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
@@ -52,7 +54,7 @@ class Text:
     def masked(self, marks: NDArray[np.bool_]) -> Self:
         return replace(self, codes=np.where(marks, np.uint8(self.size), self.codes))
 
-    def shuffled(self, rng: np.random.Generator) -> Text:
+    def shuffled(self, rng: np.random.Generator) -> EncodedSequences:
         """Keeping each sequence's triples of bases, or pairs if few, or its amino acids."""
         k = 1 if self.size > 4 else 2 if self.letters < 100_000 else 3
         return replace(self, codes=shuffle(self.codes, self.bounds, self.size, k, rng))
@@ -89,7 +91,7 @@ class Text:
 
 
 @dataclass(frozen=True, eq=False)
-class Corpus(Text):
+class ScoredSequences(EncodedSequences):
     """A text with a background. Sites that start where ``silent`` is set do not shape the motif."""
 
     background: Background
@@ -97,7 +99,7 @@ class Corpus(Text):
     silent: Codes = field(default_factory=lambda: np.zeros(0, np.uint8))
 
     @classmethod
-    def over(cls, text: Text, background: Background | None = None) -> Corpus:
+    def over(cls, text: EncodedSequences, background: Background | None = None) -> ScoredSequences:
         """``text`` under the given background, or one fitted to it."""
         if background is None:
             counts = np.array([np.count_nonzero(text.codes == code) for code in range(text.size)])
@@ -113,7 +115,7 @@ class Corpus(Text):
         return Background.fit(self.codes, self.contexts, self.background.frequencies)
 
     @cached_property
-    def plain(self) -> Corpus:
+    def plain(self) -> ScoredSequences:
         """The same text under the Markov chain alone, whatever the local composition."""
         return replace(self, background=replace(self.background, local=self.background.markov))
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from ggs.bio.motifs import _background
 from ggs.bio.motifs._sites import Alignment
-from ggs.bio.motifs.model import Floats, Model
+from ggs.bio.motifs.kernel import SiteKernel, SiteTrace
+from ggs.bio.motifs.model import Floats, MotifModel
 from ggs.bio.motifs.motif import Site, Survey
-from ggs.bio.motifs.sampler import SiteKernel, SiteTrace
 from ggs.bio.motifs.search import Run
 from ggs.run.options import RunOptions
 from ggs.run.runner import Job, run_each
@@ -22,7 +22,7 @@ _FAINT = 0.01  # windows less probable than this are left out of the matrix
 
 
 def sample_sites(
-    model: Model, run: Run, survey: Survey, name: str, options: RunOptions
+    model: MotifModel, run: Run, survey: Survey, name: str, options: RunOptions
 ) -> tuple[Floats, list[Site], NDArray[np.bool_]]:
     """A motif's matrix, its sites, and the positions to erase before looking for another."""
     width, rng = len(run.counts), np.random.default_rng(options["rng"])
@@ -34,9 +34,9 @@ def sample_sites(
     # A palindrome's halves are untied here: many are symmetric only roughly.
     start = (model.columns.mean(run.counts), _share(run.sites >= 0, model))
     job = Job(SiteKernel(model), start, name=name)
-    (trace,) = run_each([job], _lengths(len(model.corpus.codes), options))
+    (trace,) = run_each([job], _lengths(len(model.encoded.codes), options))
     assert isinstance(trace, SiteTrace)
-    tally, states = trace.tally, [state["sites"] for state in trace.states]
+    tally, states = trace.tally, [state.sites for state in trace.states]
     del trace
 
     if run.score < 10:
@@ -49,7 +49,7 @@ def sample_sites(
     starts = np.flatnonzero(either >= min(_FAINT, either.max()))
     weights, chances = tally[:, starts], either[starts]
     pwm = model.columns.mean(_counts(model, starts, weights, run.mirrored))
-    records = np.searchsorted(model.corpus.bounds, starts, "right") - 1
+    records = np.searchsorted(model.encoded.bounds, starts, "right") - 1
     if survey.model == "anr":
         called = np.flatnonzero(_peaks(starts, chances, width))
     else:
@@ -59,7 +59,7 @@ def sample_sites(
             present = np.bincount(records, chances * (chances > 0.1))[records[called]]
             called = called[present >= min(0.5, present.max())]
     names, chosen = survey.sequences.names, records[called].tolist()
-    offsets = starts[called] - model.corpus.bounds[chosen]
+    offsets = starts[called] - model.encoded.bounds[chosen]
     reverse = (weights[-1, called] > weights[0, called]) & (not run.mirrored)
     rows = zip(
         [names[record] for record in chosen],
@@ -100,7 +100,7 @@ def covering(starts: NDArray[Any], width: int, length: int) -> NDArray[np.bool_]
     return covered
 
 
-def _share(occupied: NDArray[np.bool_], model: Model) -> float:
+def _share(occupied: NDArray[np.bool_], model: MotifModel) -> float:
     return float(min(0.95, (occupied.sum() + 1) / model.units))
 
 
@@ -116,16 +116,18 @@ def _lengths(letters: int, options: RunOptions) -> RunOptions:
     return {**defaults, **given}
 
 
-def _counts(model: Model, starts: NDArray[Any], weights: NDArray[Any], mirrored: bool) -> Floats:
+def _counts(
+    model: MotifModel, starts: NDArray[Any], weights: NDArray[Any], mirrored: bool
+) -> Floats:
     """The expected counts of letters by column."""
-    corpus = model.corpus
-    weights = weights * (corpus.silent[starts] == 0)
-    counts = np.zeros((model.min_width, corpus.size))
+    encoded = model.encoded
+    weights = weights * (encoded.silent[starts] == 0)
+    counts = np.zeros((model.min_width, encoded.size))
     for column in range(model.min_width):
-        letters = corpus.codes[starts + column]
-        counts[column] += np.bincount(letters, weights[0], corpus.size)
+        letters = encoded.codes[starts + column]
+        counts[column] += np.bincount(letters, weights[0], encoded.size)
         if model.both_strands:
-            counts[-1 - column] += np.bincount(letters, weights[1], corpus.size)[::-1]
+            counts[-1 - column] += np.bincount(letters, weights[1], encoded.size)[::-1]
     return (counts + counts[::-1, ::-1]) / 2 if mirrored else counts
 
 
