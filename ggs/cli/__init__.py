@@ -5,12 +5,17 @@ from __future__ import annotations
 import importlib
 import os
 import re
+import signal
 import sys
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
+from ggs._files import protecting_inputs
 from ggs.errors import ConvergenceError
 
 #: Each is a module of this package that holds a click command called ``command``.
@@ -21,6 +26,30 @@ COMMANDS = [
     "resequence",
     "spectrum",
 ]
+
+#: How schedulers, ``timeout`` and a closed terminal ask a job to end.
+_STOP_SIGNALS = ("SIGTERM", "SIGHUP", "SIGXCPU", "SIGUSR1", "SIGUSR2")
+
+
+@contextmanager
+def _stopping_as_on_ctrl_c(received: list[int]) -> Iterator[None]:
+    """Turn the first signal to stop into a KeyboardInterrupt, and note its number."""
+
+    def stop(number: int, _: object) -> None:
+        received.append(number)
+        if len(received) == 1:  # a second, sent to the process group, must not cut the save short
+            raise KeyboardInterrupt
+
+    may_handle = threading.current_thread() is threading.main_thread()
+    wanted = [one for one in signal.Signals if may_handle and one.name in _STOP_SIGNALS]
+    fatal = [one for one in wanted if signal.getsignal(one) is signal.SIG_DFL]  # unlike under nohup
+    try:
+        for one in fatal:
+            signal.signal(one, stop)
+        yield
+    finally:
+        for one in fatal:
+            signal.signal(one, signal.SIG_DFL)
 
 
 class _Commands(click.Group):
@@ -48,8 +77,9 @@ class _Commands(click.Group):
             raise _usage(error) from None
 
     def invoke(self, ctx: click.Context) -> Any:
+        signals: list[int] = []
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), protecting_inputs(), _stopping_as_on_ctrl_c(signals):
                 warnings.showwarning = _show_warning
                 result = super().invoke(ctx)
             sys.stdout.flush()
@@ -58,7 +88,7 @@ class _Commands(click.Group):
             raise _usage(error) from None
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
-            ctx.exit(130)
+            ctx.exit(128 + (signals[0] if signals else signal.SIGINT))
         except BrokenPipeError:
             # Python flushes once more on exit, and would report that failure too.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -17,7 +17,6 @@ from ggs.cli.options import (
     output_folder_option,
     run_options,
 )
-from ggs.cli.outputs import keep_inputs
 
 
 def _width(_: click.Context, __: click.Parameter, text: str) -> tuple[int, int]:
@@ -58,9 +57,6 @@ def command(sequences: Path, output: Path, **options: Any) -> None:
     Writes motifs.meme, sites.bed and report.html.
     """
     files = [output / name for name in Motifs.FILES]
-    keep_inputs(
-        [path for path in (sequences, options["control"], options["checkpoint"]) if path], files
-    )
     with replacing_all(*files) as paths:
         motifs = find_motifs(sequences, **given(options))
         for path, text in zip(paths, motifs.texts(), strict=True):

@@ -8,12 +8,22 @@ from typing import Any, TypeVar
 
 import click
 
+from ggs._files import protect
 from ggs.run.options import DEFAULT_ESS, Options
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
+
+class _Protected(click.Path):
+    """A file that no output of the command may replace."""
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        protect(value)
+        return super().convert(value, param, ctx)
+
+
 #: The type of an input file or ``-``. The reader reports a missing one, as it does in the library.
-INPUT = click.Path(allow_dash=True, readable=False, path_type=Path)
+INPUT = _Protected(allow_dash=True, readable=False, path_type=Path)
 
 
 def _count(least: int, help: str, **more: Any) -> dict[str, Any]:
@@ -39,7 +49,7 @@ _RUN_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "checkpoint": (
         "--checkpoint",
         {
-            "type": click.Path(dir_okay=False, path_type=Path),
+            "type": _Protected(dir_okay=False, path_type=Path),
             "help": "Save the run here; the same command resumes it.",
         },
     ),
@@ -72,6 +82,12 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if source(name) is not default}
 
 
+def _folder(_: click.Context, __: click.Parameter, path: Path) -> Path:
+    if path == Path("-"):
+        raise click.BadParameter("this command writes several files, so name a folder.")
+    return path
+
+
 alphabet_option = click.option(
     "--alphabet",
     metavar="NAME",
@@ -86,5 +102,6 @@ output_folder_option = click.option(
     required=True,
     metavar="DIR",
     type=click.Path(path_type=Path),
+    callback=_folder,
     help="The folder to write to; made if missing.",
 )

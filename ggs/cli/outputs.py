@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
-#: The type of an output file or ``-``.
-OUTPUT = click.Path(allow_dash=True, dir_okay=False, readable=False, path_type=Path)
+from ggs._files import descriptor_of
 
 
-def keep_inputs(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
-    """Refuse to write over an input."""
-    for output in outputs:
-        if output.is_file() and any(one.exists() and one.samefile(output) for one in inputs):
-            raise ValueError(f"{output} is an input, and cannot also be an output")
+class _Output(click.Path):
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        return Path("-") if descriptor_of(value) == 1 else super().convert(value, param, ctx)
+
+
+#: The type of an output file. Every name of standard output becomes ``-``.
+OUTPUT = _Output(allow_dash=True, dir_okay=False, readable=False, path_type=Path)

@@ -13,7 +13,7 @@ from ggs.bio.io.writing import write_lines
 from ggs.bio.resequencing.api import resequence
 from ggs.bio.resequencing.result import Resequenced
 from ggs.cli.options import INPUT, given, run_options
-from ggs.cli.outputs import OUTPUT, keep_inputs
+from ggs.cli.outputs import OUTPUT
 
 
 @click.command("resequence")
@@ -61,7 +61,6 @@ def command(
         raise click.UsageError("Only one of REFERENCE and KMERS can be standard input.")
     if len(printed) > 1:
         raise click.UsageError("Only one output can go to standard output; name the FASTA with -o.")
-    keep_inputs([reference, kmers], [path for path, _ in files])
     with replacing_all(*(path for path, _ in files)) as temporaries:
         result = resequence(reference, kmers, **given(options))
         for temporary, (_, lines) in zip(temporaries, files, strict=True):

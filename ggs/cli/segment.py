@@ -14,7 +14,6 @@ from ggs.bio.segmentation.output import FILES, write
 from ggs.bio.segmentation.result import Segmentation
 from ggs.bio.sequences import read_sequences
 from ggs.cli import options as shared
-from ggs.cli.outputs import keep_inputs
 
 
 @click.command("segment")
@@ -60,8 +59,6 @@ def command(
         records = read_sequences(sequences, alphabet, mask_lowercase=mask_lowercase)
         yield from segment_each(records, by, rate, alpha, **shared.given(options))
 
-    inputs = [path for path in (sequences, options["checkpoint"]) if path]
-    keep_inputs(inputs, [output / name for name in FILES])
     report = write(results(), output)
     rows = report.rows
     if empty := sum(not row.segments for row in rows):

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import click
 
+from ggs._files import replacing_all
 from ggs.bio.kmers import MAX_K, spectrum
 from ggs.cli.options import INPUT
-from ggs.cli.outputs import OUTPUT, keep_inputs
+from ggs.cli.outputs import OUTPUT
 
 
 @click.command("spectrum")
@@ -19,9 +20,8 @@ from ggs.cli.outputs import OUTPUT, keep_inputs
 @click.option("-o", "--output", type=OUTPUT, default="-", help="The table.  [default: stdout]")
 def command(sequence: Path, k: int, canonical: bool, output: Path) -> None:
     """Count the k-mers of SEQUENCE, and write each with its count."""
-    keep_inputs([sequence], [output])
-    found = spectrum(sequence, k, canonical=canonical)
     if output == Path("-"):
-        sys.stdout.writelines(found.lines())
-    else:
-        found.write(output)
+        sys.stdout.writelines(spectrum(sequence, k, canonical=canonical).lines())
+        return
+    with replacing_all(output) as (temporary,):
+        spectrum(sequence, k, canonical=canonical).write(temporary)
