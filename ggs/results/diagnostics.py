@@ -1,4 +1,4 @@
-"""R-hat, ESS and MCSE from arviz-stats, and the rule for when chains have converged."""
+"""R-hat, ESS and MCSE as Vehtari et al. (2021) define them, and the rule for convergence."""
 
 from __future__ import annotations
 
@@ -10,8 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-MAX_RHAT = 1.01
-_MIN_DRAWS = 4
+from ggs._arrays import Vector
+from ggs.results._diagnostics import SplitChains, normal_scores
+
+MAX_RHAT = 1.01  # as Vehtari et al. advise
+_MIN_DRAWS = 4  # a chain: two in each half
+# A count of k rare events gets the error of k + z^2, as in Wilson's interval, where z is the
+# number of errors up to which the estimate should hold.
+_ERRORS = 4
 
 
 class Diagnosis(NamedTuple):
@@ -21,71 +27,81 @@ class Diagnosis(NamedTuple):
     rhat: float
 
 
-def _arviz() -> Any:
-    from arviz_stats.base import array_stats
-
-    return array_stats
+@functools.cache
+def _normal_cdf() -> tuple[Vector, Vector]:
+    """A table whose interpolation gives quantiles to 1e-5, far sooner than SciPy is imported."""
+    z = np.linspace(-7, 7, 4097)
+    return np.array([math.erfc(x) / 2 for x in (-z / math.sqrt(2)).tolist()]), z
 
 
 @functools.lru_cache(maxsize=1)
-def _normal_scores(size: int) -> NDArray[np.float64]:
-    from scipy.special import ndtri
+def _score_table(size: int) -> Vector:
+    """The normal score of each rank, with Blom's offsets."""
+    table: Vector = np.interp((np.arange(1, size + 1) - 3 / 8) / (size + 1 / 4), *_normal_cdf())
+    return table
 
-    return ndtri((np.arange(1, size + 1) - 0.375) / (size + 0.25))
 
-
-def _rank_normalise(values: NDArray[Any]) -> NDArray[np.float64]:
-    """Normal scores of the ranks. One table serves all quantities: ArviZ's step is far slower."""
+def _rank_normalised(values: Vector) -> Vector:
+    """Normal scores of a (chain, draw) array, then of its distances from its median."""
     order = values.argsort(axis=None)
-    ordered = values.ravel()[order]
-    scores = _normal_scores(values.size)
-    edges = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1], True])
-    if len(edges) <= values.size:
-        first, last = edges[:-1], edges[1:] - 1
-        middle = (scores[(first + last) // 2] + scores[(first + last + 1) // 2]) / 2
-        scores = np.repeat(middle, np.diff(edges))
-    result = np.empty(values.size)
-    result[order] = scores
-    return result.reshape(values.shape)
-
-
-def _split_rhat(scores: NDArray[np.float64]) -> float:
-    if np.ptp(scores) == 0:
-        return math.nan
-    half = scores.shape[1] // 2
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return float(_arviz().rhat(np.r_[scores[:, :half], scores[:, -half:]], method="identity"))
+    scores = normal_scores(values.take(order), order, _score_table(values.size))
+    return scores.reshape(2, *values.shape)
 
 
 def rhat(values: NDArray[Any]) -> float:
     """Rank-normalised split R-hat of the location of a (chain, draw) array."""
-    return _split_rhat(_rank_normalise(values))
+    if values.shape[1] < _MIN_DRAWS:
+        return math.nan
+    return SplitChains(_rank_normalised(np.ascontiguousarray(values, dtype=float))[0]).rhat()
 
 
 def diagnose(values: NDArray[Any]) -> Diagnosis:
     """Diagnose a (chain, draw) array."""
     values = np.ascontiguousarray(values, dtype=float)
-    if values.shape[1] < 2 * _MIN_DRAWS or np.isnan(values).any():
+    if values.shape[1] < 2 * _MIN_DRAWS or math.isnan(least := values.min()):
         return Diagnosis(0.0, math.inf)
-    if values.min() == values.max():
+    if least == values.max():
         return Diagnosis(float(values.size), math.nan)
-    scores = _rank_normalise(values)
-    with np.errstate(invalid="ignore"):
-        spread = rhat(np.abs(values - np.median(values)))
-    ess = float(_arviz().ess(scores, method="mean"))
-    return Diagnosis(ess, float(np.fmax(_split_rhat(scores), spread)))
+    location, spread = map(SplitChains, _rank_normalised(values))
+    return Diagnosis(location.ess(), float(np.fmax(location.rhat(), spread.rhat())))
+
+
+def _deviations(values: NDArray[Any]) -> tuple[Vector, float]:
+    """The values about their mean, in units of their range, so that no power overflows."""
+    values = np.ascontiguousarray(values, dtype=float)
+    span = float(values.max()) - float(values.min())
+    return (values - values.mean()) / span if 0 < span < math.inf else values, span
 
 
 def mean_error(values: NDArray[Any]) -> tuple[float, float]:
     """The Monte Carlo standard error of the mean of a (chain, draw) array, and its ESS."""
-    if values.shape[1] < _MIN_DRAWS or not np.isfinite(values).all():
+    if values.shape[1] < _MIN_DRAWS:
         return math.nan, math.nan
-    sd = float(np.std(values, ddof=1))
-    if sd == 0:
-        return 0.0, float(values.size)
-    # ArviZ takes anything that varies by less than 1e-15 for a constant, so standardise.
-    ess = float(_arviz().ess((values - values.mean()) / sd, method="mean"))
-    return sd / math.sqrt(ess), ess
+    scaled, span = _deviations(values)
+    if not 0 < span < math.inf:
+        return (0.0, float(values.size)) if span == 0 else (math.nan, math.nan)
+    ess = SplitChains(scaled).ess()
+    return span * math.sqrt(np.square(scaled).sum() / (values.size - 1) / ess), ess
+
+
+def stated_error(values: NDArray[Any], ess: float | None = None) -> tuple[float, float]:
+    """`mean_error`, widened where the mean rests on few events, and the ESS that this is worth.
+
+    A run that met a rare event too seldom also finds too small an error. The size of one event is
+    the third moment over the second. An indicator that never changed may have missed its event in
+    ``ess`` independent draws, by default in all of them.
+    """
+    error, own = mean_error(values)
+    if error == 0 and values.dtype == bool:
+        ess = min(ess or own, own)
+        return min(_ERRORS / ess, 0.5), ess
+    if not error > 0:
+        return error, own
+    scaled, span = _deviations(values)
+    squares = np.square(scaled)
+    event = span * float((squares * scaled).sum() / squares.sum()) / own
+    wider = math.hypot(error, _ERRORS * event)
+    return wider, own * (error / wider) ** 2
 
 
 def shortfall(

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ggs.results.diagnostics import Diagnosis, mean_error
+from ggs.results.diagnostics import Diagnosis, stated_error
 
 
 class Row(NamedTuple):
@@ -30,7 +30,7 @@ class Row(NamedTuple):
         with np.errstate(invalid="ignore"):
             q5, median, q95 = np.quantile(values, [0.05, 0.5, 0.95]).tolist()
             mean, sd = float(values.mean()), float(values.std(ddof=min(1, values.size - 1)))
-        return cls(mean, sd, q5, median, q95, mean_error(values)[0], *diagnosis)
+        return cls(mean, sd, q5, median, q95, stated_error(values)[0], *diagnosis)
 
     def cells(self) -> list[str]:
         # Show enough digits of a location to resolve its spread.

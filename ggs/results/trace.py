@@ -48,10 +48,14 @@ class Estimate(NamedTuple):
         return f"Estimate(value={self.value:.10g}, mcse={self.mcse:.2g}, ess={self.ess:.0f})"
 
     @classmethod
-    def of(cls, values: NDArray[Any]) -> Estimate:
-        """The mean over the first two axes, which are chain and draw."""
-        series = np.moveaxis(values.reshape(*values.shape[:2], -1), 2, 0).astype(float, order="C")
-        table = np.array([(one.mean(), *diagnostics.mean_error(one)) for one in series])
+    def of(cls, values: NDArray[Any], ess: float | None = None) -> Estimate:
+        """The mean over the first two axes, which are chain and draw.
+
+        ``ess`` is that of the run, which sets the error of an event that was never seen.
+        """
+        series = np.moveaxis(values.reshape(*values.shape[:2], -1), 2, 0)
+        series = series.astype(bool if values.dtype == bool else float, order="C")
+        table = np.array([(one.mean(), *diagnostics.stated_error(one, ess)) for one in series])
         parts = table.T.reshape(3, *values.shape[2:])
         return cls(*(parts.tolist() if values.ndim == 2 else parts))
 
@@ -262,7 +266,19 @@ class Trace:
         """The Monte Carlo integral of a function of one draw, which may return an array."""
         self._require_draws()
         # The copy keeps the trace safe from a function that changes its argument.
-        return Estimate.of(np.array([list(map(function, chain.copy())) for chain in self.draws]))
+        return self.estimate(np.array([list(map(function, chain.copy())) for chain in self.draws]))
+
+    def estimate(self, values: NDArray[Any]) -> Estimate:
+        """The Monte Carlo integral of (chain, draw, ...) values, such as ``trace["a"] > 0``."""
+        values = np.asarray(values)
+        if values.shape[:2] != self.log_density.shape:
+            raise ValueError(
+                f"the values have shape {values.shape}, but must start with (chain, draw), "
+                f"which is {self.log_density.shape}"
+            )
+        if values.dtype.kind in "iuf" and not values.any():
+            values = values.astype(bool)  # an indicator may come as numbers
+        return Estimate.of(values, diagnostics.diagnose(self.log_density).ess)
 
     def to_xarray(self) -> xarray.Dataset:
         """A dataset over ``chain`` and ``draw``, which ArviZ's functions take as a posterior."""
