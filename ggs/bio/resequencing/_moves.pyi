@@ -3,14 +3,18 @@ from typing import final
 import numpy as np
 from numpy.typing import NDArray
 
-from ggs.bio.resequencing.model import Model
+from ggs.bio.resequencing.model import SubstitutionModel
 
 def log_gamma_table(alpha: float, size: int) -> NDArray[np.float64]: ...
 
 @final
 class Arrangement:
     def __init__(
-        self, model: Model, planes: NDArray[np.uint64], template: NDArray[np.uint64], length: int
+        self,
+        model: SubstitutionModel,
+        planes: NDArray[np.uint64],
+        template: NDArray[np.uint64],
+        length: int,
     ) -> None: ...
     @property
     def counts(self) -> NDArray[np.int64]: ...

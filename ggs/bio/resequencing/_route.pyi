@@ -3,7 +3,7 @@ from typing import final
 import numpy as np
 from numpy.typing import NDArray
 
-from ggs.bio.resequencing.graph import Graph
+from ggs.bio.resequencing.graph import DeBruijnGraph
 
 def components(
     tails: NDArray[np.int32], heads: NDArray[np.int32], nodes: int
@@ -18,7 +18,7 @@ class Router:
     budget: int
     def __init__(
         self,
-        graph: Graph,
+        graph: DeBruijnGraph,
         reference: NDArray[np.uint8],
         matches: NDArray[np.int32],
         left: NDArray[np.int32],

@@ -1,9 +1,10 @@
-from typing import Any, final
+from typing import final
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ggs.bio.resequencing._moves import Arrangement
+from ggs.bio.resequencing.state import SequenceState
 
 @final
 class Rearrangements:
@@ -12,7 +13,7 @@ class Rearrangements:
     def __init__(self, x: Arrangement, hops: int) -> None: ...
     def run(
         self,
-        state: dict[str, Any],
+        state: SequenceState,
         tally: NDArray[np.int64],
         changed: NDArray[np.uint64],
         draws: int,

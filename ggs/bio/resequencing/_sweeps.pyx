@@ -144,15 +144,15 @@ cdef class Rearrangements(Neighborhoods):
         letter and loses t for the new, so only the final letters remain to be counted.
         """
         cdef bitgen_t *rng = bitgen_of(generator)
-        cdef const int32_t[:, ::1] moves = state["moves"]
+        cdef const int32_t[:, ::1] moves = state.moves
         cdef bint whole = moves is None
-        cdef uint64_t[:, ::1] now = self.x.planes, best = state["best"]
-        cdef uint64_t[:, ::1] shown = state["planes"].copy()
-        cdef const uint64_t[:, ::1] origin = state["origin"]
+        cdef uint64_t[:, ::1] now = self.x.planes, best = state.best
+        cdef uint64_t[:, ::1] shown = state.planes.copy()
+        cdef const uint64_t[:, ::1] origin = state.origin
         cdef double[::1] log_density = np.empty(draws)
         cdef int64_t[::1] distance = np.empty(draws, np.int64)
-        cdef double top = state["best_log_density"]
-        cdef int64_t done = state["draws"], far = state["distance"]
+        cdef double top = state.best_log_density
+        cdef int64_t done = state.draws, far = state.distance
         cdef Py_ssize_t draw, w
         cdef uint64_t rest
         cdef int bit
@@ -184,7 +184,7 @@ cdef class Rearrangements(Neighborhoods):
                 if log_density[draw] > top:
                     top = log_density[draw]
                     best[:, :] = now
-        state.update(best_log_density=top, draws=done + draws, distance=far)
+        state.best_log_density, state.draws, state.distance = top, done + draws, far
         return np.asarray(log_density), np.asarray(distance)
 
 

@@ -12,14 +12,14 @@ from ggs.bio.io.kmer_files import SpectrumSource, read_spectrum
 from ggs.bio.resequencing import align
 from ggs.bio.resequencing.gaps import survival
 from ggs.bio.resequencing.graph import graph_of
-from ggs.bio.resequencing.guide import is_reversed
-from ggs.bio.resequencing.model import Model
+from ggs.bio.resequencing.initial_path import is_reversed
+from ggs.bio.resequencing.kernel import Resequencer
+from ggs.bio.resequencing.model import SubstitutionModel
 from ggs.bio.resequencing.reference import read_reference
 from ggs.bio.resequencing.result import Resequenced
-from ggs.bio.resequencing.sampler import Resequencer, frequency
+from ggs.bio.resequencing.state import SequenceState
 from ggs.bio.resequencing.unaligned import undecided
 from ggs.bio.sequences import Source
-from ggs.run.kernel import State
 from ggs.run.options import Options, RunOptions, whole_number
 from ggs.run.runner import run
 
@@ -65,21 +65,23 @@ def resequence(
     if start not in ("guided", "random"):
         raise ValueError(f"start must be 'guided' or 'random', not {start!r}")
     hops = whole_number("moves", moves, 1, 2)
-    Options.of(options)
+    checked = Options.of(options)
     known = read_reference(reference)
     kmers = read_spectrum(spectrum)
-    model, graph = Model(kmers.k, alpha, matrix), graph_of(kmers)
+    model, graph = SubstitutionModel(kmers.k, alpha, matrix), graph_of(kmers)
     facing, strand = known.codes, "+"
     if is_reversed(graph, facing):
         facing, strand = DNA.reverse_complement(facing), "-"
         if matrix is not None:
-            model = Model(kmers.k, alpha, np.flip(matrix))
+            model = SubstitutionModel(kmers.k, alpha, np.flip(matrix))
     kernel = Resequencer(graph, facing, model, start == "guided", hops)
     trace = run(kernel, None, options)
-    summits = [kernel.summit(state) for state in trace.states]
-    best = max(range(len(summits)), key=lambda chain: summits[chain][1])
-    letters, blocks = summits[best][0], trace.states[best]["blocks"]
-    confidence = sum(_agreement(state, letters, blocks) for state in trace.states) / len(summits)
+    if kernel.guided:  # chains in different modes are no error, but have not converged
+        trace.verdicts = {"mixing": list(trace.unmixed(checked.trusted_ess))}
+    modes = [kernel.mode(state) for state in trace.states]
+    best = max(range(len(modes)), key=lambda chain: modes[chain][1])
+    letters, blocks = modes[best][0], trace.states[best].blocks
+    confidence = sum(_agreement(state, letters, blocks) for state in trace.states) / len(modes)
     confidence *= survival(graph, letters, facing, blocks)
     ceiling = np.where(undecided(letters, blocks, graph.k, graph.canonical), 0.5, 1)
     return Resequenced(
@@ -92,16 +94,16 @@ def resequence(
     )
 
 
-def _agreement(state: State, letters: Codes, blocks: align.Blocks) -> NDArray[np.float64]:
+def _agreement(state: SequenceState, letters: Codes, blocks: align.Blocks) -> NDArray[np.float64]:
     """How often a chain has each letter of a sequence, at the same place on the reference."""
-    if state["length"] == len(letters) and np.array_equal(blocks, state["blocks"]):
-        return frequency(state, np.arange(len(letters)), letters)
-    ours, theirs = _addresses(blocks, len(letters)), _addresses(state["blocks"], state["length"])
+    if state.length == len(letters) and np.array_equal(blocks, state.blocks):
+        return state.frequency(np.arange(len(letters)), letters)
+    ours, theirs = _addresses(blocks, len(letters)), _addresses(state.blocks, state.length)
     positions = np.minimum(theirs.searchsorted(ours), len(theirs) - 1)
     # A base after which the chain has more letters does not count as agreed either.
     same = theirs[positions] == ours
     same[:-1] &= (np.diff(positions) == 1) | ~same[1:]
-    return np.where(same, frequency(state, positions, letters), 0)
+    return np.where(same, state.frequency(positions, letters), 0)
 
 
 def _addresses(blocks: align.Blocks, length: int) -> NDArray[np.int64]:

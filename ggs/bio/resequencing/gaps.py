@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from ggs.bio import kmers
 from ggs.bio.alphabet import DNA, Codes
 from ggs.bio.resequencing import align
-from ggs.bio.resequencing.graph import Graph
+from ggs.bio.resequencing.graph import DeBruijnGraph
 
 _REACH = 200  # the longest stretch exchanged
 _FLANK = 40
@@ -27,7 +27,7 @@ _SLIPPAGE = 200  # how much more often a long tandem repeat has a gap than one o
 
 
 def survival(
-    graph: Graph, letters: Codes, reference: Codes, blocks: align.Blocks
+    graph: DeBruijnGraph, letters: Codes, reference: Codes, blocks: align.Blocks
 ) -> NDArray[np.float64]:
     """For each letter, the probability that no exchange changes it."""
     kept = np.ones(len(letters))
@@ -46,7 +46,7 @@ class _Sites:
     """The sequence, followed by its reverse complement if strands are unknown, and its repeats."""
 
     def __init__(
-        self, graph: Graph, letters: Codes, reference: Codes, blocks: align.Blocks
+        self, graph: DeBruijnGraph, letters: Codes, reference: Codes, blocks: align.Blocks
     ) -> None:
         self.k, self.length, self.counted = graph.k, len(letters), graph.spectrum.counted
         self.reference, self.blocks = DNA.decode(reference), blocks

@@ -16,7 +16,7 @@ Indices = NDArray[np.int32]
 
 
 @dataclass(eq=False)
-class Graph:
+class DeBruijnGraph:
     """Nodes are (k - 1)-mers and edges are k-mers. A canonical k-mer has an edge on each strand."""
 
     spectrum: Spectrum
@@ -48,7 +48,7 @@ class Graph:
         return self.twins[path[::-1]]
 
 
-def graph_of(spectrum: Spectrum) -> Graph:
+def graph_of(spectrum: Spectrum) -> DeBruijnGraph:
     """The graph in which a sequence with this spectrum is a path through every k-mer.
 
     A spectrum that does not say is read as stranded if it can be, and else as canonical.
@@ -76,7 +76,7 @@ def graph_of(spectrum: Spectrum) -> Graph:
     raise ValueError(f"no one sequence can have these {spectrum.k}-mers: {fault}. {cause}.")
 
 
-def _build(spectrum: Spectrum, canonical: bool) -> Graph:
+def _build(spectrum: Spectrum, canonical: bool) -> DeBruijnGraph:
     k, words = spectrum.k, spectrum.words
     kmer, twins = np.arange(len(words), dtype=np.int32), np.empty(0, np.int32)
     if canonical:
@@ -92,10 +92,12 @@ def _build(spectrum: Spectrum, canonical: bool) -> Graph:
     tails, heads = (nodes.searchsorted(side).astype(np.int32) for side in (prefixes, suffixes))
     first = np.r_[0, np.bincount(tails, minlength=len(nodes)).cumsum()].astype(np.int32)
     unknown = np.empty(0, np.int32)
-    return Graph(spectrum, canonical, words, kmer, tails, heads, first, twins, unknown, unknown)
+    return DeBruijnGraph(
+        spectrum, canonical, words, kmer, tails, heads, first, twins, unknown, unknown
+    )
 
 
-def _find_ends(graph: Graph) -> str | None:
+def _find_ends(graph: DeBruijnGraph) -> str | None:
     """Set the graph's starts and ends, or say why it has no path through every k-mer."""
     spectrum, tails, heads = graph.spectrum, graph.tails, graph.heads
     strands = 1 + graph.canonical

@@ -16,7 +16,7 @@ Planes = NDArray[np.uint64]
 _TABLE = 1 << 14
 
 
-class Model:
+class SubstitutionModel:
     """Independent substitutions by a known matrix M, or by one with Dirichlet(alpha) rows."""
 
     def __init__(self, k: int, alpha: float = 0.001, matrix: ArrayLike | None = None) -> None:

@@ -134,12 +134,12 @@ class Resequenced:
         figure, axes = subplots(2, 1, (8, 5.5), height_ratios=[2, 1])
         climb, bases = axes[:, 0]
         for state, kept in zip(self.trace.states, self.trace.log_density, strict=True):
-            warming = len(state["history"])
-            spacing = state["thin"]
+            warming = len(state.history)
+            spacing = state.thin
             iterations = np.r_[
                 np.arange(warming), warming - 1 + spacing * np.arange(1, len(kept) + 1)
             ]
-            climb.plot(iterations, np.r_[state["history"], kept], linewidth=1)
+            climb.plot(iterations, np.r_[state.history, kept], linewidth=1)
         climb.set(xlabel="iteration", ylabel="log-likelihood")
         doubtful = np.flatnonzero(self.confidence < 1)
         bases.axhline(1, linewidth=1)

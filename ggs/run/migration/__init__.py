@@ -12,8 +12,8 @@ from ggs.run.record import Record
 _KINDS = {
     "rising": components.upgrade,
     "widths": continuous.upgrade,
+    "template": resequencing.upgrade,  # before "tally", which it has too
     "tally": motifs.upgrade,
-    "template": resequencing.upgrade,
     "hits": segmentation.upgrade,
 }
 

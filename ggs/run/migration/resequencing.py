@@ -6,4 +6,5 @@ from ggs.run.record import Record
 
 
 def upgrade(record: Record) -> Record:
+    """The states' keys are the fields of `SequenceState`, and the chains share no tuning."""
     return record

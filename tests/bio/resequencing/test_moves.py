@@ -8,7 +8,12 @@ from scipy import special, stats
 from spectra import count_kmers, random_dna, read_pair, sequences_like, substitution_counts
 
 from ggs.bio.alphabet import DNA
-from ggs.bio.resequencing.model import Model, letters_in, sequence_planes, template_planes
+from ggs.bio.resequencing.model import (
+    SubstitutionModel,
+    letters_in,
+    sequence_planes,
+    template_planes,
+)
 
 STAY, TRANSPOSE, ROTATE = range(3)
 
@@ -16,7 +21,9 @@ STAY, TRANSPOSE, ROTATE = range(3)
 def arranged(text, k, reference=None):
     """An arrangement, and a function that spells it."""
     planes = sequence_planes(DNA.encode(text), k)
-    x = Model(k).arrange(planes, template_planes(DNA.encode(reference or text)), len(text))
+    x = SubstitutionModel(k).arrange(
+        planes, template_planes(DNA.encode(reference or text)), len(text)
+    )
     return x, lambda: DNA.decode(letters_in(planes, len(text)))
 
 

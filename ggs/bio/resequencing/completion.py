@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ggs.bio.alphabet import Codes
-from ggs.bio.resequencing.graph import Graph, Indices
+from ggs.bio.resequencing.graph import DeBruijnGraph, Indices
 
 #: In a walk, stands between edges that are not joined.
 BREAK = -1
@@ -21,7 +21,9 @@ def runs(mask: NDArray[np.bool_]) -> tuple[Indices, Indices]:
     return changes[::2], changes[1::2]
 
 
-def stitch(graph: Graph, walk: Indices, reference: Codes, rng: np.random.Generator) -> Indices:
+def complete(
+    graph: DeBruijnGraph, walk: Indices, reference: Codes, rng: np.random.Generator
+) -> Indices:
     """A path through every k-mer that keeps the pieces of a walk, in their order if it can.
 
     This is Hierholzer's algorithm, with each piece as one long edge.
@@ -58,7 +60,11 @@ class _Trails:
     """Hands out the pieces and the spare k-mers, joined into trails."""
 
     def __init__(
-        self, graph: Graph, pieces: list[Indices], left: NDArray[np.int64], rng: np.random.Generator
+        self,
+        graph: DeBruijnGraph,
+        pieces: list[Indices],
+        left: NDArray[np.int64],
+        rng: np.random.Generator,
     ) -> None:
         self.graph, self.left, self.rng = graph, left, rng
         self.first, self.heads, self.kmer = graph.first.data, graph.heads.data, graph.kmer.data
@@ -160,7 +166,7 @@ class _Trails:
 
 
 def _splice(
-    graph: Graph,
+    graph: DeBruijnGraph,
     path: Indices,
     cycles: list[Indices],
     preferred: NDArray[np.bool_],
@@ -190,7 +196,7 @@ def _splice(
     return path
 
 
-def _impossible(graph: Graph) -> ValueError:
+def _impossible(graph: DeBruijnGraph) -> ValueError:
     return ValueError(
         f"found no one sequence that holds all these {graph.k}-mers; they must be all the k-mers "
         "of one sequence without N, and are best given with their counts"

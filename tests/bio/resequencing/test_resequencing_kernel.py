@@ -17,8 +17,8 @@ from spectra import (
 import ggs
 from ggs.bio.alphabet import DNA
 from ggs.bio.resequencing.graph import graph_of
-from ggs.bio.resequencing.model import Model, letters_in
-from ggs.bio.resequencing.sampler import Resequencer
+from ggs.bio.resequencing.kernel import Resequencer
+from ggs.bio.resequencing.model import SubstitutionModel, letters_in
 from ggs.run.kernel import Warmup
 
 OPEN, CLOSED = "ACGACTACGGACTTGG", "ACGACTACGGAC"
@@ -31,11 +31,11 @@ def visits(text, reference, model, guided, hops, draws=1000):
     kernel = Resequencer(graph, DNA.encode(reference), model, guided, hops)
     rng = np.random.default_rng(1)
     state = kernel.start(None, rng)
-    kernel.tune([state], None, Warmup(0, 0, None, []))
+    kernel.tune([state], None, Warmup(0, 0, None, [], None, rng))
     seen = Counter()
     for _ in range(draws):
         kernel.advance(state, None, rng, 1, 30)
-        seen[DNA.decode(letters_in(state["planes"], len(text)))] += 1
+        seen[DNA.decode(letters_in(state.planes, len(text)))] += 1
     return seen
 
 
@@ -62,7 +62,7 @@ def fit(seen, sequences, posterior):
 def test_visits_match_the_enumerated_posterior(text, guided, hops, target):
     reference = "ACGTCTANGGACTAGG"[: len(text)]
     sequences = sequences_like(text, 3)
-    seen = visits(text, reference, Model(3, **target), guided, hops)
+    seen = visits(text, reference, SubstitutionModel(3, **target), guided, hops)
     posterior = exact_posterior(reference, sequences, **target)
     assert set(seen) <= set(sequences)
     assert fit(seen, sequences, posterior) > 1e-3
@@ -72,14 +72,14 @@ def test_visits_match_the_enumerated_posterior(text, guided, hops, target):
 def test_neighborhoods_of_uneven_size_do_not_bias_the_visits():
     text = "AACAAACACCAAG"
     sequences = sequences_like(text, 3)
-    seen = visits(text, "N" * len(text), Model(3), guided=False, hops=1, draws=4000)
+    seen = visits(text, "N" * len(text), SubstitutionModel(3), guided=False, hops=1, draws=4000)
     assert fit(seen, sequences, np.ones(len(sequences))) > 1e-3
 
 
 @pytest.mark.parametrize("text", [OPEN, CLOSED])
 def test_the_random_start_is_uniform(text):
     graph = graph_of(ggs.spectrum(text, 3))
-    kernel = Resequencer(graph, DNA.encode(text), Model(3), guided=False, hops=1)
+    kernel = Resequencer(graph, DNA.encode(text), SubstitutionModel(3), guided=False, hops=1)
     rng = np.random.default_rng(0)
     starts = (kernel.start(None, rng)["planes"] for _ in range(600))
     seen = Counter(DNA.decode(letters_in(planes, len(text))) for planes in starts)

@@ -14,32 +14,34 @@ from ggs.bio.euler import random_path
 from ggs.bio.resequencing import align
 from ggs.bio.resequencing._moves import Arrangement
 from ggs.bio.resequencing._sweeps import Rearrangements, climb, survey
-from ggs.bio.resequencing.graph import Graph
-from ggs.bio.resequencing.guide import Guide
+from ggs.bio.resequencing.graph import DeBruijnGraph
+from ggs.bio.resequencing.initial_path import Anchors
 from ggs.bio.resequencing.model import (
-    Model,
     Planes,
+    SubstitutionModel,
     bits_of,
     both_strands,
     letters_in,
     sequence_planes,
     template_planes,
 )
+from ggs.bio.resequencing.state import SequenceState
 from ggs.bio.resequencing.unaligned import is_closed
 from ggs.results import diagnostics
 from ggs.results.trace import Columns, Trace
-from ggs.run.kernel import Kernel, State, Warmup
+from ggs.run.kernel import Criterion, Kernel, Warmup
 
 #: The most pairs of equal (k - 1)-mers for which a whole neighborhood is counted.
 MAX_CHORDS = 200_000
 
 _PLAUSIBLE = 12.0  # the fall in log f beyond which a move gets no window of its own
 _INVERT = 3  # a kind of move
+_ROUNDING = 1e-6  # differences in log f below this are not real
 _SURVEYS = 8
 _SWEEPS = 16  # between surveys
 
 
-class Resequencer(Kernel[State, None]):
+class Resequencer(Kernel[SequenceState, None]):
     """The Neighborhood Sampler on the sequences that have a spectrum.
 
     Each chain finds its own start and aligns it with the reference, which gives the template
@@ -47,11 +49,17 @@ class Resequencer(Kernel[State, None]):
     """
 
     compiled = True
+    state_type = SequenceState
     may_stand_still = True
     warmup_range = (500, 4000)
 
     def __init__(
-        self, graph: Graph, reference: Codes, model: Model, guided: bool, hops: int
+        self,
+        graph: DeBruijnGraph,
+        reference: Codes,
+        model: SubstitutionModel,
+        guided: bool,
+        hops: int,
     ) -> None:
         self.graph, self.reference, self.model = graph, reference, model
         self.guided, self.hops = guided, hops
@@ -67,8 +75,8 @@ class Resequencer(Kernel[State, None]):
         return align.Aligner(self.reference)
 
     @functools.cached_property
-    def guide(self) -> Guide:
-        return Guide(self.graph, self.reference)
+    def anchors(self) -> Anchors:
+        return Anchors(self.graph, self.reference)
 
     def settings(self) -> dict[str, Any]:
         spectrum = self.graph.spectrum
@@ -79,9 +87,9 @@ class Resequencer(Kernel[State, None]):
             "method": [self.guided, self.hops, self.graph.canonical],
         }
 
-    def start(self, x0: Any, rng: np.random.Generator) -> State:
+    def start(self, x0: Any, rng: np.random.Generator) -> SequenceState:
         k = self.graph.k
-        letters = self.graph.spell(self.guide.path(rng))
+        letters = self.graph.spell(self.anchors.path(rng))
         length, blocks = len(letters), self.aligner.align(letters)
         if not self.aligner.is_related(letters, blocks):
             raise ValueError(
@@ -96,59 +104,58 @@ class Resequencer(Kernel[State, None]):
         if not self.guided:
             letters = _random_start(letters, k, rng)
         planes = sequence_planes(letters, k, self.graph.canonical)
-        state: State = {
-            "length": length,
-            "blocks": blocks,
-            "template": template_planes(template),
-            "constant": self.model.constant(template),
-            "planes": planes,
-            "best": planes.copy(),
-            "moves": np.empty((0, 5), np.int32) if self.guided else None,
-            "evaluations": 0,
-        }
+        state = SequenceState(
+            planes=planes,
+            length=length,
+            blocks=blocks,
+            template=template_planes(template),
+            constant=self.model.constant(template),
+            moves=np.empty((0, 5), np.int32) if self.guided else None,
+            best=planes.copy(),
+            origin=planes[:2].copy(),
+        )
         x = self.arrange(state)
-        state["best_log_density"] = x.log_density
-        state["history"] = np.array([x.log_density + state["constant"]])
-        state["chords"] = x.chords()
-        if not self.guided and state["chords"] > MAX_CHORDS:
+        state.best_log_density = x.log_density
+        state.history = np.array([x.log_density + state.constant])
+        state.chords = x.chords()
+        if not self.guided and state.chords > MAX_CHORDS:
             raise ValueError(
-                f"the whole neighborhood is too large for start='random': {state['chords']:,} "
+                f"the whole neighborhood is too large for start='random': {state.chords:,} "
                 f"pairs of equal {k - 1}-mers, and the limit is {MAX_CHORDS:,}"
             )
-        self._freeze(state)
         return state
 
-    def arrange(self, state: State, planes: Planes | None = None) -> Arrangement:
-        planes = state["planes"] if planes is None else planes
-        return self.model.arrange(planes, state["template"], state["length"])
+    def arrange(self, state: SequenceState, planes: Planes | None = None) -> Arrangement:
+        planes = state.planes if planes is None else planes
+        return self.model.arrange(planes, state.template, state.length)
 
     def advance(
-        self, state: State, tuning: None, rng: np.random.Generator, draws: int, thin: int
+        self, state: SequenceState, tuning: None, rng: np.random.Generator, draws: int, thin: int
     ) -> Columns:
-        length = state["length"]
+        length = state.length
         space = Rearrangements(self.arrange(state), self.hops)
         tally = np.zeros((length, 4), np.int64)
-        tally[state["sites"]] = state["tally"]
-        changed = np.zeros(state["planes"].shape[1], np.uint64)
+        tally[state.sites] = state.tally
+        changed = np.zeros(state.planes.shape[1], np.uint64)
         # About 30 ms of rejections. A step that gives up stays where it is, which is valid.
-        cost = 100 + length // 16 + (self.hops - 1) * 100 * state["chords"]
+        cost = 100 + length // 16 + (self.hops - 1) * 100 * state.chords
         patience = max(30_000_000 // cost, 16)
         log_density, distance = space.run(state, tally, changed, draws, thin, patience, rng)
         if changed.any():
             sites = bits_of(changed, length).view(bool)
-            sites[state["sites"]] = True
-            state["sites"] = np.flatnonzero(sites)
-            state["tally"] = tally[state["sites"]]
-        state["evaluations"] += space.evaluations
-        state["thin"] = thin
-        return {"log_density": log_density + state["constant"], "distance": distance}
+            sites[state.sites] = True
+            state.sites = np.flatnonzero(sites)
+            state.tally = tally[state.sites]
+        state.evaluations += space.evaluations
+        state.thin = thin
+        return {"log_density": log_density + state.constant, "distance": distance}
 
-    def tune(self, states: list[State], tuning: None, warmup: Warmup) -> tuple[None, int]:
+    def tune(self, states: list[SequenceState], tuning: None, warmup: Warmup) -> tuple[None, int]:
         return None, self._tune(states, warmup)
 
-    def _tune(self, states: list[State], warmup: Warmup) -> int:
+    def _tune(self, states: list[SequenceState], warmup: Warmup) -> int:
         for state, columns in zip(states, warmup.last, strict=False):
-            state["history"] = np.r_[state["history"], columns["log_density"]]
+            state.history = np.r_[state.history, columns["log_density"]]
         if self.guided:
             growing = [self._add_windows(state) for state in states]
             if warmup.limit is not None and warmup.windows >= _SURVEYS:
@@ -158,31 +165,32 @@ class Resequencer(Kernel[State, None]):
         if warmup.limit is None and warmup.last:
             # One window more once the chains have met, so that the climb is well behind them.
             levels = np.array([columns["log_density"] for columns in warmup.last])
-            if levels.max(axis=1).min() >= np.median(levels, axis=1).max() - 1e-6:
-                return self.next_window(warmup) if np.ptp(levels) > 1e-6 else 0
+            if levels.max(axis=1).min() >= np.median(levels, axis=1).max() - _ROUNDING:
+                return self.next_window(warmup) if np.ptp(levels) > _ROUNDING else 0
         return self.next_window(warmup)
 
-    def _add_windows(self, state: State) -> bool:
+    def _add_windows(self, state: SequenceState) -> bool:
         """Give each plausible move from the chain's sequence a window; say whether any was new."""
-        known = state["moves"]
-        room = 2000 + state["length"] // 200 - len(known)
-        kind, a, b, c, d = self._survey(state, state["planes"], _PLAUSIBLE).T
+        known = state.moves
+        assert known is not None
+        room = 2000 + state.length // 200 - len(known)
+        kind, a, b, c, d = self._survey(state, state.planes, _PLAUSIBLE).T
         # A move and its inverse share a window.
         moves = np.column_stack([kind, a, np.minimum(b, a + d - c), np.maximum(c, a + d - b), d])
         moves = np.r_[known, moves]
         first = np.sort(np.unique(moves, axis=0, return_index=True)[1])
-        state["moves"] = moves[first[: len(known) + room // 2]]
-        return len(state["moves"]) > len(known)
+        state.moves = moves[first[: len(known) + room // 2]]
+        return len(state.moves) > len(known)
 
-    def _survey(self, state: State, planes: Planes, most: float) -> NDArray[np.int32]:
+    def _survey(self, state: SequenceState, planes: Planes, most: float) -> NDArray[np.int32]:
         """The moves that would lower log f by at most so much, the best first."""
-        length, k = state["length"], self.model.k
+        length, k = state.length, self.model.k
         moves, gains = survey(self.arrange(state, planes), most)
         if self.graph.canonical:
             # A swap between the strands is a transposition of the two laid end to end.
             doubled = (
                 both_strands(planes, length, k - 2),
-                both_strands(state["template"], length, 0),
+                both_strands(state.template, length, 0),
             )
             found, more = survey(self.model.arrange(*doubled, 2 * length), most)
             _, a, b, c, d = found.T
@@ -192,50 +200,44 @@ class Resequencer(Kernel[State, None]):
             gains = np.r_[gains, more[kept]]
         return moves[np.argsort(-gains, kind="stable")]
 
-    def freeze(self, states: list[State], tuning: None) -> None:
+    def freeze(self, states: list[SequenceState], tuning: None) -> None:
         for state in states:
-            self._freeze(state)
+            state.clear_tally()
 
-    def _freeze(self, state: State) -> None:
-        state["origin"] = state["planes"][:2].copy()
-        state["sites"], state["tally"] = np.empty(0, np.int64), np.empty((0, 4), np.int64)
-        state["draws"] = state["distance"] = 0
-
-    def shortfall(self, trace: Trace, ess: float) -> dict[str, float]:
+    def criteria(self) -> list[Criterion]:
         if not self.guided:
-            found = {"log_density": diagnostics.diagnose(trace.log_density.round(6))}
-            return diagnostics.shortfall(found, ess, may_stand_still=True)
+            return [Criterion("mixing", _unmixed)]
         # Guided chains that sit in different modes will not meet however long they run. That
-        # shows in the confidence, so only their own noise is judged, and only up to a point.
-        if trace.log_density.shape[1] >= 2 * ess:
-            return {}
-        short = {}
-        for name, values in trace.quantities().items():
-            spread = values - values.mean(axis=1, keepdims=True)
-            if np.ptp(spread) > 1e-6 and (got := diagnostics.mean_error(spread)[1]) < ess:
-                short[f"{name} (ESS {got:,.0f})"] = min(ess / got, 2 * ess / values.shape[1])
-        return short
+        # shows in the confidence and in `converged`, but only their own noise lengthens the run.
+        return [Criterion("noise", _noisy, decisive=False)]
 
-    def summit(self, state: State) -> tuple[Codes, float]:
+    def mode(self, state: SequenceState) -> tuple[Codes, float]:
         """A chain's most probable sequence, and its log probability with its gaps."""
-        planes = state["best"].copy()
+        planes = state.best.copy()
         x = self.arrange(state, planes)
         # On a long sequence no one draw is at its best everywhere at once.
         for _ in range(_SURVEYS if self.guided else 0):
-            if not climb(x, self._survey(state, planes, -1e-6)):
+            if not climb(x, self._survey(state, planes, -_ROUNDING)):
                 break
-        gaps = align.gap_score(state["blocks"], state["length"], len(self.reference))
-        return letters_in(planes, state["length"]), x.log_density + state["constant"] + gaps
+        gaps = align.gap_score(state.blocks, state.length, len(self.reference))
+        return letters_in(planes, state.length), x.log_density + state.constant + gaps
 
 
-def frequency(state: State, positions: NDArray[np.intp], letters: Codes) -> NDArray[np.float64]:
-    """The share of a chain's draws that have each letter at each position."""
-    shares = (letters_in(state["planes"], state["length"])[positions] == letters).astype(float)
-    rows = np.full(state["length"], -1, np.int32)
-    rows[state["sites"]] = np.arange(len(state["sites"]))
-    varied = np.flatnonzero(rows[positions] >= 0)
-    shares[varied] += state["tally"][rows[positions[varied]], letters[varied]] / state["draws"]
-    return np.asarray(shares)
+def _unmixed(trace: Trace, ess: float) -> dict[str, float]:
+    found = {"log_density": diagnostics.diagnose(trace.log_density.round(6))}
+    return diagnostics.shortfall(found, ess, may_stand_still=True)
+
+
+def _noisy(trace: Trace, ess: float) -> dict[str, float]:
+    """The quantities that vary too slowly within the chains, up to ``2 * ess`` draws."""
+    if trace.log_density.shape[1] >= 2 * ess:
+        return {}
+    short = {}
+    for name, values in trace.quantities().items():
+        spread = values - values.mean(axis=1, keepdims=True)
+        if np.ptp(spread) > _ROUNDING and (got := diagnostics.mean_error(spread)[1]) < ess:
+            short[f"{name} (ESS {got:,.0f})"] = min(ess / got, 2 * ess / values.shape[1])
+    return short
 
 
 def _random_start(letters: Codes, k: int, rng: np.random.Generator) -> Codes:

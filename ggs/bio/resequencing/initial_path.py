@@ -3,7 +3,7 @@
 Runs of the reference's own k-mers are laid down first, and a beam search joins them. The walk
 then uses some k-mers too often and others too seldom. Round after round, prices rise on the
 former and fall on the latter, and the stretches around them are taken up and searched again, as
-routers of circuit boards negotiate for tracks. `stitch` settles whatever is left.
+routers of circuit boards negotiate for tracks. `complete` settles whatever is left.
 """
 
 from __future__ import annotations
@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from ggs.bio import kmers
 from ggs.bio.alphabet import DNA, Codes
 from ggs.bio.resequencing._route import Router, components
-from ggs.bio.resequencing.graph import Graph, Indices
-from ggs.bio.resequencing.stitch import BREAK, runs, stitch
+from ggs.bio.resequencing.completion import BREAK, complete, runs
+from ggs.bio.resequencing.graph import DeBruijnGraph, Indices
 
 _ROUNDS = 150
 _PATIENCE = 40  # rounds without a better walk
@@ -25,7 +25,7 @@ _MEMORY = 0.93  # what a round leaves of a price
 _STRETCH = 2000  # the most edges that one search replaces
 
 
-def is_reversed(graph: Graph, reference: Codes) -> bool:
+def is_reversed(graph: DeBruijnGraph, reference: Codes) -> bool:
     """Whether the spectrum is clearly nearer to the reference's other strand."""
     if graph.canonical:
         return False
@@ -43,14 +43,14 @@ def is_reversed(graph: Graph, reference: Codes) -> bool:
     return shared(DNA.reverse_complement(reference)) > forward + 2 * math.sqrt(forward) + 20
 
 
-class Guide:
+class Anchors:
     """A graph and a reference, with the anchors from which every search sets out.
 
     A walk is two rows: its edges, with `BREAK` where it is not joined up, and for each edge the
     number of letters of the reference consumed so far.
     """
 
-    def __init__(self, graph: Graph, reference: Codes) -> None:
+    def __init__(self, graph: DeBruijnGraph, reference: Codes) -> None:
         self.graph, self.reference = graph, reference
         words, known = kmers.words_of(reference, graph.k)
         self.matches = np.where(known, kmers.find(graph.words, words), BREAK)
@@ -78,11 +78,11 @@ class Guide:
 
     def path(self, rng: np.random.Generator) -> Indices:
         """The edges of a sequence with exactly the spectrum. Chance decides between equals."""
-        return stitch(self.graph, _Negotiation(self, rng).run(), self.reference, rng)
+        return complete(self.graph, _Negotiation(self, rng).run(), self.reference, rng)
 
 
 class _Negotiation:
-    def __init__(self, guide: Guide, rng: np.random.Generator) -> None:
+    def __init__(self, guide: Anchors, rng: np.random.Generator) -> None:
         self.graph = graph = guide.graph
         self.reference, self.walk, self.rng = guide.reference, guide.anchors, rng
         self.counted = graph.spectrum.counted
@@ -142,7 +142,7 @@ class _Negotiation:
     def _faults(self) -> tuple[NDArray[np.intp], NDArray[np.intp], bool]:
         """The k-mers used too often and too seldom, and whether all the latter can be left.
 
-        Spare k-mers that touch a break or a run of N belong there, in an order that `stitch` can
+        Spare k-mers that touch a break or a run of N belong there, in an order that `complete` can
         choose freely. A falling price would only draw them to some other place.
         """
         graph, (edges, places) = self.graph, self.walk
