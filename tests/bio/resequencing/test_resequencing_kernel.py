@@ -81,7 +81,7 @@ def test_the_random_start_is_uniform(text):
     graph = graph_of(ggs.spectrum(text, 3))
     kernel = Resequencer(graph, DNA.encode(text), SubstitutionModel(3), guided=False, hops=1)
     rng = np.random.default_rng(0)
-    starts = (kernel.start(None, rng)["planes"] for _ in range(600))
+    starts = (kernel.start(None, rng).planes for _ in range(600))
     seen = Counter(DNA.decode(letters_in(planes, len(text))) for planes in starts)
     sequences = sequences_like(text, 3)
     assert fit(seen, sequences, np.ones(len(sequences))) > 1e-3
