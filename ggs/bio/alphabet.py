@@ -11,11 +11,16 @@ from numpy.typing import ArrayLike, NDArray
 
 Codes = NDArray[np.uint8]
 
-#: Gaps, stops and unknowns: in every alphabet they hold a position without being a letter.
-PLACEHOLDERS = "-*?"
+#: Gaps, stops, unknowns and padding: in every alphabet they hold a position without being a letter.
+PLACEHOLDERS = "-*?_"
 #: The entry of `Alphabet.table` for a byte that has no place in a sequence.
 INVALID = 255
 TRACK_ADVICE = "a track has one digit for each position, or N where that is missing"
+
+_AMINO_ONLY = "EFIJLOPQZ"  # neither bases nor their ambiguity codes
+# Shares of the letters that are not bases, and that are _AMINO_ONLY. Natural proteins have about
+# 75% and 35%, and reads with ambiguity codes a few percent and none.
+_MOST_IN_DNA, _LEAST_IN_PROTEIN = (0.1, 0.01), (0.3, 0.05)
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,16 @@ class Alphabet:
     def unknown(self) -> str:
         """The letter that stands for the ambiguous code in output."""
         return "N" if self.is_nucleic else "X" if self.name == "protein" else "?"
+
+    @property
+    def has_digits(self) -> bool:
+        """Whether digits are letters, as in a track, and not position numbers."""
+        return any(map(str.isdigit, self.letters))
+
+    @property
+    def foreign(self) -> str:
+        """The letters that are rare or unknown in such sequences, and common in words."""
+        return _AMINO_ONLY if self.is_nucleic else "OU" if self.name == "protein" else ""
 
     @cached_property
     def complement(self) -> Codes:
@@ -120,7 +135,7 @@ def detect(counts: NDArray[np.int64]) -> Alphabet:
     def total(letters: str) -> int:
         return sum(int(counts[byte]) for byte in set((letters + letters.lower()).encode()))
 
-    bases, ambiguous, amino = total("ACGTU"), total("BDHKMRSVWY"), total("EFIJLOPQZ")
+    bases, ambiguous, amino = total("ACGTU"), total("BDHKMRSVWY"), total(_AMINO_ONLY)
     letters = bases + ambiguous + amino  # N and X say nothing: they mask DNA too
     advice = "choose with alphabet= (--alphabet): dna, rna, protein, or the letters themselves"
     digits = "".join(digit for digit in string.digits if total(digit))
@@ -129,15 +144,16 @@ def detect(counts: NDArray[np.int64]) -> Alphabet:
     if total(string.digits) > letters + total("NX") / 4:  # too many to be position numbers
         raise ValueError(
             f"cannot tell the alphabet, as it is mostly digits but has letters too; "
-            f"{TRACK_ADVICE}. Otherwise {advice}"
+            f"{TRACK_ADVICE}, and a heading begins with '>'. Otherwise {advice}"
         )
-    if ambiguous + amino <= max(0.1 * letters, min(2, bases / 3)) and amino <= max(
-        0.01 * letters, min(1, bases / 15)
-    ):
+    odd = ambiguous + amino
+    # A short sequence may have two ambiguity codes among six bases, and one slip among fifteen.
+    few_odd = odd <= max(_MOST_IN_DNA[0] * letters, min(2, bases / 3))
+    if few_odd and amino <= max(_MOST_IN_DNA[1] * letters, min(1, bases / 15)):
         return RNA if total("U") > total("T") else DNA
-    if ambiguous + amino >= 0.3 * letters and amino >= 0.05 * letters:
+    if odd >= _LEAST_IN_PROTEIN[0] * letters and amino >= _LEAST_IN_PROTEIN[1] * letters:
         return PROTEIN
     raise ValueError(
-        f"cannot tell the alphabet, as {(ambiguous + amino) / letters:.0%} of the letters are not "
+        f"cannot tell the alphabet, as {odd / letters:.0%} of the letters are not "
         f"A, C, G, T, U or N; {advice}"
     )

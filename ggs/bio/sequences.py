@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 import re
 import string
@@ -10,13 +9,15 @@ from array import array
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ggs.bio.alphabet import INVALID, PLACEHOLDERS, TRACK_ADVICE, Alphabet, Codes, detect
-from ggs.bio.io.formats import FormatError, Piece, label_of, open_text, pieces
+from ggs.bio.alphabet import INVALID, PLACEHOLDERS, Alphabet, Codes, detect
+from ggs.bio.io import values
+from ggs.bio.io.formats import SPACE, FormatError, Piece, first_word, label_of, open_text, pieces
+from ggs.bio.io.memory import pieces_in_memory
 from ggs.bio.io.regions import Region, regions_of
 
 #: A path, ``-``, a string, strings, a mapping from names, Biopython records, or `Sequences`.
@@ -27,12 +28,13 @@ MAX_LENGTH = 1_000_000_000  # of one record
 MAX_RECORDS = 10_000_000
 
 _BLOCK = 1 << 20
-_SPACE = string.whitespace.encode() + b"\x1a"  # which ends a file from DOS
-_DIGITS = string.digits.encode()
+_SPACES_A_LETTER = 16  # above any indented column, and it bounds the memory that a file can take
+_MOST_FOREIGN = 0.1  # of a record's letters: above a slip of the hand, below English
+_FOREIGN, _NUMBER = INVALID - 1, INVALID - 2  # codes that last only while a block is read
 _ALLOWED = (string.ascii_letters + string.digits + PLACEHOLDERS).encode()
-_INVISIBLE = re.compile(r"[\s\ufeff\u200b]+")
-_NUMBERED_TRACK = re.compile(r"^ *1 +\d\d", re.MULTILINE)
-_LONG_VALUE = re.compile(r"(?<!\S)\d\s+\d\s+(\S{2,20})|^\s*(\S{2,20})\s+\d\s+\d\s")
+_INVISIBLE = re.compile(r"[\ufeff\u200b]")
+_WIDE_SPACE = re.compile(r"[^\S\t\n]")
+_IN_A_PATH = re.compile(r"[./\\~]|[^_]_+[^_]")  # at the ends, underscores pad a peptide
 _BED_HEADING = re.compile(r"[!>]|track|browser|chrom$", re.IGNORECASE)
 
 
@@ -104,7 +106,8 @@ def read_sequences(
     source
         A FASTA or FASTQ file or one with a sequence a line, compressed or not; ``"-"`` for
         standard input; an open text file; one sequence as a string; several; a mapping from
-        names to sequences; or Biopython records.
+        names to sequences; Biopython records; or a track of digits as an array, a list or the
+        columns of a DataFrame.
     alphabet
         "dna", "rna", "protein", or the letters of another alphabet. By default it is detected.
     mask_lowercase
@@ -126,17 +129,18 @@ def read_sequences(
         return source
 
     def build(parts: Iterable[Piece], label: str) -> Sequences:
-        headers, letters, offsets = _gather(parts, max_letters)
-        found, codes = _encode(letters, offsets, headers, chosen, mask_lowercase)
+        text = _gather(parts, max_letters)
+        found = _checked_alphabet(text, chosen)
+        codes = _encode(text, found, mask_lowercase)
         # A mapping's keys are whole names; a header's name is its first word.
-        names = headers if isinstance(source, Mapping) else map(_first_word, headers)
-        return Sequences(found, codes, offsets, _distinct(names), headers, label)
+        names = text.headers if isinstance(source, Mapping) else map(first_word, text.headers)
+        return Sequences(found, codes, text.offsets, _distinct(names), text.headers, label)
 
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_path(source, chosen)):
-        with open_text(source) as text:
-            return build(pieces(text), label_of(source))
+        with open_text(source) as file:
+            return build(pieces(file), label_of(source))
     try:
-        return build(_pieces_in_memory(source), "the sequences")
+        return build(pieces_in_memory(source), "the sequences")
     except FormatError as error:
         raise ValueError(f"the sequences: {error}") from None
 
@@ -144,141 +148,135 @@ def read_sequences(
 def _is_path(text: str, alphabet: Alphabet | None) -> bool:
     if len(text) > 4096 or "\n" in text:
         return False
-    if text == "-" or os.path.exists(text) or re.search(r"[./\\_~]", text):  # noqa: PTH110
+    if text == "-" or os.path.exists(text) or _IN_A_PATH.search(text):  # noqa: PTH110
         return True
     # A short word such as "peaks" is a missing file, though it would pass for a protein.
     word = alphabet is None and len(text) < 20 and not text.isupper()
     return word and bool(re.search(r"[^ACGTUNacgtun\d\s]", text))
 
 
-def _pieces_in_memory(source: Source) -> Iterator[Piece]:
-    if isinstance(source, str) and source.lstrip("\ufeff" + string.whitespace)[:1] in (">", "@"):
-        source = io.StringIO(source.lstrip("\ufeff"), newline=None)
-    if isinstance(source, io.TextIOBase):
-        yield from pieces(source)  # type: ignore[arg-type]
-        return
-    records: Iterable[tuple[Any, Any]]
-    if _letters_of(source, probe=True) is not None:
-        records = [(None, source)]
-    elif hasattr(source, "items"):
-        records = source.items()
-    elif isinstance(source, Iterable):
-        records = (r if isinstance(r, tuple) and len(r) == 2 else (None, r) for r in source)
-    else:
-        raise TypeError(
-            "sequences must be a path, a string, strings, a mapping from names to sequences or "
-            f"Biopython records, not {type(source).__name__}"
-        )
-    for number, (name, record) in enumerate(records, 1):
-        letters = _letters_of(record)
-        if letters is None:
-            raise TypeError(
-                f"sequence {number} must be a string or a Biopython record, not {record!r:.60}"
-            )
-        yield _header_of(record) if name is None else str(name), letters[:_BLOCK]
-        for start in range(_BLOCK, len(letters), _BLOCK):
-            yield None, letters[start : start + _BLOCK]
+class _Text(NamedTuple):
+    """All records' text, checked for strays but not yet coded."""
+
+    headers: list[str]
+    spaced: bytearray  # with its white space, which tells a track from a list of numbers
+    starts: NDArray[np.int64]  # of the records in that, and its end
+    offsets: NDArray[np.int64]  # the same, not counting white space
 
 
-def _letters_of(record: Any, probe: bool = False) -> str | None:
-    """The text of a string, ``Seq`` or ``SeqRecord``, and None for anything else."""
-    if isinstance(record, str):
-        return record
-    record = record if hasattr(record, "items") else getattr(record, "seq", record)
-    if isinstance(record, (str, bytes, bytearray)) or hasattr(record, "reverse_complement"):
-        if probe:
-            return ""
-        return record.decode("latin-1") if isinstance(record, (bytes, bytearray)) else str(record)
-    return None
-
-
-def _header_of(record: Any) -> str:
-    name, description = getattr(record, "id", None), getattr(record, "description", "")
-    if name in (None, "<unknown id>"):
-        return ""
-    return str(description if _first_word(description) == name else name)
-
-
-def _gather(
-    parts: Iterable[Piece], max_letters: int
-) -> tuple[list[str], bytearray, NDArray[np.int64]]:
-    """The headers, all sequence text without white space, and where each record begins in it."""
+def _gather(parts: Iterable[Piece], max_letters: int) -> _Text:
     headers: list[str] = []
-    letters, offsets = bytearray(), array("q")
+    spaced, size, starts, offsets = bytearray(), 0, array("q"), array("q")
     for header, text in parts:
         if header is not None:
             headers.append(header.strip())
-            offsets.append(len(letters))
+            starts.append(len(spaced))
+            offsets.append(size)
+            spaced += b" "
             if len(headers) > MAX_RECORDS:
                 raise FormatError(f"more than the limit of {MAX_RECORDS:,} records")
         if not text.isascii():
-            text = _INVISIBLE.sub("", text)
-        if " " in text and _NUMBERED_TRACK.search(text[:1000]):
-            raise FormatError("a track of digits cannot have position numbers; remove them")
-        piece = text.encode("utf-8", "backslashreplace").translate(None, _SPACE)
-        spaced = len(text) > 1.5 * len(piece)  # spares wrapped sequences the search
-        if spaced and (value := _LONG_VALUE.search(text)):
-            raise FormatError(f"{value[1] or value[2]!r} is among single digits; {TRACK_ADVICE}")
-        if odd := piece.translate(None, _ALLOWED):
-            raise _stray(odd.decode()[0], headers, len(headers) - 1, "a sequence")
-        letters += piece
-        if len(letters) > max_letters:
+            text = _WIDE_SPACE.sub(" ", _INVISIBLE.sub("", text))
+        piece = text.encode("utf-8", "backslashreplace")
+        spaces = piece.translate(None, _ALLOWED)
+        if stray := spaces.lstrip(SPACE):
+            raise _stray(stray.decode()[0], headers, len(headers) - 1, "a sequence or a track")
+        spaced += piece
+        size += len(piece) - len(spaces)
+        if size > max_letters:
             raise FormatError(f"more than the limit of {max_letters:,} letters")
-        if offsets and len(letters) - offsets[-1] > MAX_LENGTH:
+        if size - offsets[-1] > MAX_LENGTH:
             raise FormatError(f"a record has more than the limit of {MAX_LENGTH:,} letters")
-    offsets.append(len(letters))
-    return headers, letters, np.array(offsets, np.int64)
+        if len(spaced) > _SPACES_A_LETTER * (size + len(headers) + _BLOCK):
+            raise FormatError("it is nearly all white space")
+    if not size:
+        raise FormatError("its records are all empty" if headers else "it is empty")
+    ends = np.append(starts, len(spaced)), np.append(offsets, size)
+    return _Text(headers, spaced, *ends)
+
+
+def _record(headers: list[str], index: int) -> str:
+    name = f" ({first_word(headers[index])[:40]!r})" if headers[index] else ""
+    return f"record {index + 1}{name}"
 
 
 def _stray(character: str, headers: list[str], index: int, place: str) -> FormatError:
     if character == "\ufffd" or not character.isprintable():
         return FormatError(f"record {index + 1} holds binary data, not a sequence")
-    name = f" ({_first_word(headers[index])[:40]!r})" if headers[index] else ""
     return FormatError(
-        f"record {index + 1}{name} holds {character!r}, which is not part of {place}"
+        f"{_record(headers, index)} holds {character!r}, which is not part of {place}"
     )
 
 
-def _encode(
-    letters: bytearray,
-    offsets: NDArray[np.int64],
-    headers: list[str],
-    alphabet: Alphabet | None,
-    mask_lowercase: bool,
-) -> tuple[Alphabet, Codes]:
-    """Code ``letters`` in place, dropping position numbers and moving ``offsets`` to match."""
-    if not letters:
-        raise FormatError("its records are all empty" if headers else "it is empty")
-    codes = np.frombuffer(letters, np.uint8)
-    blocks = range(0, len(letters), _BLOCK)
-    if alphabet is None:
-        counts = sum(np.bincount(codes[at : at + _BLOCK], minlength=256) for at in blocks)
-        try:
-            alphabet = detect(np.asarray(counts))
-        except ValueError as error:
-            raise FormatError(str(error)) from None
-    table = alphabet.table(mask_lowercase)
-    numbers = b"" if any(map(str.isdigit, alphabet.letters)) else _DIGITS
-    before, size = offsets.copy(), 0
-    for at in blocks:
+def _checked_alphabet(text: _Text, chosen: Alphabet | None) -> Alphabet:
+    """The text's alphabet, once it is sure that each letter or digit is one position."""
+    raw = np.frombuffer(text.spaced, np.uint8)
+    blocks = (raw[at : at + _BLOCK] for at in range(0, len(raw), _BLOCK))
+    try:
+        alphabet = chosen or detect(np.asarray(sum(np.bincount(b, minlength=256) for b in blocks)))
+    except ValueError as error:
+        raise FormatError(str(error)) from None
+    lengths, spans = np.diff(text.offsets), np.diff(text.starts)
+    if alphabet.has_digits:
+        values.check_not_a_column(lengths, text.headers)
+    elif chosen is None:
+        values.check_not_labels(text.spaced, alphabet)
+    if not alphabet.is_nucleic:
+        # Letters are the values of a track only if each has a space after it.
+        loose = spans > lengths + 1 if alphabet.has_digits else spans >= 2 * lengths
+        for index in np.flatnonzero(loose & (lengths > 1)).tolist():
+            record = text.spaced[text.starts[index] : text.starts[index + 1]]
+            if fault := values.fault_in_track(record, alphabet):
+                raise FormatError(f"{_record(text.headers, index)} {fault}")
+    return alphabet
+
+
+def _encode(text: _Text, alphabet: Alphabet, mask_lowercase: bool) -> Codes:
+    """Code the text in place, dropping position numbers and moving its offsets to match."""
+    table = bytearray(alphabet.table(mask_lowercase))
+    for byte in (alphabet.foreign + alphabet.foreign.lower()).encode():
+        table[byte] = _FOREIGN
+    if not alphabet.has_digits:
+        table[ord("0") : ord("9") + 1] = [_NUMBER] * 10
+    foreign, numbers = np.zeros((2, len(text.headers)), np.int64)
+    letters, read, size = text.spaced, 0, 0
+
+    def records_at(code: int) -> NDArray[np.intp]:
+        places = read + np.flatnonzero(np.frombuffer(coded, np.uint8) == code)
+        return np.searchsorted(text.offsets, places, "right") - 1
+
+    for at in range(0, len(letters), _BLOCK):
         block = letters[at : at + _BLOCK]
-        coded = block.translate(table, numbers)
+        kept = coded = block.translate(table, SPACE)
         if INVALID in coded:
-            where = next(i for i, b in enumerate(block) if table[b] == INVALID and b not in numbers)
-            record = int(np.searchsorted(before, at + where, "right")) - 1
-            raise _stray(chr(block[where]), headers, record, f"the alphabet {alphabet.name}")
-        if len(coded) < len(block):
-            dropped = np.flatnonzero(np.frombuffer(block, np.uint8) - np.uint8(ord("0")) < 10)
-            offsets -= np.searchsorted(at + dropped, before)
-        letters[size : size + len(coded)] = coded
-        size += len(coded)
+            stray = chr(block.translate(None, SPACE)[coded.index(INVALID)])
+            place = f"the alphabet {alphabet.name}"
+            raise _stray(stray, text.headers, int(records_at(INVALID)[0]), place)
+        for code, tally, new in (_FOREIGN, foreign, [alphabet.size]), (_NUMBER, numbers, []):
+            if code in coded:
+                np.add.at(tally, records_at(code), 1)
+                kept = kept.replace(bytes([code]), bytes(new))
+        letters[size : size + len(kept)] = kept
+        read, size = read + len(coded), size + len(kept)
     if not size:
         raise FormatError(f"it holds only digits, and no letters of the alphabet {alphabet.name}")
-    return alphabet, codes[:size]
+    text.offsets[1:] -= numbers.cumsum()
+    _check_not_words(text, alphabet, foreign)
+    del letters[size:]
+    return np.frombuffer(letters, np.uint8)
 
 
-def _first_word(header: str) -> str:
-    return (header.split(None, 1) or [""])[0]
+def _check_not_words(text: _Text, alphabet: Alphabet, foreign: NDArray[np.int64]) -> None:
+    """Refuse a record such as "Sequence unavailable", given each one's foreign letters."""
+    # One U or O, which are real amino acids, may stand in the shortest peptide.
+    allowed = np.maximum(_MOST_FOREIGN * np.diff(text.offsets), not alphabet.is_nucleic)
+    if len(wordy := np.flatnonzero(foreign > allowed)):
+        others = f", nor are {len(wordy) - 1:,} more" if len(wordy) > 1 else ""
+        raise FormatError(
+            f"{_record(text.headers, wordy[0])} is not {alphabet.name}{others}: over "
+            f"{_MOST_FOREIGN:.0%} of its letters are among {alphabet.foreign}. Remove a note such "
+            f"as 'Sequence unavailable', and write unknown letters as {alphabet.unknown}"
+        )
 
 
 def _safe(name: str) -> str:

@@ -175,21 +175,21 @@ def test_genome_coordinates(header, expected):
         (b"\x89PNG\r\n\x1a\n\0\0", "binary"),
         (CLEAN + bytes(9), "binary"),
         (CLEAN.decode().encode("utf-16"), "UTF-16"),
-        (b"chr1\t100\t200\n", "bedtools getfasta"),
-        (b"1\t100\t200\n", "bedtools getfasta"),
-        (b"1 100 200\n2 5000 5100\n", "bedtools getfasta"),
-        (b"track name=peaks\nchr1\t100\t200\n", "bedtools getfasta"),
+        (b"chr1\t100\t200\n", "takes --genome"),
+        (b"1\t100\t200\n", "takes --genome"),
+        (b"1 100 200\n2 5000 5100\n", "takes --genome"),
+        (b"track name=peaks\nchr1\t100\t200\n", "takes --genome"),
         (b"geneA ACGTACGT\n", "looks like a table"),
         (b"name,ACGT\n", "looks like a table"),
         (b"My peaks\n" + CLEAN, "text before the first"),
         (b">a\nAC!GT\n", r"record 1 \('a'\) holds '!'"),
-        (b">a\n 1 01101 01011\n11 00\n", "position numbers"),
+        (b">a\n 1 01101 01011\n11 00\n", "one value or several"),
         (b">a\n0000NA1111\n", "mostly digits"),
         (b">a\n0000I1111D\n", "mostly digits"),
-        (b">a\n0 0 1 -1 0\n", "'-1' is among single digits"),
-        (b">a\n10\n0\n1\n", "'10' is among single digits"),
+        (b">a\n0 0 1 -1 0\n", "holds '-1'"),
+        (b">a\n10\n0\n1\n", "holds '10'"),
         (b"0\n1\n10\n1\n", "column of numbers"),
-        (b"match\n0\n1\n1\n", "column of numbers"),
+        (b"match\n" + b"0\n1\n" * 9, "heading begins with '>'"),
         (b"".join(b"%d 1\n" % at for at in range(100, 120)), "column of numbers"),
         ((b"ACGTAC" * 10 + b"\n") * 5 + b"ACG\n", "wrapped at 60"),
         (FASTQ[:-3], "cut short"),
@@ -245,12 +245,13 @@ def test_any_wrapping_and_block_size(read, given, width, line_end, block):
         for name, s in given.items()
     )
     with mock.patch.object(formats, "_BLOCK", block), mock.patch.object(sequences, "_BLOCK", block):
-        # More digits than letters could as well be a track.
-        alphabet = "dna" if "12" in line_end else None
+        # More digits than letters, or very short lines, could as well be a track.
+        alphabet = "dna" if "12" in line_end or width < 4 or len(given) > 3 else None
         assert records(read(text.encode(), alphabet=alphabet)) == given
 
 
 TOKENS = [b">", b"@", b"+", b"\n", b"\r", b" ", b"\t", b"#", b"ACGT", b"N", b"1", b"0", b"c:0-4"]
+TOKENS += [b";", b"_", b"EL", b"x", b"#N/A", b"//", b"\x1a", b"\xc2\xa0", b"\xef\xbb\xbf"]
 
 
 @settings(max_examples=400)

@@ -6,6 +6,7 @@ import io
 import itertools
 import os
 import re
+import string
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -19,11 +20,18 @@ Piece = tuple[str | None, str]
 
 MAX_HEADER = 1 << 20
 MAX_READ = 1 << 26  # of one FASTQ line
+SPACE = string.whitespace.encode() + b"\x1a"  # which ends a file from DOS
 _BLOCK = 1 << 20
-_HEADER = re.compile(r"(>)(.*)")
-_HEADER_OR_COMMENT = re.compile(r"([>;#])(.*)")
+_PEEK = 200  # characters that show whether a file is one column
+_TITLE_LINES = 20  # that may stand above a first header
+_WRAPS = range(50, 101)  # the widths at which tools wrap sequences
+_HEADER = re.compile(r">(.*)")
+# A spreadsheet's #N/A or #DIV/0! is a missing value, not a comment.
+_COMMENT = re.compile(r"[ \t]*(?:;|#(?!N/A|[A-Z/0]+[!?])).*\n?")
+_COMMENT_LINE = re.compile(rf"(?<=\n){_COMMENT.pattern}")
+_TWO_ON_A_LINE = re.compile(r"\S[ \t]*\S")
 _HEADING = re.compile(r"(seq|sequences?)\s*", re.IGNORECASE)
-_TABLE_ROW = re.compile(r"\S\t+\S|[A-Za-z][0-9]|[,=]")
+_TABLE_ROW = re.compile(r"\S\S\t+\S|\S\t+\S\S|[A-Za-z][0-9]|[,=]")
 
 
 class FormatError(ValueError):
@@ -33,6 +41,11 @@ class FormatError(ValueError):
 def label_of(path: str | os.PathLike[str]) -> str:
     """What to call a file in a message."""
     return "standard input" if os.fspath(path) == "-" else os.fspath(path)
+
+
+def first_word(header: str) -> str:
+    """The name in a header line."""
+    return (header.split(None, 1) or [""])[0]
 
 
 @contextmanager
@@ -76,15 +89,18 @@ class _Nameless(io.RawIOBase):
 
 def pieces(text: TextIO) -> Iterator[Piece]:
     """The records of FASTA, FASTQ or one sequence a line, in pieces of bounded size."""
+    blank = ""
     while first := text.readline(_BLOCK):
         if "\0" in first or first.startswith("\ufffd"):
             raise FormatError("binary or UTF-16 data; sequence files must be plain or UTF-8 text")
-        start = first.lstrip()[:1]
-        if start not in ("", ";", "#"):
-            parser = _fasta if start == ">" else _fastq if start == "@" else _bare
-            yield from parser(first.lstrip(), text)
+        if first.isspace():
+            blank = "\n"
+        elif _COMMENT.match(first):
+            _rest_of_line(first, text)
+        else:
+            parser = {">": _fasta, "@": _fastq}.get(first.lstrip()[0])
+            yield from parser(first.lstrip(), text) if parser else _bare(blank + first, text)
             return
-        _rest_of_line(first, text)
 
 
 def _rest_of_line(line: str, text: TextIO, most: int = MAX_HEADER) -> str:
@@ -94,18 +110,25 @@ def _rest_of_line(line: str, text: TextIO, most: int = MAX_HEADER) -> str:
     return rest
 
 
-def _fasta(block: str, text: TextIO) -> Iterator[Piece]:
+def _blocks(block: str, text: TextIO) -> Iterator[str]:
+    """The text without its comment lines, cut anywhere but in a header."""
     # Blocks, not lines: a chromosome has millions of lines, or else is all on one.
+    before = "\n"  # or any other character, if the block begins after a line's first letter
     while block:
         last_line = block[block.rfind("\n") + 1 :]
         if any(mark in last_line for mark in ">;#"):
             block += _rest_of_line(block, text)
-        comments = ";" in block or "#" in block
-        parts = (_HEADER_OR_COMMENT if comments else _HEADER).split(block)
-        yield None, parts[0]
-        for mark, line, letters in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
-            yield (line if mark == ">" else None), letters
+        yield _COMMENT_LINE.sub("", before + block)[1:] if ";" in block or "#" in block else block
+        before = block.rstrip(" \t")[-1:] or before
         block = text.read(_BLOCK)
+
+
+def _fasta(first: str, text: TextIO) -> Iterator[Piece]:
+    for block in _blocks(first, text):
+        parts = _HEADER.split(block)
+        if parts[0]:
+            yield None, parts[0]
+        yield from zip(parts[1::2], parts[2::2], strict=True)
 
 
 def _fastq(first: str, text: TextIO) -> Iterator[Piece]:
@@ -136,42 +159,47 @@ def _fastq(first: str, text: TextIO) -> Iterator[Piece]:
 
 
 def _bare(first: str, text: TextIO) -> Iterator[Piece]:
-    fresh, letters, numeric = True, 0, False
+    """Text without headers: a column of single characters is one record, and else each line is."""
+    head = first + text.read(_PEEK)
+    head += text.readline(_BLOCK)
+    if _TWO_ON_A_LINE.search(_COMMENT_LINE.sub("", head)):
+        rest = iter(lambda: text.readline(_BLOCK), "")
+        yield from _lines(itertools.chain(io.StringIO(head.lstrip("\n")), rest), text)
+        return
+    yield "", "\n"
+    for block in _blocks(head, text):
+        if long := _TWO_ON_A_LINE.search(block):
+            value = block[long.start() :].partition("\n")[0][:40]
+            raise FormatError(f"{value!r} is in a column of single characters; {TRACK_ADVICE}")
+        yield None, block
+
+
+def _lines(lines: Iterator[str], text: TextIO) -> Iterator[Piece]:
+    fresh, letters, first = True, 0, next(lines)
     lengths: Counter[int] = Counter()  # of the records before the last
-    lines = iter(lambda: text.readline(_BLOCK), "")
-    single = len(first.strip()) == 1  # a track with one value a line
     for line in lines if _HEADING.fullmatch(first) else itertools.chain([first], lines):
-        if fresh and (line.isspace() or line.lstrip().startswith((";", "#", "//"))):
+        if fresh and (line.isspace() or line.startswith("//") or _COMMENT.match(line)):
             _rest_of_line(line, text)
             continue
         if ">" in line:
             raise _not_sequences(first, line)
         words = line.split()
         if not line.strip().isalpha() and (_TABLE_ROW.search(line) or _is_row(words)):
-            raise _not_sequences(line, text.read(1000))
+            raise _not_sequences(line, "".join(itertools.islice(lines, _TITLE_LINES)))
         # Lines that are numbered by position, as in GenBank, are one sequence.
         numbered = len(words) > 1 and words[0] == str(letters + 1) and words[1].isalpha()
-        single = single and len(line.strip()) == 1
-        goes_on = not fresh or (letters > 0 and (numbered or single))
-        numeric = numeric or "".join(words).isdigit()
+        goes_on = not fresh or (letters > 0 and numbered)
         if letters and not goes_on:
             lengths[letters] += 1
         letters = letters * goes_on + sum(map(len, words[numbered:]))
         yield (None if goes_on else ""), line
         fresh = line.endswith("\n")
-    _check_lines_are_records(lengths, letters, numeric)
-
-
-def _check_lines_are_records(lengths: Counter[int], last: int, numeric: bool) -> None:
-    """Refuse lines that are more likely parts of one sequence than a sequence each."""
     width = max(lengths, default=0)
-    if len(lengths) == 1 and lengths[width] > 2 and 50 <= width <= 100 and last < width:
+    if len(lengths) == 1 and lengths[width] > 2 and width in _WRAPS and letters < width:
         raise FormatError(
             f"this looks like one sequence wrapped at {width} letters. Put a header such as "
             "'>name' above it, or above each line if they are separate sequences"
         )
-    if numeric and lengths and (min(*lengths, last) < 3 or lengths.total() > 10 > width):
-        raise FormatError(f"this looks like a column of numbers, not sequences; {TRACK_ADVICE}")
 
 
 def _is_row(words: list[str]) -> bool:
@@ -188,5 +216,5 @@ def _not_sequences(line: str, following: str) -> FormatError:
         )
     return FormatError(
         f"not FASTA, FASTQ or one sequence a line: {shown} looks like a table or an annotation "
-        "(for BED, `bedtools getfasta` extracts the sequences)"
+        f"(for BED peaks, `ggs motifs` takes --genome; {TRACK_ADVICE})"
     )

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import copy
-import numbers
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
@@ -63,29 +62,9 @@ def segment(
     Segmentation or dict of str to Segmentation
         The result for one record, or for several a result by name. Either has ``write(folder)``.
     """
-    sequences = read_sequences(_as_text(sequence), alphabet, mask_lowercase=mask_lowercase)
+    sequences = read_sequences(sequence, alphabet, mask_lowercase=mask_lowercase)
     results = list(segment_each(sequences, by, rate, alpha, **options))
     return results[0] if len(results) == 1 else Segmentations({one.name: one for one in results})
-
-
-def _as_text(sequence: Source) -> Source:
-    """Numeric tracks as strings of digits. Anything else is left to the reader."""
-    if isinstance(sequence, Mapping):
-        return {name: _as_text(one) for name, one in sequence.items()}
-    if isinstance(sequence, (list, tuple)) and sequence:
-        if isinstance(sequence[0], (list, np.ndarray)):
-            return [_as_text(one) for one in sequence]
-        if isinstance(sequence[0], (numbers.Real, np.bool_, type(None))):
-            sequence = np.array(sequence, np.float64)
-    if getattr(getattr(sequence, "dtype", None), "kind", "O") not in "biuf":
-        return sequence
-    if hasattr(sequence, "to_numpy") and not isinstance(sequence.dtype, np.dtype):
-        sequence = sequence.to_numpy(float, na_value=np.nan)  # pandas, with NA
-    track = np.asarray(sequence)
-    missing = np.isnan(track) | np.ma.getmask(sequence)
-    if track.ndim != 1 or not (missing | np.isin(track, np.arange(10))).all():
-        raise ValueError("a numeric track must be one row of whole numbers from 0 to 9, or NaN")
-    return np.where(missing, ord("?"), track + np.uint8(ord("0"))).astype(np.uint8).tobytes()
 
 
 def segment_each(
