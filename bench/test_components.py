@@ -12,6 +12,7 @@ from scipy import stats
 import ggs
 from ggs.cli.demos.components import FIRST, LAST, log_likelihood, priors
 from ggs.components.kernel import ComponentKernel
+from ggs.components.model import ComponentModel
 from ggs.results.diagnostics import diagnose
 from ggs.run.runner import run
 
@@ -80,7 +81,7 @@ def test_coal(kind, measure, report, bayesbay_rate):
 
 def test_max_s_beside_the_plain_r_step(measure, report):
     def per_evaluation(max_s):
-        kernel = ComponentKernel(compiled, **priors(), max_s=max_s)
+        kernel = ComponentKernel(ComponentModel(compiled, **priors()), max_s=max_s)
         traces = [run(kernel, None, {"ess": 10_000, "rng": seed}) for seed in range(4)]
         return 1000 * sum(ess_of(t.count) for t in traces) / sum(t.evaluations for t in traces)
 

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 from numpy.typing import ArrayLike
 
 from ggs.components.kernel import ComponentKernel
+from ggs.components.model import ComponentModel
 from ggs.components.trace import ComponentTrace as ComponentTrace
 from ggs.run.options import RunOptions
 from ggs.run.runner import run
@@ -65,8 +66,8 @@ def sample_components(
     >>> trace.count_posterior()[1].value > 0.5
     True
     """
-    kernel = ComponentKernel(log_likelihood, component, count, {} if shared is None else shared)
-    kernel.sharpen = options.get("ess") is None and options.get("max_draws") is None
-    trace = run(kernel, x0, options)
+    model = ComponentModel(log_likelihood, component, count, {} if shared is None else shared)
+    precise = options.get("ess") is None and options.get("max_draws") is None
+    trace = run(ComponentKernel(model, precise_counts=precise), x0, options)
     assert isinstance(trace, ComponentTrace)
     return trace

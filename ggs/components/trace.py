@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ggs._arrays import Vector
+from ggs.components.state import ComponentState
 from ggs.results.trace import Estimate, Trace
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ class ComponentTrace(Trace):
     ``draws`` holds the shared parameters. ``log_density`` is the log likelihood plus the log
     prior of the count, which is the posterior's density relative to the parameters' priors.
     """
+
+    state_type = ComponentState
 
     @property
     def count(self) -> NDArray[np.int64]:
@@ -37,7 +40,7 @@ class ComponentTrace(Trace):
     @property
     def component_names(self) -> list[str]:
         """The names of a component's parameters, in the order of its columns."""
-        return list(self.states[0]["component_names"])
+        return [name[4:-1] for name in self.statistics if name.startswith("sum(")]
 
     def _rows(self) -> list[Vector]:
         # After an error a chain may have made more draws than all have.
@@ -88,7 +91,7 @@ class ComponentTrace(Trace):
                     f"no draw has {k} components, so their evidence is too small to measure from "
                     "this run; extend it, or give that count more weight in the prior"
                 )
-        prior = max((state["count_prior"] for state in self.states), key=len)
+        prior = max((state.count_prior for state in self.states), key=len)
         factor = float(one.mean() / other.mean()) * math.exp(prior[against] - prior[count])
         error = Estimate.of(one / one.mean() - other / other.mean())  # of its log, to first order
         return Estimate(factor, factor * error.mcse, error.ess)

@@ -9,16 +9,23 @@ from numpy.typing import NDArray
 
 from ggs._arrays import Vector
 from ggs.components import mixture
-from ggs.components._within import Move
+from ggs.components.mixture import Clusters
+from ggs.components.state import Archive, ComponentState
 from ggs.results import diagnostics
 from ggs.results.trace import Columns
-from ggs.run.kernel import State
 
-_MAX_POINTS = 1500
-_MAX_CLUSTERS = 200
-_APART = 7  # strides in each parameter, beyond which a point has a cluster of its own
-_MAX_PAST_COUNT = 64  # ranking is quadratic, and so large a state gains little from joint moves
-_MAX_PAST_STATES = 300
+# Caps that keep tuning to a few milliseconds a window. Only speed depends on them.
+_MAX_POINTS, _LEAST_POINTS, _POINTS_A_COMPONENT = 1500, 300, 60  # to which a mixture is fitted
+_MAX_CLUSTERS, _SPARE_CLUSTERS, _MAX_SHARED_CLUSTERS = 200, 6, 4
+_POINTS_A_PARAMETER = 5  # that each cluster must have
+_ANCHOR_DRAWS, _TURNOVER_ANCHORS = 12, 4  # three draws from each of four chains
+_MAX_ARCHIVED_COUNT = 64  # ranking is quadratic, and so large a state gains little from joint moves
+_MAX_ARCHIVED_STATES, _KEY_DRAWS = 300, 50
+
+_APART = 7  # usual steps in each parameter, beyond which a point has a cluster of its own
+_PUSH = 30  # nats for each spare component: more than one costs under a wide prior
+_LEAST_SCALE = 1e-17  # below the rounding of a score
+_GOLDEN = 0.6180339887498949
 
 
 class Window:
@@ -65,7 +72,7 @@ def _spread(array: NDArray[Any], most: int) -> NDArray[Any]:
     """At most so many rows. The golden ratio keeps the choice out of step with any period."""
     if len(array) <= most:
         return array
-    return array.take((np.arange(most) * 0.6180339887498949 % 1 * len(array)).astype(int), axis=0)
+    return array.take((np.arange(most) * _GOLDEN % 1 * len(array)).astype(int), axis=0)
 
 
 def crowded(count_prior: Vector, crowd: int) -> Vector:
@@ -74,38 +81,41 @@ def crowded(count_prior: Vector, crowd: int) -> Vector:
     Some components help only together, as the two ends of a short segment do, and no path of
     single births leads to them. Spare components fall into such places, and stay when the rest go.
     """
-    pushed: Vector = count_prior + 30 * np.minimum(np.arange(len(count_prior)), crowd)
+    pushed: Vector = count_prior + _PUSH * np.minimum(np.arange(len(count_prior)), crowd)
     return pushed
 
 
-def learn_scales(states: list[State]) -> Vector:
-    """Each parameter's geometric mean stride along its axis."""
-    logs, count = sum(state["strides"] for state in states)  # type: ignore[misc]
-    scales: Vector = np.exp((logs + np.log(states[0]["scales"])) / (count + 1)).clip(1e-17, 1)
+def learn_scales(states: list[ComponentState], before: Vector) -> Vector:
+    """Each parameter's geometric mean step along its axis."""
+    logs, count = np.sum([state.tallies.steps for state in states], axis=0)
+    scales: Vector = np.exp((logs + np.log(before)) / (count + 1)).clip(_LEAST_SCALE, 1)
     return scales
 
 
-def learn_mixtures(window: Window, states: list[State], scales: Vector) -> dict[str, Any]:
+def learn_mixtures(
+    window: Window, states: list[ComponentState], scales: Vector
+) -> tuple[Clusters, Clusters]:
+    """The mixtures for the shared parameters and for one component."""
     m, d = window.shared.shape[1], window.scores.shape[1]
-    turnover = np.concatenate([state["turnover"][: state["turned"]] for state in states])
+    turnover = np.concatenate([one.tallies.turnover[: one.tallies.turned[0]] for one in states])
     # Whole draws from every chain put a cluster on each lasting component, in each of its modes.
-    draws = _spread(np.arange(len(window.counts))[::-1], 12)
+    draws = _spread(np.arange(len(window.counts))[::-1], _ANCHOR_DRAWS)
     lasting = np.concatenate([window.scores[window.rows(draw)] for draw in draws])
     typical = int(window.counts.mean()) + 1
-    most = min(_MAX_POINTS, 300 + 60 * typical)
+    most = min(_MAX_POINTS, _LEAST_POINTS + _POINTS_A_COMPONENT * typical)
     points = np.r_[_spread(window.scores, most), _spread(turnover, most)]
-    clusters = min(_MAX_CLUSTERS, 2 * typical + 6, len(points) // (5 * (d + 1)))
-    anchors = np.r_[_apart(lasting, scales[m:], clusters), _spread(points[::-1], 4)]
+    clusters = min(
+        _MAX_CLUSTERS, 2 * typical + _SPARE_CLUSTERS, len(points) // (_POINTS_A_PARAMETER * (d + 1))
+    )
+    anchors = np.r_[_apart(lasting, scales[m:], clusters), _spread(points[::-1], _TURNOVER_ANCHORS)]
     shared = _spread(window.shared_scores, _MAX_POINTS)
-    modes = _apart(shared[::5], scales[:m], min(4, len(shared) // (20 * m + 1)))
-    return {
-        "component_mixture": mixture.fit(points, anchors, scales[m:]),
-        "shared_mixture": mixture.fit(shared, modes, scales[:m]),
-    }
+    most = min(_MAX_SHARED_CLUSTERS, len(shared) // (4 * _POINTS_A_PARAMETER * m + 1))
+    modes = _apart(shared[::_POINTS_A_PARAMETER], scales[:m], most)
+    return mixture.fit(shared, modes, scales[:m]), mixture.fit(points, anchors, scales[m:])
 
 
 def _apart(points: Vector, scales: Vector, most: int) -> Vector:
-    """Points that are many strides from each other, each the farthest from those before it."""
+    """Points that are many steps from each other, each the farthest from those before it."""
     chosen: list[int] = []
     squares = np.full(len(points), np.inf)
     while squares.size and squares.max() > _APART**2 * len(scales) and len(chosen) < max(most, 1):
@@ -114,21 +124,21 @@ def _apart(points: Vector, scales: Vector, most: int) -> Vector:
     return points[chosen]
 
 
-def learn_past(window: Window, ordered: bool) -> dict[str, Any]:
+def learn_archive(window: Window, ordered: bool) -> Archive:
     """The states whose differences are directions, by count, and the parameter to rank rows by."""
-    draws = _spread(np.arange(len(window.counts)), _MAX_PAST_STATES)
+    draws = _spread(np.arange(len(window.counts)), _MAX_ARCHIVED_STATES)
     draws = draws[np.argsort(window.counts[draws], kind="stable")]
     counts = window.counts[draws]
     key = -1 if ordered else _best_key(window)
     parts = []
     for count in np.unique(counts):
         same = draws[counts == count]
-        rows = window.starts[same, None] + np.arange(count if count <= _MAX_PAST_COUNT else 0)
+        rows = window.starts[same, None] + np.arange(count if count <= _MAX_ARCHIVED_COUNT else 0)
         ranked = _ranked(window.values[rows], key).reshape(len(same), -1)
         parts.extend(np.c_[window.shared[same], ranked])
     sizes = np.array([len(part) for part in parts], np.int64)
-    by_count = np.searchsorted(counts, np.arange(min(counts[-1], _MAX_PAST_COUNT) + 2))
-    return {"key": key, "past": [np.concatenate([*parts, [0]]), np.cumsum(sizes) - sizes, by_count]}
+    by_count = np.searchsorted(counts, np.arange(min(counts[-1], _MAX_ARCHIVED_COUNT) + 2))
+    return Archive(np.concatenate([*parts, [0]]), np.cumsum(sizes) - sizes, by_count, key)
 
 
 def _ranked(states: Vector, key: int) -> Vector:
@@ -140,40 +150,15 @@ def _ranked(states: Vector, key: int) -> Vector:
 def _best_key(window: Window) -> int:
     """The parameter whose order matches components best from draw to draw."""
     count = int(np.bincount(window.counts).argmax())
-    draws = _spread(np.flatnonzero(window.counts == count), 50)
-    states = window.scores[window.starts[draws, None] + np.arange(min(count, _MAX_PAST_COUNT))]
+    draws = _spread(np.flatnonzero(window.counts == count), _KEY_DRAWS)
+    states = window.scores[window.starts[draws, None] + np.arange(min(count, _MAX_ARCHIVED_COUNT))]
     volumes = [
         np.log(_ranked(states, key).var(axis=0) + 1e-300).sum() for key in range(states.shape[2])
     ]
     return int(np.argmin(volumes))
 
 
-def move_weights(tallies: Vector, usable: NDArray[np.bool_], jump_share: float) -> Vector:
-    """The probability of each move, from what each has gained for an evaluation.
-
-    The jumps get ``jump_share`` of the evaluations. No usable move is ever dropped, as a gain
-    that is small on average may be the only way out of somewhere.
-    """
-    gains, evaluations, tries = tallies
-    merit = gains / (evaluations + 20) * usable
-    shares = np.zeros(len(usable))
-    within, jumps = slice(Move.LOCAL, Move.BIRTH), slice(Move.BIRTH, None)
-    for group, share, floor in [(within, 0.8 * (1 - jump_share), 0.1), (jumps, jump_share, 0.04)]:
-        best = merit[group].max()
-        scores = ((merit[group] / best if best else 1) + floor) * usable[group]
-        shares[group] = share * scores / (scores.sum() or 1)
-    shares[Move.AXIS] = 0.2 * (1 - jump_share)
-    shares[Move.BIRTH] = max(shares[Move.BIRTH], 0.4 * jump_share * usable[Move.BIRTH])
-    # Where fresh draws are often accepted they renew the state by themselves, and most cheaply.
-    # That holds only while nothing mixes much more slowly than the count.
-    fresh = [Move.BIRTH, Move.REDRAW]
-    shares[fresh] *= 1 + min(6, 25 * merit[fresh].min()) * (jump_share > 0.35)
-    costs = np.where(np.arange(len(usable)) < Move.BIRTH, (evaluations + 3) / (tries + 1), 1)
-    weights: Vector = shares / costs.clip(min=1)
-    return weights / float(weights.sum())
-
-
-def rescue_stragglers(window: Window, states: list[State], scales: Vector) -> None:
+def rescue_stragglers(window: Window, states: list[ComponentState], scales: Vector) -> None:
     """Move each chain that fits far worse than the best one to where that is.
 
     The margin allows for the volume that a better fit gives up, so that no rival mode is lost.
@@ -183,7 +168,7 @@ def rescue_stragglers(window: Window, states: list[State], scales: Vector) -> No
     m = window.shared.shape[1]
     volume = -np.log(scales[m:]).sum() + len(scales[m:])
     for state, values, count in zip(states, log_density, counts, strict=True):
-        margin = 20 + len(states[best]["z"]) + volume * max(0, counts[best] - count)
+        margin = 20 + len(states[best].z) + volume * max(0, counts[best] - count)
         if values.max() < np.median(log_density[best]) - margin:
             for name in ("z", "x", "count", "log_likelihood", "log_density"):
-                state[name] = states[best][name]
+                setattr(state, name, getattr(states[best], name))

@@ -1,18 +1,23 @@
-"""Each move, made most of a long chain, against a lopsided posterior known in closed form."""
+"""Each move alone leaves exact draws from a lopsided posterior as they were distributed."""
 
 import math
+from dataclasses import replace
 
 import numba
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
-import ggs
 from ggs._records import copied
-from ggs.components._within import Move
+from ggs.components import moves
+from ggs.components._position import Position
 from ggs.components.kernel import ComponentKernel
+from ggs.components.model import ComponentModel
+from ggs.components.moves import Kind
+from ggs.model._maps import Priors
 from ggs.run.runner import run
 
+LIMIT = 4.75  # standard errors: about 1 chance in 1,000 that any of 500 statistics passes it
 MODEL = {
     "component": {"a": stats.gamma(3), "b": stats.norm(1, 2), "c": stats.poisson(2)},
     "count": stats.poisson(6),
@@ -29,91 +34,100 @@ def tilt(components, shared):
     return total
 
 
-def exact():
-    k = np.arange(60)
+def exact_draws(n):
+    """Flat vectors of normal scores from the posterior of `tilt`."""
+    rng, k = np.random.default_rng(0), np.arange(60)
     evidence = 1.5**-3 * math.exp(0.3 + 0.18) * math.exp(-0.4)
     p = stats.poisson(6 * evidence).pmf(k) * np.where(k, 0.75**3, 1)
-    p /= p.sum()
-    mean, some = p @ k, 1 - p[0]
-    pairs = p @ (k * (k - 1))
-    return {
-        "count": mean,
-        "empty": p[0],
-        "first a": 1.5 * some,
-        "a": 2 * mean - 0.5 * some,
-        "a squared": 16 / 3 * (mean - some) + 3 * some,
-        "b": 2.2 * mean,
-        "b squared": (4 + 2.2**2) * mean,
-        "b times another": 2.2**2 * pairs,
-        "c": 1.6 * mean,
-        "s": 0.5,
-        "t squared": 1.25,
-    }
+    counts = rng.choice(k, n, p=p / p.sum())
+    rates = np.concatenate([np.where(np.arange(count), 1.5, 2) for count in counts])
+    a, c = rng.gamma(3, 1 / rates), rng.poisson(1.6, len(rates))
+    c = stats.poisson(2).cdf(c) - rng.random(len(c)) * stats.poisson(2).pmf(c)
+    b = rng.normal(0.6, 1, len(a))
+    rows = np.c_[special.ndtri(stats.gamma(3).cdf(a)), b, special.ndtri(c)]
+    shared = np.c_[-special.ndtri(np.exp(-rng.exponential(0.5, n))), rng.normal(0.5, 1, n)]
+    parts = zip(shared, np.split(rows, np.cumsum(counts)[:-1]), strict=True)
+    return [np.concatenate((head, tail.ravel())) for head, tail in parts]
 
 
-def errors(kernel, state, move):
-    """How many standard errors each moment is from its exact value."""
-    state = copied(state)
-    weights = np.zeros(len(state["weights"]))
-    weights[[Move.BIRTH, Move.REDRAW]] = 0.05
-    weights[move] += 0.9
-    state.update(weights=weights, moves=20, scales=state["scales"] / 5)
-    columns = kernel.advance(state, None, np.random.default_rng([1, move]), 20_000, 1)
-    count, (a, b, _) = columns["count"], columns["_components"].T
-    draw = np.repeat(np.arange(len(count)), count)
+def statistics(draws, layout):
+    """For each draw: functions of its count, its shared parameters, its rows and pairs of rows."""
+    counts = np.array([layout.count(z) for z in draws])
+    shared = np.array([z[: layout.m] for z in draws])
+    rows = np.concatenate([z[layout.m :] for z in draws]).reshape(-1, layout.d)
+    draw = np.repeat(np.arange(len(draws)), counts)
     first = np.diff(draw, prepend=-1) > 0
+    found = [counts, counts == counts.min(), counts**2, *shared.T, *shared.T**2]
+    for column in rows.T:
+        ordered = column[np.lexsort([column, draw])]
+        closeness = np.exp(-4 * np.abs(np.diff(ordered, prepend=0))) * ~first
+        terms = column, column**2, column * first, closeness
+        found += [np.bincount(draw, term, len(draws)) for term in terms]
+        found.append(found[-4] ** 2)
+    return np.array(found, float)
 
-    def total(values):
-        return np.bincount(draw, values, len(count))
 
-    series = {
-        "count": count,
-        "empty": count == 0,
-        "first a": total(a * first),
-        "a": columns["sum(a)"],
-        "a squared": total(a * a),
-        "b": columns["sum(b)"],
-        "b squared": total(b * b),
-        "b times another": total(b) ** 2 - total(b * b),
-        "c": columns["sum(c)"],
-        "s": columns["draws"][:, 0],
-        "t squared": columns["draws"][:, 1] ** 2,
-    }
-    if move != Move.BIRTH and move != Move.AXIS:
-        assert state["tallies"][0, move] > 1000, "the move hardly ever moved"
-    estimates = {name: ggs.Estimate.of(values[None]) for name, values in series.items()}
-    return {k: abs(estimates[k].value - v) / estimates[k].mcse for k, v in exact().items()}
+def drift(model, state, tuning, kind, draws, max_s=True, steps=None):
+    """The greatest change in a statistic, in standard errors, and the part of draws that moved.
+
+    The draws are independent, so the errors owe nothing to an estimate of autocorrelation.
+    """
+    rng, state = np.random.default_rng(kind), copied(state)
+    steps = steps or (10 if kind < Kind.BIRTH else 60)
+    tuning = replace(tuning, moves=steps, weights=np.eye(len(tuning.weights))[kind])
+    priors = Priors(model.tables)
+    here = Position(model.target(), model.layout, priors, model.count_prior, tuning.scales, max_s)
+    chain, after = moves.build(here, state, tuning), []
+    for z, upward in zip(draws, rng.integers(2, size=len(draws)).tolist(), strict=True):
+        state.upward[kind] = upward
+        here.put(z)
+        chain.run(rng, 1, 1)
+        after.append(here.get()[0])
+    change = statistics(after, model.layout) - statistics(draws, model.layout)
+    errors = change.std(axis=1) / math.sqrt(len(draws)) + 1e-12
+    return abs(change.mean(axis=1) / errors).max(), change.any(axis=0).mean()
+
+
+def tuned_for(model):
+    trace = run(ComponentKernel(model), None, {"draws": 1, "warmup": 200, "rng": 0})
+    return model, trace.states[0], replace(trace.tuning, scales=trace.tuning.scales / 5)
 
 
 @pytest.fixture(scope="module")
 def tuned():
-    kernel = ComponentKernel(tilt, **MODEL)
-    return kernel, run(kernel, None, {"draws": 1, "rng": 0}).states[0]
+    return tuned_for(ComponentModel(tilt, **MODEL))
 
 
-@pytest.mark.parametrize("ordered", [False, True])
-@pytest.mark.parametrize("move", [*map(int, Move), Move.SPLIT + 1, Move.SPLIT + 2])
-def test_a_move_keeps_the_posterior(tuned, move, ordered):
-    kernel, state = tuned
-    assert state["ordered"]
-    found = errors(kernel, state | {"ordered": ordered, "key": -1 if ordered else 1}, move)
-    assert max(found.values()) < 4, found
+@pytest.fixture(scope="module")
+def draws():
+    return exact_draws(8000)
 
 
-def test_the_plain_r_step_keeps_it_too_but_jumps_less(tuned):
-    kernel, state = tuned
-    plain = ComponentKernel(tilt, **MODEL, max_s=False)
-    assert max(errors(plain, state, Move.BIRTH).values()) < 4
-    jumps = []
-    for one in (kernel, plain):
-        one.advance(after := copied(state), None, np.random.default_rng(0), 2000, 1)
-        jumps.append(after["tallies"][0, Move.BIRTH])
-    assert jumps[0] > 1.2 * jumps[1]
+@pytest.mark.parametrize("kind", [*map(int, Kind), Kind.SPLIT + 1, Kind.SPLIT + 2])
+def test_a_move_keeps_the_posterior(tuned, draws, kind):
+    model, state, tuning = tuned
+    tuning = replace(tuning, ordered=False, archive=replace(tuning.archive, key=1))
+    worst, moved = drift(model, state, tuning, kind, draws)
+    assert worst < LIMIT
+    assert moved > 0.3
 
 
-def test_the_check_sees_a_weight_that_is_a_tenth_off(tuned):
-    wrong = ComponentKernel(tilt, **MODEL | {"count": stats.poisson(6.6)})
-    assert errors(wrong, tuned[1], Move.SPLIT + 1)["count"] > 4
+@pytest.mark.parametrize("kind", [Kind.DIFFERENCE, Kind.PAIR_DIFFERENCE, Kind.BIRTH, Kind.GROUP])
+def test_and_with_the_rows_in_order(tuned, draws, kind):
+    assert tuned[2].ordered
+    assert drift(*tuned, kind, draws)[0] < LIMIT
+
+
+def test_the_plain_r_step_keeps_it_too_but_jumps_less(tuned, draws):
+    assert drift(*tuned, Kind.BIRTH, draws, max_s=False)[0] < LIMIT
+    plain, max_s = (drift(*tuned, Kind.BIRTH, draws, rule, steps=1)[1] for rule in (False, True))
+    assert max_s > 1.2 * plain
+
+
+@pytest.mark.parametrize("kind", [Kind.BIRTH, Kind.GROUP, Kind.SPLIT + 1])
+def test_the_check_sees_a_weight_that_is_a_tenth_off(tuned, draws, kind):
+    wrong = ComponentModel(tilt, **MODEL | {"count": stats.poisson(6.6)})
+    assert drift(wrong, *tuned[1:], kind, draws)[0] > LIMIT
 
 
 def test_the_split_of_a_peak_keeps_the_prior():
@@ -123,13 +137,9 @@ def test_the_split_of_a_peak_keeps_the_prior():
         "width": stats.lognorm(0.4, scale=2),
         "other": stats.expon(),
     }
-    kernel = ComponentKernel(numba.njit(lambda rows, _: 0.0), component, stats.poisson(2, 1), {})
-    state = kernel.start(None, rng := np.random.default_rng(0))
-    weights = np.zeros(len(state["weights"]))
-    weights[[Move.REDRAW, Move.SPLIT + 1]] = 0.1, 0.9  # so only splits and merges change the count
-    state.update(weights=weights, moves=40)
-    columns = kernel.advance(state, None, rng, 40_000, 1)
-    means = {"count": 3} | {f"sum({name})": 3 * prior.mean() for name, prior in component.items()}
-    for name, mean in means.items():
-        found = ggs.Estimate.of(columns[name][None])
-        assert abs(found.value - mean) < 4 * found.mcse < 0.05 * mean, name
+    model = ComponentModel(lambda rows, _: 0.0, component, stats.poisson(2, 1), {})
+    rng = np.random.default_rng(0)
+    draws = [rng.standard_normal(4 * count) for count in 1 + rng.poisson(2, 10_000)]
+    worst, moved = drift(*tuned_for(model), Kind.SPLIT + 1, draws)
+    assert worst < LIMIT
+    assert moved > 0.5

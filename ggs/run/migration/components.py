@@ -1,9 +1,42 @@
-"""Format 1 to format 2 for the components kernels."""
+"""Format 1 to format 2 for `sample_components`."""
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
 from ggs.run.record import Record
+
+_STATE = "count", "z", "x", "log_likelihood", "log_density", "evaluations", "to_explore"
+_TUNING = "moves", "scales", "shared_mixture", "component_mixture", "ordered", "warming", "crowd"
 
 
 def upgrade(record: Record) -> Record:
-    return record
+    """Each chain held a copy of the tuning."""
+    old = record.chains[0].state
+    archive = dict(zip(("values", "starts", "by_count"), old["past"], strict=True))
+    tuning = {
+        **{name: old[name] for name in _TUNING},
+        "weights": old["weights"],
+        "archive": {**archive, "key": old["key"]},
+        "median_log_density": old["level"],
+    }
+    chains = [chain._replace(state=_state(chain.state)) for chain in record.chains]
+    return replace(record, chains=chains, tuning=tuning)
+
+
+def _state(old: dict[str, Any]) -> dict[str, Any]:
+    tallies = {
+        "moves": old["tallies"],
+        "steps": old["strides"],
+        "turnover": old["turnover"],
+        "turned": np.array([old["turned"]], np.int64),
+    }
+    return {
+        **{name: old[name] for name in _STATE},
+        "upward": old["rising"].astype(np.int64),
+        "tallies": tallies,
+        "count_prior": old["count_prior"],
+    }

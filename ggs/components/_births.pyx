@@ -1,0 +1,149 @@
+"""Moves that draw whole components from the learned mixture: births, deaths and redraws.
+
+Components are an ordered list, and a new one may take any row, so the moves are exact whether or
+not the likelihood depends on the order.
+"""
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from ggs._core cimport below, normal, uniform
+from ggs.components._mixture cimport Mixture
+from ggs.components._position cimport Jump, Move, Position, doubles, integers
+from ggs.components._slices cimport AxisSlice
+
+import numpy as np
+
+cdef double OTHER_CLUSTERS = 0.1  # their part of the redraws; the rest are accepted far more often
+cdef double AT_THE_END = 0.7  # of the jumps when order matters, since nested models grow there
+cdef double PROMISING = 3  # the gain in log likelihood at which a scout stops trying births
+cdef double PROGRESS = 1  # the gain of a sweep that is more than a posterior's own fluctuation
+cdef enum:
+    MAX_GROUP = 4  # the ends of two short segments
+    MAX_SWEEPS = 60  # of a scout's climb, which two sweeps without progress usually end
+
+
+@cython.final
+cdef class Redraw(Move):
+    """Propose a block afresh from its own cluster or from any: the ratio is the same for both."""
+    cdef Mixture shared, component
+
+    def __init__(self, Position here, Mixture shared, Mixture component):
+        self.here, self.shared, self.component = here, shared, component
+
+    cdef double step(self) except -1 nogil:
+        if self.here.row(self.here.k) == 0:
+            return 0
+        cdef Py_ssize_t at = self.here.choose_block()
+        if at < self.here.m:
+            return self.redraw(at, self.shared)
+        return self.redraw(at, self.component)
+
+    cdef double redraw(self, Py_ssize_t at, Mixture mixture) except -1 nogil:
+        self.here.copy()
+        cdef double *z = self.here.new_z + at
+        cdef double before = mixture.log_ratio(z)
+        if uniform(self.here.rng) < OTHER_CLUSTERS:
+            mixture.draw(mixture.any_cluster(self.here.rng), z, self.here.rng)
+        else:
+            mixture.draw(mixture.own_cluster(self.here.rng), z, self.here.rng)
+        self.here.set_values(at, mixture.d)
+        self.here.evaluate_change(at, mixture.d)
+        return mixture.d * self.here.metropolis(before - mixture.log_ratio(z))
+
+
+@cython.final
+cdef class BirthDeath(Jump):
+    """Add or remove one component, or a `group` of two to four that may help only together.
+
+    Those that come or go are noted in the state's `turnover`, at which later births are aimed.
+    """
+    cdef Mixture mixture
+    cdef bint group, ordered
+    cdef object arrays
+    cdef double *passing
+    cdef double *turnover
+    cdef int64_t *turned
+    cdef Py_ssize_t capacity
+
+    def __init__(self, Position here, upward, Mixture mixture, tallies, bint ordered, bint group):
+        super().__init__(here, upward)
+        self.mixture, self.ordered, self.group = mixture, ordered, group
+        self.arrays = np.empty((MAX_GROUP, here.d)), tallies
+        self.passing, self.turnover = doubles(self.arrays[0]), doubles(tallies.turnover)
+        self.turned, self.capacity = integers(tallies.turned), len(tallies.turnover)
+
+    cdef double step(self) except -1 nogil:
+        cdef bint up = self.upward[0]
+        cdef Py_ssize_t n = max(2, 1 + below(self.here.rng, MAX_GROUP)) if self.group else 1
+        if not self.here.allows(self.here.k + (n if up else -n)):
+            return self.turn(False)
+        return self.turn(self.jump(up, n, self.ordered and uniform(self.here.rng) < AT_THE_END))
+
+    cdef int jump(self, bint up, Py_ssize_t n, bint last) except -1 nogil:
+        """Add n components from the mixture, or remove n: in any rows, or in the `last`."""
+        cdef Py_ssize_t i, index, k = self.here.k, d = self.here.d
+        cdef double log_ratio = 0
+        cdef double *z
+        self.here.copy()
+        for i in range(n):
+            index = k + up - 1 if last else below(self.here.rng, k + up)
+            z = self.here.new_z + self.here.row(index)
+            if up:
+                self.here.resize(k, index, True)
+                self.mixture.draw(self.mixture.any_cluster(self.here.rng), z, self.here.rng)
+                self.here.set_values(self.here.row(index), d)
+            log_ratio -= self.mixture.log_ratio(z)
+            memcpy(self.passing + i * d, z, d * sizeof(double))
+            if not up:
+                self.here.resize(k, index, False)
+            k += 2 * up - 1
+        if not self.here.cross(k, log_ratio):
+            return 0
+        for i in range(n):
+            z = self.turnover + self.turned[0] % self.capacity * d
+            memcpy(z, self.passing + i * d, d * sizeof(double))
+            self.turned[0] += 1
+        return 1
+
+
+@cython.final
+cdef class Scout(Move):
+    """Force a birth, let it climb, and then offer its death. Not reversible: for warm-up alone.
+
+    It is the first of `tries` draws from the prior that gains, or else the last.
+    """
+    cdef AxisSlice axis
+    cdef BirthDeath death
+    cdef Py_ssize_t tries
+
+    def __init__(self, Position here, AxisSlice axis, BirthDeath death, Py_ssize_t tries):
+        self.here, self.axis, self.death, self.tries = here, axis, death, tries
+
+    cdef double step(self) except -1 nogil:
+        cdef Py_ssize_t c, k = self.here.k, d = self.here.d, at = self.here.row(k), idle = 0
+        cdef double before
+        if not self.here.allows(k + 1):
+            return 0
+        self.here.copy()
+        self.here.resize(k, k, True)
+        for _ in range(self.tries):
+            for c in range(d):
+                self.here.new_z[at + c] = normal(self.here.rng)
+            self.here.set_values(at, d)
+            self.here.evaluate(k + 1)
+            if self.here.new_value > self.here.value + PROMISING:
+                break
+        if self.here.new_value == -INFINITY:
+            return 0
+        self.here.accept()
+        self.here.k += 1
+        for _ in range(MAX_SWEEPS):
+            before = self.here.value
+            for c in range(d):
+                self.axis.along(at + c, True)
+            idle = 0 if self.here.value > before + PROGRESS else idle + 1
+            if idle == 2:
+                break
+        return self.death.jump(False, 1, True)

@@ -1,0 +1,7 @@
+from typing import final
+
+from ggs.components.mixture import Clusters
+
+@final
+class Mixture:
+    def __init__(self, clusters: Clusters) -> None: ...

@@ -1,0 +1,24 @@
+from typing import final
+
+from typing_extensions import disjoint_base
+
+from ggs._arrays import Vector
+from ggs.components._mixture import Mixture
+from ggs.components._position import Move, Position
+from ggs.components.state import Archive
+
+@disjoint_base
+class Slice(Move):
+    def __init__(self, here: Position, *arrays: object) -> None: ...
+
+@disjoint_base
+class AxisSlice(Slice):
+    def __init__(self, here: Position, steps: Vector) -> None: ...
+
+@final
+class ClusterSlice(Slice):
+    def __init__(self, here: Position, shared: Mixture, component: Mixture) -> None: ...
+
+@final
+class DifferenceSlice(Slice):
+    def __init__(self, here: Position, archive: Archive, shared: bool, rows: bool) -> None: ...

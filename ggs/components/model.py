@@ -1,0 +1,165 @@
+"""A user's likelihood and priors, checked, and the states at which chains can start."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ggs._arrays import Vector
+from ggs._core import Target
+from ggs.errors import density_error
+from ggs.model._maps import Priors
+from ggs.model.density import Density, Layout, check_start
+from ggs.model.priors import count_table, parameter_table
+
+MAX_COMPONENT_PARAMETERS = 50
+MAX_SHARED_PARAMETERS = 500
+
+_START_ATTEMPTS = 2000  # finds a support that fills 1/200 of the priors in all but 1 run in 5,000
+# Starts have one of the three smallest likely counts, as a needed component is found sooner
+# than a tangle of extra ones goes. Failed attempts widen the choice.
+_FIRST_COUNTS, _ATTEMPTS_A_COUNT = 3, 20
+_LIKELY, _POSSIBLE, _LIKELY_ATTEMPTS = 5, 50, 100  # nats below the count's mode, and the switch
+_OFF_THE_END = 0.999  # of a table's last score
+_FAR_SCORE = 7  # a tail probability of 1e-12
+
+
+@dataclass(frozen=True)
+class Rows(Layout):
+    """The flat vector is ``m`` shared parameters and then rows of ``d``."""
+
+    d: int
+    m: int
+
+    def bind(self, function: Callable[..., Any]) -> Callable[[Vector], Any]:
+        d, m = self.d, self.m
+        return lambda x: function(x[m:].reshape(-1, d), x[:m])
+
+    def point(self, x: Vector) -> Any:
+        components = x[self.m :].reshape(-1, self.d)
+        return {"components": components.tolist(), "shared": x[: self.m].tolist()}
+
+    def count(self, x: Vector) -> int:
+        """The rows in a flat vector."""
+        return (len(x) - self.m) // self.d
+
+    def parameters(self, count: int) -> NDArray[np.int64]:
+        """Which prior each entry of a flat vector has."""
+        return np.r_[np.arange(self.m), np.tile(np.arange(self.m, self.m + self.d), count)]  # type: ignore[no-any-return]
+
+
+def _names(what: str, priors: Any, least: int, most: int) -> list[str]:
+    if not isinstance(priors, Mapping) or not all(isinstance(name, str) for name in priors):
+        raise TypeError(
+            f"{what} must map names to SciPy distributions, as in {{'x': scipy.stats.norm(0, 1)}}"
+        )
+    if not least <= len(priors) <= most:
+        raise ValueError(f"{what} must have {least} to {most} parameters, not {len(priors):,}")
+    return list(priors)
+
+
+class ComponentModel:
+    """The arguments of `sample_components` that define the posterior."""
+
+    def __init__(
+        self,
+        log_likelihood: Any,
+        component: Mapping[str, Any],
+        count: Any,
+        shared: Mapping[str, Any],
+    ) -> None:
+        self.component_names = _names("component", component, 1, MAX_COMPONENT_PARAMETERS)
+        self.shared_names = _names("shared", shared, 0, MAX_SHARED_PARAMETERS)
+        self.sums = [f"sum({name})" for name in component]
+        if taken := {"count", "log_density", *self.sums} & set(shared):
+            raise ValueError(
+                f"a shared parameter cannot be named {taken.pop()!r}: the trace uses it"
+            )
+        self.density = Density(log_likelihood)
+        self.layout = Rows(len(component), len(shared))
+        self.count_prior = count_table(count)
+        self.tables = [parameter_table(*item) for item in [*shared.items(), *component.items()]]
+
+    def target(self) -> Target:
+        """The log likelihood of a flat vector, for one thread."""
+        return self.density.target(self.layout)
+
+    def allows(self, count: int) -> bool:
+        """Whether the prior allows a count."""
+        return 0 <= count < len(self.count_prior) - 1 and self.count_prior[count] > -math.inf
+
+    def values(self, z: Vector) -> Vector:
+        """The flat vector that has these normal scores."""
+        priors, parameters = Priors(self.tables), self.layout.parameters(self.layout.count(z))
+        x = np.empty(len(z))
+        for index in range(len(self.tables)):
+            x[parameters == index] = priors.values(index, z[parameters == index])
+        return x
+
+    def start(
+        self, x0: Any, target: Target, rng: np.random.Generator
+    ) -> tuple[Vector, Vector, float]:
+        """The scores, values and log likelihood of ``x0``, or of a possible draw of the priors."""
+        for attempt in range(_START_ATTEMPTS):
+            z = self._drawn_start(rng, attempt) if x0 is None else self._given_start(x0)
+            if (value := target(x := self.values(z))) > -math.inf:
+                return z, x, value
+            if x0 is not None:
+                check_start(self.layout.point(x), value)
+        raise density_error(
+            f"the log likelihood is -inf at all of {_START_ATTEMPTS:,} draws from the priors, "
+            "such as {point}; give an x0= where it is not",
+            self.layout.point(x),
+        )
+
+    def _given_start(self, start: Any) -> Vector:
+        d, m = self.layout.d, self.layout.m
+        try:
+            components, shared = (np.asarray(part, float) for part in start)
+            if shared.size != m or (components.size and components.shape[1:] != (d,)):
+                raise ValueError
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"start must be a pair: components of shape (k, {d}) and {m} shared values"
+            ) from None
+        x, count = np.r_[shared.ravel(), components.ravel()], components.size // d
+        if not self.allows(count):
+            raise density_error(
+                "the count's prior rules out the start {point}", self.layout.point(x)
+            )
+        z = np.empty(len(x))
+        for i, table in enumerate(self.tables[index] for index in self.layout.parameters(count)):
+            if table.discrete and math.isnan(table.lattice):
+                z[i] = table.z[table.x == x[i]].mean() if x[i] in table.x else np.nan
+            else:
+                z[i] = np.interp(x[i] + table.discrete / 2, table.x, table.z)
+        if not np.allclose(self.values(z), x, rtol=1e-9, atol=1e-100 + 1e-9 * (x == 0)):
+            raise density_error("the start {point} is outside the priors", self.layout.point(x))
+        return z
+
+    def _drawn_start(self, rng: np.random.Generator, attempt: int) -> Vector:
+        logs = self.count_prior[:-1]
+        depth = _LIKELY if attempt < _LIKELY_ATTEMPTS else _POSSIBLE
+        counts = np.flatnonzero(logs > logs.max() - depth)
+        count = int(rng.choice(counts[: _FIRST_COUNTS + attempt // _ATTEMPTS_A_COUNT]))
+        return rng.standard_normal(self.layout.m + count * self.layout.d)
+
+    def check_proper(self, z: Vector, x: Vector) -> None:
+        """Refuse a state that the likelihood has driven to the very end of a prior's table."""
+        ends = np.array(
+            [(-np.inf, np.inf) if one.discrete else one.z[[0, -1]] for one in self.tables]
+        )
+        parameters = self.layout.parameters(self.layout.count(z))
+        low, high = _OFF_THE_END * ends[parameters].T
+        if (off := (np.abs(z) > _FAR_SCORE) & ((z < low) | (z > high))).any():
+            name = (self.shared_names + self.component_names)[parameters[off.argmax()]]
+            raise density_error(
+                f"the posterior is improper, or lies where the prior of {name!r} has next to no "
+                "mass: it ran to {point}",
+                self.layout.point(x),
+            )

@@ -1,0 +1,71 @@
+"""The records of a run: each chain's state, and the tuning that the chains share."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ggs._arrays import Vector
+from ggs.components.mixture import Clusters
+from ggs.results.state import ChainState
+
+_TURNOVER = 128  # rows a chain: with four chains, enough to fit a few clusters
+
+
+@dataclass
+class Tallies:
+    """What one chain has measured in this window of the warm-up."""
+
+    moves: Vector  # (3, kinds): the gains, evaluations and tries of each kind of move
+    steps: Vector  # (2, m + d): the sum of the logs of the steps along each axis, and their number
+    turnover: Vector  # a ring of the scores of the last components to come or go
+    turned: NDArray[np.int64]  # (1,): how many have
+
+    @classmethod
+    def empty(cls, kinds: int, m: int, d: int) -> Tallies:
+        turned = np.zeros(1, np.int64)
+        return cls(np.zeros((3, kinds)), np.zeros((2, m + d)), np.zeros((_TURNOVER, d)), turned)
+
+
+@dataclass(kw_only=True)
+class ComponentState(ChainState):
+    """One chain."""
+
+    count: int
+    x: Vector  # the shared parameters and then the rows
+    z: Vector  # their normal scores
+    log_likelihood: float
+    log_density: float  # with the count's log prior
+    upward: NDArray[np.int64]  # the direction of each kind of jump
+    tallies: Tallies
+    count_prior: Vector  # its logs up to the greatest count so far, for Bayes factors
+    to_explore: int = 0  # the moves left in the part of a window that need not be reversible
+
+
+@dataclass(frozen=True)
+class Archive:
+    """States of the warm-up in order of count, whose differences are directions to slice along."""
+
+    values: Vector = field(default_factory=lambda: np.zeros(1))  # end to end
+    starts: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))  # in `values`
+    by_count: NDArray[np.int64] = field(default_factory=lambda: np.zeros(1, np.int64))  # `starts`
+    key: int = -1  # the column by which rows are ranked, if any
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What the warm-up has learned."""
+
+    moves: int  # in a step
+    weights: Vector  # the probability of each kind of move
+    scales: Vector  # each parameter's usual step, in scores
+    shared_mixture: Clusters
+    component_mixture: Clusters
+    archive: Archive = field(default_factory=Archive)
+    ordered: bool = False  # whether the likelihood depends on the order of the rows
+    warming: bool = True
+    crowd: int = 0  # the count up to which this window pushes the chains
+    median_log_density: float = -math.inf  # in the last window
