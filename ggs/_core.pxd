@@ -60,11 +60,17 @@ cdef class Target:
     """A log density of n doubles. Make one for each chunk of each chain: it is not shared."""
     cdef readonly bint compiled  # whether the caller should release the GIL
     cdef readonly int64_t evaluations
+    # Set to a list, it gathers the points where the density is undefined, which then count as
+    # -inf. While it is None they raise. See ggs/model/undefined.py.
+    cdef public list undefined
     cdef object density
 
     # Counts the call and raises on NaN, +inf or an exception, naming the point.
     cdef int evaluate(self, const double *x, Py_ssize_t n, double *out) except -1 nogil
+    # Writes NaN if the function raised.
     cdef int call(self, const double *x, Py_ssize_t n, double *out) except -1 nogil
+    # The exception for the last call, which was at x and wrote NaN or +inf.
+    cdef object failure(self, const double *x, Py_ssize_t n, double value)
 
 
 cdef class Curve:

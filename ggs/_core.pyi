@@ -7,11 +7,13 @@ from typing_extensions import disjoint_base
 
 @disjoint_base
 class Target:
+    undefined: list[NDArray[np.float64]] | None
     @property
     def compiled(self) -> bool: ...
     @property
     def evaluations(self) -> int: ...
     def __call__(self, x: NDArray[np.float64]) -> float: ...
+    def rows(self, points: NDArray[np.float64]) -> NDArray[np.float64]: ...
 
 @final
 class PythonTarget(Target):

@@ -1,11 +1,13 @@
 cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.math cimport INFINITY, exp, fmax
+from libc.math cimport INFINITY, NAN, exp, fmax
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 import numpy as np
+
+from ggs.model.undefined import is_arithmetic
 
 cdef object empty = np.empty
 
@@ -85,23 +87,56 @@ cdef class Target:
         self.call(x, n, out)
         if not out[0] < INFINITY:
             with gil:
-                self.density.refuse(to_array(x, n), out[0])
+                error = self.failure(x, n, out[0])
+                if self.undefined is None or not is_arithmetic(error):
+                    raise error
+                self.undefined.append(to_array(x, n))
+            out[0] = -INFINITY
         return 0
 
     cdef int call(self, const double *x, Py_ssize_t n, double *out) except -1 nogil:
         with gil:
             raise NotImplementedError
 
+    cdef object failure(self, const double *x, Py_ssize_t n, double value):
+        return self.density.failure(to_array(x, n), value)
+
     def __call__(self, const double[::1] x):
         cdef double value
         self.evaluate(&x[0] if x.shape[0] else NULL, x.shape[0], &value)
         return value
 
+    def rows(self, const double[:, ::1] points):
+        """The log density at each row, and NaN where it is undefined."""
+        values = empty(points.shape[0])
+        cdef double[::1] view = values
+        cdef list earlier = self.undefined
+        self.undefined = []
+        if self.compiled:
+            with nogil:
+                fill_rows(self, points, view)
+        else:
+            fill_rows(self, points, view)
+        self.undefined = earlier
+        return values
+
+
+cdef int fill_rows(Target target, const double[:, ::1] points, double[::1] values) except -1 nogil:
+    cdef Py_ssize_t i
+    for i in range(points.shape[0]):
+        target.evaluate(&points[i, 0], points.shape[1], &values[i])
+        if values[i] == -INFINITY:
+            with gil:
+                if target.undefined:
+                    values[i] = NAN
+                    target.undefined.clear()
+    return 0
+
 
 @cython.final
 cdef class PythonTarget(Target):
     """Calls a Python function with a float, or with a fresh array that it may change or keep."""
-    cdef object function
+    cdef object function, error
     cdef bint scalar
 
     def __init__(self, density, function, bint scalar):
@@ -113,11 +148,16 @@ cdef class PythonTarget(Target):
         with gil:
             try:
                 value = self.function(x[0] if self.scalar else to_array(x, n))
-                out[0] = value if isinstance(value, float) else self.density.number(value)
+                if not isinstance(value, float):
+                    value = self.density.number(value, self.evaluations - 1)
+                out[0] = value
             except Exception as error:
-                self.density.blame(error, to_array(x, n))
-                raise
+                self.error, out[0] = error, NAN
         return 0
+
+    cdef object failure(self, const double *x, Py_ssize_t n, double value):
+        error, self.error = self.error, None
+        return self.density.failure(to_array(x, n), value, error)
 
 
 @cython.final

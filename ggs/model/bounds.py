@@ -30,10 +30,15 @@ def as_point(x0: Any) -> Vector:
 class Box:
     """Bounds: None, one ``(low, high)`` for all coordinates, or a pair for each.
 
-    None or an infinity leaves a side open.
+    None or an infinity leaves a side open, and equal bounds fix a coordinate. A
+    ``scipy.optimize.Bounds`` or a DataFrame with a row a coordinate will do too.
     """
 
     def __init__(self, bounds: Any) -> None:
+        if hasattr(bounds, "lb"):
+            bounds = np.squeeze(np.transpose(np.broadcast_arrays(bounds.lb, bounds.ub)))
+        elif hasattr(bounds, "to_numpy"):
+            bounds = bounds.to_numpy()
         try:
             pairs = [None, None] if bounds is None else list(bounds)
             self._shared = len(pairs) == 2 and not any(np.iterable(side) for side in pairs)
@@ -50,7 +55,8 @@ class Box:
             raise ValueError(
                 f"bounds must be (low, high) or one such pair a coordinate, not {show(bounds)}"
             ) from None
-        if not (ordered := self._lower < self._upper).all():
+        fixed = (self._lower == self._upper) & np.isfinite(self._lower)
+        if not (ordered := (self._lower < self._upper) | fixed).all():
             raise ValueError(f"the bounds {show(self.table[~ordered][0])} leave no room")
 
     def sides(self, size: int) -> tuple[Vector, Vector]:

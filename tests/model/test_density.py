@@ -86,7 +86,7 @@ def test_a_bad_start_shows_the_point(value):
         run(lambda x: value)
 
 
-@pytest.mark.parametrize("value", [None, "1", [1.0, 2.0], 1j, True])
+@pytest.mark.parametrize("value", [None, "1", [1.0, 2.0], True])
 def test_a_result_that_is_no_number(value):
     with pytest.raises(TypeError, match="must return one number"):
         run(lambda x: value)

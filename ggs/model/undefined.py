@@ -1,0 +1,107 @@
+"""The rule for points where a density is NaN, masked, or raises an arithmetic error.
+
+Far from the mass such a point has zero density, and is counted. Beside the mass, where leaving it
+out would cut the posterior, it is an error.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from ggs._arrays import Vector
+from ggs.errors import DensityError
+
+# A fall in log density beyond which a region is negligible. For a normal it lies five sds out.
+NEGLIGIBLE_FALL = 12.0
+_HALVINGS = 24  # of the way to an undefined point, which leave 1e-7 of it
+_CHECKED = 2  # undefined points at a time: the nearest
+_ANCHORS = 64  # draws from which the nearest is chosen
+# How math, NumPy, SciPy and scikit-learn word the ValueErrors that come of a number's value.
+_DOMAIN = re.compile(
+    r"domain error|expected an? .*(input|number in range)|\bNaNs?\b|infinity|must be finite"
+    r"|positive (semi-?)?definite|singular"
+)
+
+
+class UndefinedError(DensityError, ArithmeticError):
+    """A log density that is NaN, masked or complex."""
+
+
+class Tally(Protocol):
+    """Where a chain counts its undefined points."""
+
+    count: int
+    point: Any
+    cause: str
+
+
+def is_arithmetic(error: BaseException) -> bool:
+    """Whether an exception comes of the values at a point, and not of a fault in the code."""
+    if isinstance(error, ArithmeticError | np.linalg.LinAlgError | RuntimeWarning):
+        return True
+    return type(error) is ValueError and bool(_DOMAIN.search(str(error)))
+
+
+def _attempt(density: Callable[[Vector], float], x: Vector) -> float | Exception:
+    try:
+        return density(x)
+    except Exception as error:
+        if not is_arithmetic(error):
+            raise
+        return error
+
+
+def count(tally: Tally, points: Sequence[Vector], density: Callable[[Vector], float]) -> None:
+    """Count undefined points. ``density`` raises at such a point, which gives the cause."""
+    if len(points) and not tally.count:
+        error = _attempt(density, points[0])
+        tally.point = getattr(error, "point", points[0])
+        if isinstance(error, UndefinedError | float):
+            tally.cause = "masked" if "masked" in str(error) else "nan"
+        else:
+            tally.cause = f"{type(error).__name__}: {error}"
+    tally.count += len(points)
+
+
+def check_far(
+    points: Sequence[Vector], density: Callable[[Vector], float], draws: Vector, log_density: Vector
+) -> None:
+    """Raise the error of an undefined point that lies beside (n, d) draws from the typical set."""
+    if not len(points):
+        return
+    stride = math.ceil(len(draws) / _ANCHORS)
+    draws, log_density = draws[::stride], log_density[::stride]
+    outside = np.asarray(points)[-_ANCHORS:]
+    with np.errstate(all="ignore"):
+        scales = np.where(np.ptp(draws, axis=0) > 0, np.ptp(draws, axis=0), 1)
+        distances = np.abs((outside[:, None] - draws) / scales).sum(axis=2)
+    for i in np.argsort(distances.min(axis=1))[:_CHECKED]:
+        nearest = distances[i].argmin()
+        check_edge(density, draws[nearest], log_density[nearest], outside[i])
+
+
+def check_edge(
+    density: Callable[[Vector], float], inside: Vector, log_density: float, outside: Vector
+) -> None:
+    """Raise unless the density becomes negligible on the way from a draw to an undefined point."""
+    error = None
+    for _ in range(_HALVINGS):
+        middle = inside / 2 + outside / 2
+        found = _attempt(density, middle)
+        if isinstance(found, Exception):
+            outside, error = middle, found
+        elif found < log_density - NEGLIGIBLE_FALL:
+            return
+        else:
+            inside = middle
+    if isinstance(found := error or _attempt(density, outside), Exception):
+        found.add_note(
+            "That point is beside the mass, so to leave it out would cut the posterior. "
+            "If the density is zero there, return -inf or give bounds."
+        )
+        raise found
