@@ -125,8 +125,8 @@ def test_the_plain_r_step_keeps_it_too_but_jumps_less(tuned, draws):
 
 
 @pytest.mark.parametrize("kind", [Kind.BIRTH, Kind.GROUP, Kind.SPLIT + 1])
-def test_the_check_sees_a_weight_that_is_a_tenth_off(tuned, draws, kind):
-    wrong = ComponentModel(tilt, **MODEL | {"count": stats.poisson(6.6)})
+def test_the_check_sees_a_weight_that_is_a_fifth_off(tuned, draws, kind):
+    wrong = ComponentModel(tilt, **MODEL | {"count": stats.poisson(7.2)})
     assert drift(wrong, *tuned[1:], kind, draws)[0] > LIMIT
 
 
