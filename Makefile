@@ -19,9 +19,10 @@ $(VENV)/.built: $(COMPILED) setup.py | $(VENV)/.base
 	$(BUILD)
 	touch $@
 
-# ggs itself is installed by now, so this adds only the packages of an extra.
+# ggs itself is installed by path, above, and never asked of an index.
 $(VENV)/.extra-%: $(VENV)/.base
-	$(INSTALL) 'ggs[$*]'
+	$(BIN)/python tools/requirements $* > $@.txt
+	$(INSTALL) --requirement $@.txt
 	touch $@
 
 build: $(VENV)/.base $(VENV)/.built

@@ -130,7 +130,7 @@ def _show_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
     if wanted:
         from importlib.metadata import distributions
 
-        installed = next(iter(distributions(name="ggs")), None)
+        installed = next(iter(distributions(name="ggs-mcmc")), None)
         click.echo(f"ggs {installed.version if installed else '(not installed)'}")
         ctx.exit()
 
