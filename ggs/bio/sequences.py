@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ggs.bio.alphabet import INVALID, PLACEHOLDERS, Alphabet, Codes, detect
+from ggs.bio.alphabet import INVALID, PLACEHOLDERS, TRACK_ADVICE, Alphabet, Codes, detect
 from ggs.bio.io import values
 from ggs.bio.io.formats import SPACE, FormatError, Piece, first_word, label_of, open_text, pieces
 from ggs.bio.io.memory import pieces_in_memory
@@ -33,7 +33,7 @@ _MOST_FOREIGN = 0.1  # of a record's letters: above a slip of the hand, below En
 _FOREIGN, _NUMBER = INVALID - 1, INVALID - 2  # codes that last only while a block is read
 _ALLOWED = (string.ascii_letters + string.digits + PLACEHOLDERS).encode()
 _INVISIBLE = re.compile(r"[\ufeff\u200b]")
-_WIDE_SPACE = re.compile(r"[^\S\t\n]")
+_WIDE_SPACE = re.compile(r"[^\S\0-\x7f]")
 _IN_A_PATH = re.compile(r"[./\\~]|[^_]_+[^_]")  # at the ends, underscores pad a peptide
 _BED_HEADING = re.compile(r"[!>]|track|browser|chrom$", re.IGNORECASE)
 
@@ -180,7 +180,8 @@ def _gather(parts: Iterable[Piece], max_letters: int) -> _Text:
         piece = text.encode("utf-8", "backslashreplace")
         spaces = piece.translate(None, _ALLOWED)
         if stray := spaces.lstrip(SPACE):
-            raise _stray(stray.decode()[0], headers, len(headers) - 1, "a sequence or a track")
+            place = f"a sequence; {TRACK_ADVICE}" if re.search(r"\d", text) else "a sequence"
+            raise _stray(stray.decode()[0], headers, len(headers) - 1, place)
         spaced += piece
         size += len(piece) - len(spaces)
         if size > max_letters:

@@ -22,7 +22,7 @@ _HEADING = re.compile(rb"\s*([xXn]) *\n\s*\d\s")  # as R writes it
 _FIRST_LETTER = re.compile(rb"[A-Za-z]")
 _ROW = re.compile(rb"\S[ \t]+\S")
 _GAP_IN_COLUMN = re.compile(rb"\n[ \t]*\n")
-_GAP_IN_ROW = re.compile(rb"(?:^|[\t\n]) *\t|\t *\n|\S  +\S")
+_GAP_IN_ROW = re.compile(rb"(?:^|[\t\n]) *\t|\t *(?:\n|$)|\S  +\S")
 
 
 def check_not_labels(text: bytearray, alphabet: Alphabet) -> None:
@@ -62,7 +62,7 @@ def fault_in_track(text: bytearray, alphabet: Alphabet) -> str | None:
     if heading := _HEADING.match(text):
         return f"begins with {heading[1].decode()!r}; put '>' before a heading, or N for a value"
     # One blank line may end a record, as it may a file.
-    text = text.rstrip(b" ").removesuffix(b"\n")
+    text = text.replace(b"\r\n", b"\n").rstrip(b" ").removesuffix(b"\n")
     if gap := (_GAP_IN_ROW if _ROW.search(text) else _GAP_IN_COLUMN).search(text):
         return (
             f"has a blank line or an empty cell after {shape.count(b'x', 0, gap.start() + 2):,} "

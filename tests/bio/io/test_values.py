@@ -82,6 +82,8 @@ def test_other_values_are_refused(name, between, header):
         "\n" + "\n".join(TEXT),
         "x\n" + "\n".join(TEXT),
         "\t" + "\t".join(TEXT),
+        "\t".join(TEXT) + "\t\n",
+        "\r\n".join([*TEXT, "", "1"]),
         labelled("off", "on"),
         pd.Series(labelled("25", "31")),
         pd.DataFrame({"state": labelled("dry", "wet")}),
@@ -89,9 +91,9 @@ def test_other_values_are_refused(name, between, header):
         np.c_[BITS, BITS].tolist(),
         BITS * 10,
     ],
-    ids=range(9),
+    ids=range(11),
 )
-def test_so_are_doubtful_first_cells_and_tables(source):
+def test_so_are_doubtful_ends_and_tables(source):
     with pytest.raises(ValueError, match=r"track|empty cell|heading"):
         texts(source)
 
