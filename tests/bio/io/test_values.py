@@ -72,7 +72,7 @@ def test_other_values_are_refused(name, between, header):
     cells = [*map(str, LISTS[name])]
     if between == " " and name == "empty last cells":
         cells.append("1")  # spaces at the end of a line mean nothing
-    with pytest.raises(ValueError, match=r"track|empty|alphabet"):
+    with pytest.raises(ValueError, match=r"track|empty|alphabet|not part of"):
         texts(header + between.join(cells) + "\n")
 
 
