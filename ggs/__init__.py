@@ -16,6 +16,7 @@ from ggs.bio.motifs import Motif as Motif
 from ggs.bio.motifs import Motifs as Motifs
 from ggs.bio.motifs import SiteSampler as SiteSampler
 from ggs.bio.motifs import find_motifs as find_motifs
+from ggs.bio.motifs import read_motifs as read_motifs
 from ggs.bio.resequencing.api import resequence as resequence
 from ggs.bio.resequencing.result import Resequenced as Resequenced
 from ggs.bio.segmentation.api import segment as segment

@@ -149,6 +149,14 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
+def version() -> str:
+    """That of the installed ggs."""
+    from importlib.metadata import distributions
+
+    installed = next(iter(distributions(name="ggs-mcmc")), None)
+    return installed.version if installed else "(not installed)"
+
+
 def render(template: str, **context: Any) -> str:
     """Fill in a template. Every value is escaped, so users' text stays text."""
     return _environment().get_template(template).render(context)

@@ -22,6 +22,7 @@ from ggs.errors import ConvergenceError
 COMMANDS = [
     "demo",
     "motifs",
+    "scan",
     "segment",
     "resequence",
     "spectrum",

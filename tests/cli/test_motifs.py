@@ -1,16 +1,20 @@
 """``ggs motifs`` and the files that it writes."""
 
+import csv
 import gzip
+import html
 import re
 import subprocess
 import sys
 from html.parser import HTMLParser
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from Bio import motifs as biopython_motifs
 from click.testing import CliRunner
 from known_motifs import plant, random_dna, reverse_complement
+from motif_inputs import jaspar_text
 
 import ggs
 from ggs.bio.motifs import report
@@ -135,7 +139,7 @@ def test_headers_stay_text_and_the_report_stands_alone(run):
     parser.feed(page)
     assert "script" not in tags
     assert "&lt;script&gt;alert(3)" in page
-    assert not re.search(r"(src|href)=", page)
+    assert not re.search(r'src=|href="[^#]', page)
     for part in ["Logo of", "Centre of the site", "Shuffled controls"]:
         assert part in page
 
@@ -165,12 +169,64 @@ def test_a_bad_file_is_named_and_nothing_is_written(run, contents, cause):
     assert not result.folder.exists()
 
 
-def test_a_failure_leaves_earlier_outputs_as_they_were(run, monkeypatch):
+@pytest.mark.parametrize("part", ["page", "logo"])
+def test_a_failure_leaves_earlier_outputs_as_they_were(run, monkeypatch, part):
     folder = run(fasta()).folder
-    before = {path: path.read_bytes() for path in folder.iterdir()}
-    monkeypatch.setattr(report, "page", lambda *_: "\ud800")  # the last file cannot be written
+    before = {path: path.read_bytes() for path in folder.rglob("*.*")}
+    monkeypatch.setattr(report, part, lambda *_: "\ud800")  # which cannot be written
     assert run(fasta(), "--one-strand").exit_code == 1
-    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+    assert {path: path.read_bytes() for path in folder.rglob("*.*")} == before
+
+
+def table(folder):
+    with (folder / "motifs.tsv").open() as file:
+        return list(csv.DictReader(file, delimiter="\t"))
+
+
+def test_the_table_the_names_and_the_logos(run, tmp_path):
+    rng = np.random.default_rng(0)
+    words = dict(enumerate(random_dna(rng, 60, 10))) | {
+        "=<b>x</b>": "GG" + reverse_complement(WORD)
+    }
+    (tmp_path / "known.jaspar").write_text(jaspar_text(words))
+    folder = run(fasta(), "--database", str(tmp_path / "known.jaspar")).folder
+    (row,) = table(folder)
+    assert (row["name"], row["sites"], row["share"]) == ("'=<b>x</b>", "20", "1")
+    assert float(row["background_share"]) < 0.01 < 100 < float(row["fold_enrichment"])
+    assert float(row["match_evalue"]) < 0.01
+    assert (
+        ElementTree.parse(folder / row["logo"]).getroot().tag == "{http://www.w3.org/2000/svg}svg"
+    )
+    page = (folder / "report.html").read_text()
+    assert page.index("=&lt;b&gt;x&lt;/b&gt;") < page.index("</table>") < page.index("Best matches")
+    assert "<b>x</b>" not in page
+    assert "known.jaspar (61 motifs)" in page
+    assert ggs.read_motifs(folder / "motifs.meme")[0].name == "=<b>x</b>"
+
+
+def test_the_report_names_the_control_and_the_command(run, tmp_path):
+    (tmp_path / "other peaks.fa").write_text(fasta(sequences=random_dna(RNG, 20, 60)))
+    folder = run(fasta(), "--control", str(tmp_path / "other peaks.fa")).folder
+    page = html.unescape((folder / "report.html").read_text())
+    assert "other peaks.fa: 20 DNA sequences" in page
+    assert re.search(r"ggs motifs \S+ -o \S+ --seed 0 -w 10 --control '\S+other peaks.fa'", page)
+    assert re.search(r"Version</th><td>ggs \S", page)
+
+
+def test_the_report_names_the_call():
+    motifs = ggs.find_motifs(SEQUENCES, width=(9, 11), n_motifs=1, rng=5)
+    assert motifs.provenance.command == "ggs.find_motifs(..., n_motifs=1, width=(9, 11), rng=5)"
+
+
+def test_logos_of_an_earlier_run_go_and_other_files_stay(run):
+    folder = run(fasta(), "--max-evalue", "inf").folder
+    assert len(list((folder / "logos").iterdir())) == len(table(folder)) > 1
+    (folder / "logos/motif-1-edited.svg").write_text("mine")
+    run(fasta())
+    assert {path.name for path in (folder / "logos").iterdir()} == {
+        "motif-1.svg",
+        "motif-1-edited.svg",
+    }
 
 
 def test_a_bad_width(run):

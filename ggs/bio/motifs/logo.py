@@ -37,17 +37,21 @@ class Glyph(NamedTuple):
 
 
 class Logo:
-    """Stacks of letters as high as each column's information, for the ``draw_logo`` macro."""
+    """Stacks of letters as high as each column's information, for the ``draw_logo`` macro.
+
+    ``before`` and ``after`` are empty columns, by which logos line up.
+    """
 
     left, top, tall, step = 42, 8, 110, 28
 
-    def __init__(self, pwm: Floats, alphabet: Alphabet) -> None:
+    def __init__(self, pwm: Floats, alphabet: Alphabet, before: int = 0, after: int = 0) -> None:
         most = np.log2(alphabet.size)
         bits = most + (pwm * np.log2(np.maximum(pwm, 1e-12))).sum(1, keepdims=True)
         heights = pwm * bits * self.tall / most
         groups = _BASES if alphabet.is_nucleic else _AMINO_ACIDS
         colors = {letter: color for letters, color in groups.items() for letter in letters}
         self.columns, self.consensus = len(pwm), alphabet.decode(pwm.argmax(1))
+        self.before, self.span = before, before + len(pwm) + after
         self.ticks = [
             (bit, self.top + self.tall * (1 - bit / most)) for bit in range(int(most) + 1)
         ]
@@ -59,6 +63,6 @@ class Logo:
                 y -= height
                 if height > 0.4:
                     outline = _OUTLINES[letter] if alphabet.is_nucleic else None
-                    x = self.left + column * self.step
+                    x = self.left + (before + column) * self.step
                     color = colors.get(letter, "#30343b")
                     self.glyphs.append(Glyph(letter, outline, color, x, y, height))

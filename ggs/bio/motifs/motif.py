@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ggs._report import render
 from ggs.bio.alphabet import Alphabet
+from ggs.bio.motifs.enrichment import Enrichment
 from ggs.bio.motifs.logo import Logo
 from ggs.bio.motifs.match import Match
 from ggs.bio.motifs.model import Floats
@@ -65,6 +66,8 @@ class Motif:
         Whether it is a short tandem repeat.
     frequencies
         Of the letters in the background, if they are known.
+    enrichment
+        How common it is in the sequences and in their background, and how central.
     """
 
     pwm: Floats
@@ -77,6 +80,7 @@ class Motif:
     matches: list[Match] = field(default_factory=list)
     repeat: bool = False
     frequencies: Floats | None = None
+    enrichment: Enrichment | None = None
 
     @property
     def width(self) -> int:

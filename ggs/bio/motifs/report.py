@@ -2,21 +2,62 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
-from ggs._report import Line, Plot, render
+from ggs._report import Line, Plot, render, version
 from ggs.bio.motifs.logo import Logo
+from ggs.bio.motifs.match import SURE_EVALUE
 from ggs.bio.motifs.model import Floats
 from ggs.bio.motifs.motif import Motif, Site, Survey
 from ggs.bio.motifs.output import identifier
+from ggs.bio.motifs.peaks import PeakSequences
+from ggs.bio.sequences import Sequences
 
 _LISTED_SITES = 25
+_ALIGNED_MATCHES = 3
 _FLANK = 6
 
 
-def page(motifs: list[Motif], survey: Survey) -> str:
+@dataclass
+class Provenance:
+    """What the report says of a search, beside its `Survey`.
+
+    Attributes
+    ----------
+    command
+        The command line or the call.
+    control, database
+        Their descriptions, if they were given.
+    """
+
+    command: str
+    control: str | None = None
+    database: str | None = None
+
+
+def describe(sequences: Sequences) -> str:
+    """Where sequences came from, and how many they are."""
+    if isinstance(sequences, PeakSequences):
+        part = (
+            f"{sequences.size:,} bases about the summit or centre of"
+            if sequences.size
+            else "all of"
+        )
+        return f"{sequences.source}: {part} {len(sequences):,} peaks in {sequences.genome}"
+    count = f"{len(sequences):,} {sequences.alphabet.name} sequence" + "s" * (len(sequences) != 1)
+    return f"{sequences.source}: {count} of {len(sequences.codes):,} letters in all"
+
+
+def logo(motif: Motif) -> str:
+    """A motif's logo as an SVG file."""
+    return render("logo.svg", logo=Logo(motif.pwm, motif.alphabet)).lstrip()
+
+
+def page(motifs: list[Motif], survey: Survey, provenance: Provenance) -> str:
     """A page that needs no other file."""
     sections = [
         {
@@ -26,7 +67,7 @@ def page(motifs: list[Motif], survey: Survey) -> str:
             "reverse": Logo(motif.pwm[::-1, ::-1], motif.alphabet)
             if survey.both_strands and not motif.palindrome
             else None,
-            "holders": len({site.record for site in motif.sites}),
+            "aligned": _aligned(motif),
             "positions": _positions(motif, survey),
             "convergence": _convergence(motif.runs, survey, 450),
             "best": [
@@ -37,7 +78,24 @@ def page(motifs: list[Motif], survey: Survey) -> str:
         for rank, motif in enumerate(motifs, 1)
     ]
     rejected = _convergence(survey.rejected, survey, 880) if survey.rejected else None
-    return render("motifs.html", survey=survey, sections=sections, rejected=rejected)
+    return render(
+        "motifs.html",
+        title=PurePath(survey.sequences.source).name,
+        input=describe(survey.sequences),
+        survey=survey,
+        provenance=provenance,
+        version=version(),
+        sure=SURE_EVALUE,
+        sections=sections,
+        rejected=rejected,
+    )
+
+
+def _aligned(motif: Motif) -> list[Logo]:
+    """The logos of a motif and of its best matches, in one frame of columns."""
+    placed = [(0, motif.pwm), *((m.offset, m.pwm) for m in motif.matches[:_ALIGNED_MATCHES])]
+    first, end = min(at for at, _ in placed), max(at + len(pwm) for at, pwm in placed)
+    return [Logo(pwm, motif.alphabet, at - first, end - at - len(pwm)) for at, pwm in placed]
 
 
 def _positions(motif: Motif, survey: Survey) -> Plot:
