@@ -40,6 +40,8 @@ from ggs.generalized.gibbs import GibbsSampler as GibbsSampler
 from ggs.generalized.metropolis import MetropolisHastings as MetropolisHastings
 from ggs.generalized.metropolis import ReversibleJump as ReversibleJump
 from ggs.generalized.sampler import GeneralizedGibbsSampler as GeneralizedGibbsSampler
+from ggs.model.priors import Angle as Angle
+from ggs.model.priors import Ordered as Ordered
 from ggs.neighborhood.graph import Graph as Graph
 from ggs.neighborhood.sampler import NeighborhoodSampler as NeighborhoodSampler
 from ggs.neighborhood.spaces import Hypercube as Hypercube

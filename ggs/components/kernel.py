@@ -111,8 +111,8 @@ class ComponentKernel(Kernel[ComponentState, Tuning]):
             "_components": rows,
         }
         if tuning.warming:
-            columns |= {"_shared_scores": scores[0], "_scores": scores[1]}
-        return columns
+            return columns | {"_shared_scores": scores[0], "_scores": scores[1]}
+        return model.shown(columns)
 
     def tune(
         self, states: list[ComponentState], tuning: Tuning, warmup: Warmup
@@ -193,16 +193,20 @@ class ComponentKernel(Kernel[ComponentState, Tuning]):
     def labels(self, state: ComponentState) -> Sequence[str] | None:
         return self.model.shared_names
 
+    def periods(self, state: ComponentState) -> dict[str, tuple[float, float]]:
+        return self.model.shared.parameters.periods()
+
     def settings(self) -> dict[str, Any]:
-        model, scores = self.model, [-2, -1, 0, 1, 2]
-        # Single precision, so that another machine's rounding is not another problem.
-        tables = [np.interp(scores, one.z, one.x).astype("f4") for one in model.tables]
+        model = self.model
+        priors = [one.parameters.fingerprint() for one in (model.shared, model.row)]
         return {
             "names": [model.component_names, model.shared_names],
-            "set of priors": [model.count_prior.astype("f4"), tables],
+            "set of priors": [model.count_prior.astype("f4"), priors],
         }
 
     def evaluate(self, state: ComponentState) -> float | None:
+        if not self.model.has_priors_of(state.z, state.x, state.count_prior):
+            return math.nan
         return self.model.target()(state.x) + float(self.model.count_prior[state.count])
 
 

@@ -14,8 +14,12 @@ from ggs._arrays import Vector
 from ggs._core import Target
 from ggs.errors import density_error
 from ggs.model._maps import Priors
+from ggs.model._transform import RowsTarget
+from ggs.model.columns import PriorColumns
 from ggs.model.density import Density, Layout, check_start
-from ggs.model.priors import count_table, parameter_table
+from ggs.model.parameters import Parameters
+from ggs.model.priors import count_table
+from ggs.results.trace import Columns
 
 MAX_COMPONENT_PARAMETERS = 50
 MAX_SHARED_PARAMETERS = 500
@@ -26,6 +30,7 @@ _START_ATTEMPTS = 2000  # finds a support that fills 1/200 of the priors in all 
 _FIRST_COUNTS, _ATTEMPTS_A_COUNT = 3, 20
 _LIKELY, _POSSIBLE, _LIKELY_ATTEMPTS = 5, 50, 100  # nats below the count's mode, and the switch
 _OFF_THE_END = 0.999  # of a table's last score
+_SAME_SCORE = 0.01  # the tables behind files of format 1 were right to this
 _FAR_SCORE = 7  # a tail probability of 1e-12
 
 
@@ -53,14 +58,11 @@ class Rows(Layout):
         return np.r_[np.arange(self.m), np.tile(np.arange(self.m, self.m + self.d), count)]  # type: ignore[no-any-return]
 
 
-def _names(what: str, priors: Any, least: int, most: int) -> list[str]:
-    if not isinstance(priors, Mapping) or not all(isinstance(name, str) for name in priors):
-        raise TypeError(
-            f"{what} must map names to SciPy distributions, as in {{'x': scipy.stats.norm(0, 1)}}"
-        )
-    if not least <= len(priors) <= most:
-        raise ValueError(f"{what} must have {least} to {most} parameters, not {len(priors):,}")
-    return list(priors)
+def _parameters(what: str, priors: Any, least: int, most: int) -> Parameters:
+    parameters = Parameters(priors, what)
+    if not least <= (size := len(parameters.labels)) <= most:
+        raise ValueError(f"{what} must have {least} to {most} parameters, not {size:,}")
+    return parameters
 
 
 class ComponentModel:
@@ -73,21 +75,40 @@ class ComponentModel:
         count: Any,
         shared: Mapping[str, Any],
     ) -> None:
-        self.component_names = _names("component", component, 1, MAX_COMPONENT_PARAMETERS)
-        self.shared_names = _names("shared", shared, 0, MAX_SHARED_PARAMETERS)
-        self.sums = [f"sum({name})" for name in component]
+        self.row = PriorColumns(_parameters("component", component, 1, MAX_COMPONENT_PARAMETERS))
+        self.shared = PriorColumns(_parameters("shared", shared, 0, MAX_SHARED_PARAMETERS))
+        self.component_names, self.shared_names = self.row.labels, self.shared.labels
+        self.sums = [f"sum({name})" for name in self.component_names]
         if taken := {"count", "log_density", *self.sums} & set(shared):
             raise ValueError(
                 f"a shared parameter cannot be named {taken.pop()!r}: the trace uses it"
             )
         self.density = Density(log_likelihood)
-        self.layout = Rows(len(component), len(shared))
+        self.layout = Rows(len(self.component_names), len(self.shared_names))
         self.count_prior = count_table(count)
-        self.tables = [parameter_table(*item) for item in [*shared.items(), *component.items()]]
+        self.tables = self.shared.tables + self.row.tables
 
     def target(self) -> Target:
         """The log likelihood of a flat vector, for one thread."""
-        return self.density.target(self.layout)
+        target = self.density.target(self.layout)
+        if self.shared.joint or self.row.joint:
+            return RowsTarget(self.shared.transform, self.row.transform, target)
+        return target
+
+    def point(self, x: Vector) -> Any:
+        """A flat vector as the user knows it."""
+        shared, rows = x[None, : self.layout.m], x[self.layout.m :].reshape(-1, self.layout.d)
+        return self.layout.point(np.append(self.shared.values(shared), self.row.values(rows)))
+
+    def shown(self, columns: Columns) -> Columns:
+        """A chain's record, with the values of joint priors in place of their coordinates."""
+        shown = columns | {"draws": self.shared.values(columns["draws"])}
+        if self.row.joint:
+            shown["_components"] = rows = self.row.values(columns["_components"])
+            draws = np.repeat(np.arange(len(columns["count"])), columns["count"])
+            for name, values in zip(self.sums, rows.T, strict=True):
+                shown[name] = np.bincount(draws, values, len(columns["count"])).astype(float)
+        return shown
 
     def allows(self, count: int) -> bool:
         """Whether the prior allows a count."""
@@ -101,6 +122,13 @@ class ComponentModel:
             x[parameters == index] = priors.values(index, z[parameters == index])
         return x
 
+    def has_priors_of(self, z: Vector, x: Vector, count_prior: Vector) -> bool:
+        """Whether a stored state's scores, values and first log P(k) come of these priors."""
+        low, high = self.values(z - _SAME_SCORE), self.values(z + _SAME_SCORE)
+        own = self.count_prior[: len(count_prior)]
+        same_counts = len(own) == len(count_prior) and np.allclose(own, count_prior)
+        return same_counts and bool(np.all((low <= x) & (x <= high) | (np.abs(z) > _FAR_SCORE)))
+
     def start(
         self, x0: Any, target: Target, rng: np.random.Generator
     ) -> tuple[Vector, Vector, float]:
@@ -110,11 +138,11 @@ class ComponentModel:
             if (value := target(x := self.values(z))) > -math.inf:
                 return z, x, value
             if x0 is not None:
-                check_start(self.layout.point(x), value)
+                check_start(self.point(x), value)
         raise density_error(
             f"the log likelihood is -inf at all of {_START_ATTEMPTS:,} draws from the priors, "
             "such as {point}; give an x0= where it is not",
-            self.layout.point(x),
+            self.point(x),
         )
 
     def _given_start(self, start: Any) -> Vector:
@@ -132,13 +160,8 @@ class ComponentModel:
             raise density_error(
                 "the count's prior rules out the start {point}", self.layout.point(x)
             )
-        z = np.empty(len(x))
-        for i, table in enumerate(self.tables[index] for index in self.layout.parameters(count)):
-            if table.discrete and math.isnan(table.lattice):
-                z[i] = table.z[table.x == x[i]].mean() if x[i] in table.x else np.nan
-            else:
-                z[i] = np.interp(x[i] + table.discrete / 2, table.x, table.z)
-        if not np.allclose(self.values(z), x, rtol=1e-9, atol=1e-100 + 1e-9 * (x == 0)):
+        z = np.concatenate([self.shared.scores(x[:m]), *map(self.row.scores, x[m:].reshape(-1, d))])
+        if np.isnan(z).any():
             raise density_error("the start {point} is outside the priors", self.layout.point(x))
         return z
 
@@ -161,5 +184,5 @@ class ComponentModel:
             raise density_error(
                 f"the posterior is improper, or lies where the prior of {name!r} has next to no "
                 "mass: it ran to {point}",
-                self.layout.point(x),
+                self.point(x),
             )

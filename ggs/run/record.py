@@ -13,6 +13,7 @@ from ggs.results.source import Source
 from ggs.results.trace import Columns, Header, Trace
 
 Path = str | os.PathLike[str]
+UNKNOWN = "unknown"  # in an identity: a hash that a migration cannot carry over, so any will do
 
 
 class Chain(NamedTuple):

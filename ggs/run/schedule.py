@@ -19,7 +19,7 @@ from ggs.results.trace import Header, Trace
 from ggs.run import codec
 from ggs.run.kernel import Calls, Kernel, Warmup
 from ggs.run.options import Options
-from ggs.run.record import Chain, Record
+from ggs.run.record import UNKNOWN, Chain, Record
 
 MAX_DRAW_BYTES = 2**36
 _MIN_DRAWS = 100  # a chain: R-hat and ESS need about 50 in each half (Vehtari et al. 2021)
@@ -111,7 +111,7 @@ def restore(record: Record, kernel: Kernel[Any, Any]) -> Record:
 def check_same(record: Record, job: Job, options: Options, seed: list[int] | None) -> None:
     """Refuse to resume a stored run with another call."""
     wanted = {**problem_of(job), **_fixed(options), **({} if seed is None else {"seed": seed})}
-    different = [name for name, value in wanted.items() if record.identity.get(name) != value]
+    different = [key for key in wanted if record.identity.get(key) not in (wanted[key], UNKNOWN)]
     if not different and not all(_agrees(job.kernel, one.state) for one in record.chains):
         different = ["log density"]
     if different:

@@ -16,8 +16,8 @@ def tilt(components, shared):
     return -components.sum() - shared[0]
 
 
-def sample(function=tilt, **options):
-    model = {"a": stats.expon()}, COUNT, {"s": stats.expon()}
+def sample(function=tilt, count=COUNT, scale=1, **options):
+    model = {"a": stats.expon()}, count, {"s": stats.expon(0, scale)}
     return ggs.sample_components(function, *model, chains=2, rng=0, **options)
 
 
@@ -32,6 +32,9 @@ def test_a_stored_run(version, phase, tmp_path):
         rows, shared = trace.components[chain, draw], trace.shared[chain, draw]
         expected = tilt(rows, shared) + COUNT.logpmf(len(rows))
         assert trace.log_density[chain, draw] == pytest.approx(expected)
+    for other in {"count": stats.poisson(3)}, {"scale": 1.2}:
+        with pytest.raises(ggs.CheckpointError, match="another problem"):
+            sample(checkpoint=path, **other)
     longer = sample(checkpoint=path, ess=2000)
     assert longer.converged
     if phase == "kept":

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ggs.run.record import Record
+from ggs.run.record import UNKNOWN, Record
 
 _STATE = "count", "z", "x", "log_likelihood", "log_density", "evaluations", "to_explore"
 _TUNING = "moves", "scales", "shared_mixture", "component_mixture", "ordered", "warming", "crowd"
@@ -24,7 +24,9 @@ def upgrade(record: Record) -> Record:
         "median_log_density": old["level"],
     }
     chains = [chain._replace(state=_state(chain.state)) for chain in record.chains]
-    return replace(record, chains=chains, tuning=tuning)
+    # That hash was made of tables that are no longer built. The kernel checks the states' scores.
+    identity = {**record.identity, "set of priors": UNKNOWN}
+    return replace(record, identity=identity, chains=chains, tuning=tuning)
 
 
 def _state(old: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,276 @@
+"""The kinds of named parameter, each with the coordinates in which it is sampled.
+
+The calls that a sampler needs depend on how near the posterior is to a normal. A parameter whose
+prior is uniform, or spans the whole line, keeps its own scale, on which the ridges of a regression
+are straight. Any other is sampled as normal scores, whose prior is standard normal.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import numbers
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ggs._arrays import Vector
+from ggs.model._maps import Priors
+from ggs.model._transform import Kind
+from ggs.model.distributions import Distribution, quietly
+from ggs.model.priors import Angle, Ordered
+from ggs.model.tables import NEAREST, Table, log_odds_table, step_table, tabulate
+
+_LEAST_ULPS = 1000  # of its location, that a prior's scale must span
+_SIMPLEX_TOLERANCE = 1e-6  # in the sum of given weights, which may be in single precision
+
+
+class Rule(NamedTuple):
+    """How one value comes from the coordinates. `_transform.Kind` describes each kind."""
+
+    kind: Kind
+    table: Table | None = None
+    shift: float = 0
+    scale: float = 1
+    low: float = -math.inf  # the least value, and the greatest
+    high: float = math.inf
+    before: int = 0  # how many values of the same joint prior come before it, and after it
+    after: int = 0
+    factors: Sequence[float] = ()  # a row of a Cholesky factor
+    periodic: bool = False
+
+    def row(self, table: int = 0) -> tuple[float, ...]:
+        """The fields of the compiled rule, given the index of its table."""
+        return (
+            self.kind,
+            table,
+            self.shift,
+            self.scale,
+            self.low,
+            self.high,
+            self.before,
+            self.after,
+        )
+
+
+@functools.cache
+def _standard(name: str) -> Table:
+    """The table of one of SciPy's distributions that has no shape."""
+    from scipy import stats
+
+    return tabulate(Distribution(name, getattr(stats, name)()))
+
+
+def log_exponential() -> Table:
+    """The table of the log of an exponential variable, which is a cumulative hazard."""
+    return _standard("gumbel_l")
+
+
+def _scores(table: Table | None, values: Any) -> Vector:
+    return Priors([table]).scores(0, np.array(values, float, ndmin=1))
+
+
+class Parameter(ABC):
+    """A number or an array of them, with its prior."""
+
+    shape: tuple[int, ...]
+    rules: list[Rule]  # one for each element
+    dtype: type = float
+
+    @abstractmethod
+    def coordinates(self, values: Vector) -> Vector:
+        """The coordinates that give these flat values, with a NaN if the prior rules them out."""
+
+    @abstractmethod
+    def log_density(self, values: Vector) -> Vector:
+        """The log prior of each row of flat values."""
+
+    def tables(self) -> list[Table]:
+        """For each element, the table of the column that `PriorColumns` gives it."""
+        normal, unused = _standard("norm"), step_table(np.zeros(1), np.ones(1))
+        return [normal if rule.kind >= Kind.FLAT else unused for rule in self.rules]
+
+
+class Fixed(Parameter):
+    """A number, or an array of them, that is not sampled."""
+
+    def __init__(self, what: str, value: Any) -> None:
+        array = np.asarray(value)
+        if array.dtype.kind not in "fiub" or np.isnan(array).any() or not array.size:
+            raise ValueError(f"{what} fixes it at {value!r:.80}, which is not a real number")
+        self.shape, self.dtype = array.shape, float if array.dtype.kind == "f" else int
+        self.rules = [Rule(Kind.FIXED, shift=one) for one in array.astype(float).flat]
+
+    def coordinates(self, values: Vector) -> Vector:
+        return np.full(int(list(values) != [rule.shift for rule in self.rules]), np.nan)
+
+    def log_density(self, values: Vector) -> Vector:
+        return np.zeros(len(values))
+
+    def tables(self) -> list[Table]:
+        return [step_table(np.array([rule.shift]), np.ones(1)) for rule in self.rules]
+
+
+class Independent(Parameter):
+    """A SciPy distribution of one variable, or an array of them."""
+
+    def __init__(self, given: Distribution, periodic: bool = False) -> None:
+        self.shape, self._given = given.shape, given
+        table_of = functools.cache(tabulate)
+        self.rules = []
+        for standard, shift, scale in given.elements():
+            rule = Rule(Kind.SCORE, None, shift, scale, *_inside(standard, shift, scale))
+            if standard.name == "uniform":
+                rule = rule._replace(kind=Kind.FLAT, shift=0, scale=1, periodic=periodic)
+            elif standard.name == "norm":
+                rule = rule._replace(kind=Kind.NORMAL, factors=[1])
+            elif standard.name == "vonmises":
+                rule = rule._replace(kind=Kind.PLAIN, table=table_of(standard), periodic=True)
+            elif not standard.discrete and -standard.low == standard.high == math.inf:
+                rule = rule._replace(kind=Kind.PLAIN, table=table_of(standard))
+            else:
+                rule = rule._replace(table=table_of(standard))
+            self.rules.append(rule)
+        self.dtype = int if all(_whole(rule.table) for rule in self.rules) else float
+
+    def coordinates(self, values: Vector) -> Vector:
+        u = np.empty(len(values))
+        for i, (rule, value) in enumerate(zip(self.rules, values, strict=True)):
+            if rule.periodic:
+                value = rule.low + (value - rule.low) % (rule.high - rule.low)
+            u[i] = (value - rule.shift) / rule.scale
+            if not rule.low <= value <= rule.high:
+                u[i] = np.nan
+            elif rule.kind == Kind.SCORE:
+                u[i] = _scores(rule.table, u[i])[0]
+        return u
+
+    def log_density(self, values: Vector) -> Vector:
+        with quietly():
+            logs = self._given.logs(values.reshape(-1, *self.shape))
+        return np.asarray(logs.reshape(values.shape).sum(axis=1))
+
+    def tables(self) -> list[Table]:
+        return [
+            (rule.table or _standard(standard.name)).moved(shift, scale, rule.low, rule.high)
+            for rule, (standard, shift, scale) in zip(
+                self.rules, self._given.elements(), strict=True
+            )
+        ]
+
+
+class Sorted(Parameter):
+    """See `Ordered`."""
+
+    def __init__(self, given: Distribution, size: int) -> None:
+        self.shape, self._given = (size,), given
+        ((standard, shift, scale),) = given.elements()
+        rule = Rule(
+            Kind.ORDERED, tabulate(standard), shift, scale, *_inside(standard, shift, scale)
+        )
+        self.rules = [rule._replace(before=i, after=size - 1 - i) for i in range(size)]
+        self.dtype = int if _whole(rule.table) else float
+
+    def coordinates(self, values: Vector) -> Vector:
+        rule = self.rules[0]
+        scores = _scores(rule.table, (values - rule.shift) / rule.scale)
+        hazards = Priors([log_exponential()]).values(0, np.nan_to_num(scores))
+        with np.errstate(all="ignore"):
+            gaps = hazards + np.log(-np.expm1(-np.diff(hazards, prepend=-np.inf)))
+        if self._given.discrete:  # equal values lie a slight step apart
+            gaps = np.maximum(gaps, hazards + math.log(np.finfo(float).eps))
+        u = _scores(log_exponential(), gaps + np.log(np.arange(len(gaps), 0, -1)))
+        return np.where(np.isnan(scores), np.nan, u)
+
+    def log_density(self, values: Vector) -> Vector:
+        # Sorting gathers size! orders, less those that only exchange equal values.
+        places = np.arange(values.shape[1])
+        fresh = (np.diff(values, prepend=-np.inf) > 0) | (not self._given.discrete)
+        repeats = places - np.maximum.accumulate(places * fresh, axis=1)
+        with quietly():
+            logs = self._given.logs(values) + np.log((places + 1) / (repeats + 1))
+        return np.asarray(logs.sum(axis=1))
+
+
+class Simplex(Parameter):
+    """Dirichlet weights: each takes a Beta share of what those before it have left."""
+
+    def __init__(self, what: str, alpha: Vector) -> None:
+        if len(alpha) < 2 or not np.isfinite(alpha).all():
+            raise ValueError(f"{what} must have two or more finite concentrations")
+        self.shape, self._alpha = alpha.shape, alpha
+        rest = np.cumsum(alpha[::-1])[::-1][1:]
+        last = Rule(Kind.REMAINDER, low=NEAREST, high=math.nextafter(1, 0))
+        tables = map(log_odds_table, alpha, rest)
+        self.rules = [*(last._replace(kind=Kind.STICK, table=table) for table in tables), last]
+
+    def coordinates(self, values: Vector) -> Vector:
+        if not (values.min() > 0 and abs(values.sum() - 1) < _SIMPLEX_TOLERANCE):
+            return np.array([np.nan])
+        log_odds = np.log(values[:-1] / np.cumsum(values[::-1])[::-1][1:])
+        return np.concatenate(list(map(_scores, [rule.table for rule in self.rules], log_odds)))
+
+    def log_density(self, values: Vector) -> Vector:
+        constant = math.lgamma(self._alpha.sum()) - sum(map(math.lgamma, self._alpha))
+        return np.asarray(constant + (np.log(values) * (self._alpha - 1)).sum(axis=1))
+
+
+class Correlated(Parameter):
+    """A multivariate normal."""
+
+    def __init__(self, what: str, prior: Any) -> None:
+        try:
+            self._factor = np.linalg.cholesky(prior.cov)
+        except np.linalg.LinAlgError:
+            raise ValueError(f"{what} must have a positive definite covariance") from None
+        self.shape, self._prior = prior.mean.shape, prior
+        self.rules = [
+            Rule(Kind.NORMAL, shift=mean, before=i, factors=self._factor[i, : i + 1].tolist())
+            for i, mean in enumerate(prior.mean)
+        ]
+
+    def coordinates(self, values: Vector) -> Vector:
+        return np.asarray(np.linalg.solve(self._factor, values - self._prior.mean))
+
+    def log_density(self, values: Vector) -> Vector:
+        return np.reshape(self._prior.logpdf(values), len(values))
+
+
+def _inside(standard: Distribution, shift: float, scale: float) -> tuple[float, float]:
+    """The least and greatest values, which for a density lie strictly inside its support."""
+    low, high = shift + scale * standard.low, shift + scale * standard.high
+    if standard.discrete:
+        return low, high
+    if scale < _LEAST_ULPS * math.ulp(shift):
+        raise ValueError(f"{standard.what} is too narrow for double precision")
+    return math.nextafter(low, high), math.nextafter(high, low)
+
+
+def _whole(table: Table | None) -> bool:
+    return table is not None and table.discrete and not (table.x % 1).any()
+
+
+def as_parameter(name: str, prior: Any) -> Parameter:
+    """The parameter that a user's prior describes."""
+    what, kind = f"the prior of {name!r}", type(prior).__name__
+    if isinstance(prior, numbers.Number | np.ndarray | np.generic):
+        return Fixed(what, prior)
+    if isinstance(prior, tuple | list):
+        raise TypeError(
+            f"{what} is {prior!r:.80}. For a range give scipy.stats.uniform(low, high - low); "
+            "for several values, a distribution with array parameters, or a NumPy array to fix them"
+        )
+    if isinstance(prior, Angle):
+        from scipy.stats import uniform
+
+        period = np.subtract(prior.high, prior.low)
+        return Independent(Distribution(what, uniform(prior.low, period)), periodic=True)
+    if isinstance(prior, Ordered):
+        return Sorted(Distribution(what, prior.prior), int(prior.size))
+    if kind == "dirichlet_frozen":
+        return Simplex(what, np.asarray(prior.alpha, float))
+    if kind == "multivariate_normal_frozen":
+        return Correlated(what, prior)
+    return Independent(Distribution(what, prior))
