@@ -74,9 +74,9 @@ def test_a_small_database_names_nothing_by_default(known):
         ggs.find_motifs(sequences, database=known("p", random_matrices(rng, 1, size=20), AMINO))
 
 
-@pytest.mark.parametrize("factor", ["CTCF", "REST", "USF1"])
+@pytest.mark.parametrize("factor", ["CTCF", "REST", "MAFK"])
 def test_real_peaks_are_named_by_jaspar(data, factor):
     pytest.importorskip("pyjaspar")
     path = data / f"motifs/peaks-500/{factor}.fa.gz"
     (motif,) = ggs.find_motifs(path, database="jaspar", n_motifs=1, rng=0)
-    assert factor in [match.name for match in motif.matches[:5]]
+    assert motif.matches[0].name.upper().startswith(factor[:3])  # paralogues share a motif
