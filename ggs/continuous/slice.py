@@ -38,7 +38,10 @@ class SliceFamily(Sampler[State, None]):
     def run(
         self, x0: Any = None, *, starts: Sequence[Any] | None = None, **options: Unpack[RunOptions]
     ) -> Trace:
-        if starts is not None and len({as_point(start).shape for start in starts}) > 1:
+        if (
+            starts is not None
+            and len({as_point(start).shape for start in self._listed(starts)}) > 1
+        ):
             raise ValueError("all starts must have the same shape")
         return super().run(x0, starts=starts, **options)
 

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, NAN, fmax, isnan
 from libc.stdint cimport int64_t
 
 from ggs._core cimport bitgen_of, bitgen_t, exponentiate, max_s_row, pick
-from ggs.generalized._states cimport StateDensity, copy_of, key_of, number_from
+from ggs.generalized._states cimport StateDensity, bounded, copy_of, key_of, number_from
 
 import itertools
 
@@ -16,7 +16,6 @@ cpdef enum Rule:
     PLAIN, METROPOLIS, MAX, CUSTOM
 
 cdef enum:
-    MAX_MEMBERS = 10_000_000
     # Mistakes show early, so reversibility checks thin out until they cost nothing.
     FIRST_CHECK = 8, EARLY_STEPS = 64, INTERVAL = 1024
 
@@ -37,8 +36,8 @@ cdef class Moves:
     cdef Rule rule
     cdef double[::1] log_f, weights
 
-    def __init__(self, sampler):
-        self.sampler, self.density = sampler, StateDensity(sampler._log_density)
+    def __init__(self, sampler, StateDensity density):
+        self.sampler, self.density = sampler, density
         self.q_step, self.log_q = sampler._q_step, sampler._log_q
         self.r_set, self.log_g = sampler._r_set, sampler._log_g
         self.remembers, self.trusted = sampler._first_y is not None, sampler._trusted
@@ -84,11 +83,9 @@ cdef class Moves:
     cdef int extend(self, part, tuple given) except -1:
         if not hasattr(part, "__iter__"):
             raise self.malformed(part)
-        for member in part:
+        for member in bounded(part, "R-set members", given):
             if not isinstance(member, (tuple, list)) or len(member) != 2:
                 raise self.malformed(member)
-            if len(self.members) == MAX_MEMBERS:
-                raise SamplerError(f"an R-set may list at most {MAX_MEMBERS:,} pairs")
             if member[0] is given[0] and member[1] is given[1]:
                 self.current = len(self.members)
             self.members.append((copy_of(member[0]), copy_of(member[1])))
@@ -203,6 +200,7 @@ cdef class Moves:
             for i in range(draws):
                 for _ in range(thin):
                     self.step = step = step + 1
+                    self.density.origin = x
                     y = self.draw_y(x, y, rng)
                     draw = self.open(x, y)
                     if draw is not None:
@@ -220,7 +218,7 @@ cdef class Moves:
                     if chosen != self.current:
                         x, y = <tuple>self.members[chosen]
                 if isnan(log_density):
-                    log_density = self.density.at(x)
+                    log_density = self.density.strictly_at(x)
                     if log_density == -INFINITY:
                         raise density_error(
                             "an exact draw led to {point}, where the log density is -inf", x

@@ -8,11 +8,16 @@ from libc.stdint cimport int64_t
 
 cpdef object copy_of(object x)
 cpdef object key_of(object x)
+cdef object bounded(items, str what, x)
 cdef double number_from(object value, str source) except? -1
 
 
 cdef class StateDensity:
     cdef public int64_t evaluations
+    cdef public object origin
+    cdef readonly object tally
+    cdef readonly bint warming
     cdef object function
 
+    cpdef double strictly_at(self, object x) except? -1
     cdef double at(self, object x) except? -1

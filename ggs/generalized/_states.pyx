@@ -6,11 +6,19 @@ from libc.math cimport INFINITY
 import copy
 import dataclasses
 import numbers
+from sys import getsizeof
 
 import numpy as np
 
-from ggs.errors import show
+from ggs.errors import SamplerError, show
+from ggs.generalized import undefined
 from ggs.model.density import as_number, blame, refuse
+from ggs.model.undefined import is_arithmetic
+
+cdef enum:
+    MAX_LISTED = 10_000_000
+    # Of a generator: each takes about a second to reach, and every step would take as long.
+    MAX_YIELDED = 500_000, MAX_YIELDED_BYTES = 100_000_000
 
 
 cdef extern from "Python.h":
@@ -118,14 +126,40 @@ cdef double number_from(object value, str source) except? -1:
         raise TypeError(f"{source} must return one number, but returned {show(value)}") from None
 
 
+cdef object bounded(items, str what, x):
+    """What a user's function lists for the state x, refused promptly if it has no end."""
+    if not hasattr(items, "__len__"):
+        return _until_the_limit(items, what, x)
+    if len(items) > MAX_LISTED:
+        raise SamplerError(f"{show(x)} has more than {MAX_LISTED:,} {what}, the limit")
+    return items
+
+
+def _until_the_limit(items, str what, x):
+    cdef Py_ssize_t count = 0, size = 0
+    for item in items:
+        yield item
+        count += 1
+        size += getsizeof(item) + (getsizeof(item[0]) if type(item) is tuple and item else 0)
+        if count > MAX_YIELDED or size > MAX_YIELDED_BYTES:
+            raise SamplerError(
+                f"the {what} of {show(x)} seem to have no end: {count:,} were yielded. If "
+                "there are really so many, return them as a list"
+            )
+
+
 @cython.final
 cdef class StateDensity:
-    """A log density that counts its calls and raises on NaN or +inf, naming the state."""
+    """A log density that counts its calls, and names the state in any error.
 
-    def __init__(self, function):
-        self.function = function
+    Without a `tally` it raises where the density is undefined. With one it counts that state and
+    gives -inf, unless the chain is past its warm-up and the state is beside its `origin`.
+    """
 
-    cdef double at(self, object x) except? -1:
+    def __init__(self, function, tally=None, bint warming=False):
+        self.function, self.tally, self.warming = function, tally, warming
+
+    cpdef double strictly_at(self, object x) except? -1:
         cdef double value
         self.evaluations += 1
         try:
@@ -138,6 +172,17 @@ cdef class StateDensity:
         if not value < INFINITY:
             refuse(x, value)
         return value
+
+    cdef double at(self, object x) except? -1:
+        try:
+            return self.strictly_at(x)
+        except Exception as error:
+            if self.tally is None or not is_arithmetic(error):
+                raise
+            cause = error
+        if undefined.count(self.tally, x, cause) and not self.warming:
+            undefined.check_far(self.strictly_at, self.origin, x, cause)
+        return -INFINITY
 
     def __call__(self, x):
         return self.at(x)

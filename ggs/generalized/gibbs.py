@@ -28,6 +28,10 @@ from ggs.run.sampler import Sampler
 AnySampler = Sampler[Any, Any]
 
 
+class _Fatal(Exception):
+    """Carries an error of the joint density past a block's sampler, which might count it as far."""
+
+
 class Block:
     """A block of a `GibbsSampler` that another sampler updates.
 
@@ -56,15 +60,21 @@ class Block:
 
         def conditional(value: Any) -> float:
             nonlocal whole
-            return density(whole := _put(x, key, value))
+            try:
+                return density(whole := _put(x, key, value))
+            except Exception as error:
+                raise _Fatal(error) from None
 
         try:
             sampler = self._sampler(conditional, *self._arguments, **self._keywords)
-            return _step(sampler, _get(x, key), rng, sweeps)[0]
-        except Exception as error:
-            error.add_note(f"The block being updated was {key!r}")
+            return _step(sampler, _get(x, key), rng, sweeps, density)[0]
+        except _Fatal as carrier:
+            (error,) = carrier.args
+        except Exception as raised:
+            error = raised
             vars(error)["point"] = whole  # not just the block's value
-            raise
+        error.add_note(f"The block being updated was {key!r}")
+        raise error
 
 
 class GibbsSampler(GeneralizedGibbsSampler):
@@ -119,6 +129,10 @@ class GibbsSampler(GeneralizedGibbsSampler):
             names=names,
         )
 
+    def _start_of(self, row: dict[Any, Any]) -> Any:
+        keys = [key[0] if isinstance(key, tuple) else key for key, _ in self._blocks]
+        return row if any(isinstance(key, str) for key in keys) else super()._start_of(row)
+
     def _begin(self, x: Any, rng: Rng) -> PythonState:
         for key, _ in self._blocks:
             try:
@@ -133,7 +147,7 @@ class GibbsSampler(GeneralizedGibbsSampler):
         if isinstance(update, Block):
             value = update._draw(x, key, rng, moves.density, sweeps)
         elif isinstance(update, Sampler):
-            value, evaluations = _step(update, x, rng, sweeps)
+            value, evaluations = _step(update, x, rng, sweeps, moves.density)
             moves.density.evaluations += evaluations
         elif (value := update(copy_of(x), rng)) is None:
             raise SamplerError(f"the update of block {y if key is ... else key!r} returned None")
@@ -181,8 +195,10 @@ def _checked(key: Any, update: Any) -> Any:
     return update
 
 
-def _step(sampler: AnySampler, x: Any, rng: Rng, sweeps: int) -> tuple[Any, int]:
-    """The state after one step of a sampler, and the evaluations that it took."""
+def _step(
+    sampler: AnySampler, x: Any, rng: Rng, sweeps: int, whole: StateDensity
+) -> tuple[Any, int]:
+    """The state after one step of a sampler within a chain, and the evaluations that it took."""
     if isinstance(rng, Enumerator):
         if not isinstance(sampler, StateSampler):
             raise NotFinite(f"it uses a {type(sampler).__name__}")
@@ -192,6 +208,7 @@ def _step(sampler: AnySampler, x: Any, rng: Rng, sweeps: int) -> tuple[Any, int]
         new = sampler.advance(state, sampler.first_tuning([state]), rng, 1, 1)["draws"][0]
         return new, from_plain(ChainState, state).evaluations
     state = sampler._open(x, rng)
+    state.warming, state.undefined = whole.warming, whole.tally or state.undefined
     if isinstance(sampler, GeneralizedGibbsSampler):
         # Told how far the run has come, it checks its parts as it would alone.
         state.steps = sweeps * sampler._updates

@@ -17,9 +17,9 @@ from ggs.generalized.enumeration import Enumerator, Law
 from ggs.generalized.monitored import named, objects, packed
 from ggs.generalized.trace import PythonState, StateTrace
 from ggs.model.bounds import check_names
-from ggs.model.density import check_start
+from ggs.model.density import check_repeatable, check_start
 from ggs.results.trace import Columns, Trace
-from ggs.run.kernel import Criterion
+from ggs.run.kernel import Criterion, Warmup
 from ggs.run.sampler import Sampler
 
 Statistics = Mapping[str, Callable[[Any], Any]]
@@ -29,6 +29,8 @@ Draw = Callable[[Any, Rng], Any]
 _DRIFT_DRAWS = 20_000  # a chain, after which a drift is no longer put down to chance
 _LEAST_RISE = 50  # of the log density: far more than it varies by in the typical set
 _DRIFT_ESS = 20  # a random walk's ESS stays at a few a chain, however long it runs
+_FLOOR = -1e15  # a log density that stays below this stands for -inf: rounding hides any slope
+_FLOOR_STEPS = 10_000  # in which a chain may wander off such a floor
 _TRIAL_STEPS = 8  # that show whether the user's functions write fractions
 
 
@@ -84,7 +86,8 @@ class StateSampler(Sampler[PythonState, None]):
 
     def start(self, x0: Any, rng: Rng) -> PythonState:
         state = self._open(x0, rng)
-        x = state.x
+        self._check_repeatable(state)
+        state.warming, x = True, state.x
         # A fraction written into an array of integers is cut off without a word.
         for key, value in list(x.items()) if type(x) is dict else [(..., x)]:
             if type(value) is np.ndarray and value.dtype.kind in "iu":
@@ -111,13 +114,35 @@ class StateSampler(Sampler[PythonState, None]):
         trial = PythonState(x=x0, log_density=0, evaluations=1)
         try:
             state = self._begin(x0, rng)
-            trial = replace(state)
+            trial = replace(state, warming=True)
             self._walk(trial, np.random.default_rng(0), 1, 1)
             state.evaluations = trial.evaluations
         except (TypeError, AttributeError):
             state = self._begin(np.array(x0, dtype=float), rng)
             state.evaluations += trial.evaluations
         return state
+
+    def _check_repeatable(self, state: PythonState) -> None:
+        point = self._point(state)
+        state.evaluations += 1
+        check_repeatable(point, state.log_density, self._log_f(point))
+
+    def tune(self, states: list[PythonState], tuning: None, warmup: Warmup) -> tuple[None, int]:
+        for state, window in zip(states, warmup.last, strict=False):
+            if state.log_density < _FLOOR and not np.ptp(window["log_density"]):
+                if warmup.limit is None and warmup.steps < _FLOOR_STEPS:
+                    return None, warmup.steps
+                raise density_error(
+                    f"the log density is {state.log_density:.3g} all around the start, as at "
+                    "{point}, which is as good as -inf; start where the density is positive",
+                    self._point(state),
+                )
+        return None, self.next_window(warmup)
+
+    def freeze(self, states: list[PythonState], tuning: None) -> None:
+        for state in states:
+            self._check_repeatable(state)  # noise may show only near the mass
+            state.warming = False
 
     def advance(self, state: PythonState, tuning: None, rng: Rng, draws: int, thin: int) -> Columns:
         points, log_density = self._walk(state, rng, draws, thin)
@@ -225,7 +250,9 @@ def _check_proper(trace: Trace, ess: float) -> dict[str, float]:
 
 def _statistic(name: str, function: Callable[[Any], Any], x: Any) -> Any:
     try:
-        return function(copy_of(x))
+        value = function(copy_of(x))
     except Exception as error:
         error.add_note(f"The statistic {name!r} was called at {show(x)}")
         raise
+    masked = isinstance(value, np.ma.MaskedArray)
+    return value.astype(float).filled(np.nan) if masked and value.mask.any() else value

@@ -11,12 +11,13 @@ from ggs._arrays import Vector
 from ggs.errors import SamplerError, show
 from ggs.generalized import reversibility
 from ggs.generalized._generalized import Moves, Rule
-from ggs.generalized._states import copy_of
+from ggs.generalized._states import StateDensity, copy_of
 from ggs.generalized.enumeration import Law, law_of
 from ggs.generalized.kernel import Rng, StateSampler, Statistics, check_functions
 from ggs.generalized.reversibility import Pair
 from ggs.generalized.trace import PythonState
 from ggs.model.density import as_number
+from ggs.results.state import Undefined
 
 PairFunction = Callable[[Any, Any], Any]
 
@@ -117,7 +118,9 @@ class GeneralizedGibbsSampler(StateSampler):
         return state
 
     def _walk(self, state: PythonState, rng: Rng, draws: int, thin: int) -> tuple[Any, Vector]:
-        return Moves(self).run(state, rng, draws, thin * self._updates)
+        return Moves(self, state.density_of(self._log_density)).run(
+            state, rng, draws, thin * self._updates
+        )
 
     def settings(self) -> dict[str, Any]:
         return {**super().settings(), "s": self._rule}
@@ -161,7 +164,8 @@ class GeneralizedGibbsSampler(StateSampler):
             listing = None
         if listing is None:
             return 0
-        other, theirs = others[step % len(others)], Moves(self)
+        other = others[step % len(others)]
+        theirs = Moves(self, StateDensity(self._log_density, Undefined(), warming=True))
         reversibility.check_distinct(moves.members, listing)
         self._check_reverse(moves, theirs, weights, other)
         exact = self._first_y is None and not listing.continuous
@@ -181,7 +185,7 @@ class GeneralizedGibbsSampler(StateSampler):
 
     def _after(self, x: Any, y: Any, log_density: float = math.nan) -> Law:
         """The exact law of the pair after the R-step from (x, y)."""
-        moves = Moves(self)
+        moves = Moves(self, StateDensity(self._log_density))
         if (draw := moves.open(x, y)) is not None:
             return law_of(functools.partial(moves.draw_from, draw))
         moves.weights_of(x, y, log_density)
@@ -189,7 +193,7 @@ class GeneralizedGibbsSampler(StateSampler):
 
     def _pair_law(self, pair: Pair) -> Law:
         x, last = pair
-        moves = Moves(self)
+        moves = Moves(self, StateDensity(self._log_density))
         log_density = moves.density(x)
         return [
             (new, p * q)

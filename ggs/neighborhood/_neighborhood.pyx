@@ -5,14 +5,13 @@ from libc.stdint cimport int32_t, int64_t
 
 from ggs._core cimport (Neighborhoods, Target, below, bitgen_of, bitgen_t, neighborhood_step,
                         uniform)
-from ggs.generalized._states cimport StateDensity, copy_of, key_of, number_from
+from ggs.generalized._states cimport StateDensity, bounded, copy_of, key_of, number_from
 
 import numpy as np
 
 from ggs.errors import SamplerError, show
 
 cdef enum:
-    MAX_NEIGHBORS = 10_000_000
     # Halving uses up a float's 53 bits before 64 rejections; 100 equal draws are then no chance.
     EXHAUSTED = 64, REPEATS = 100
 
@@ -248,6 +247,7 @@ cdef class Objects(Space):
     cdef int open(self, bitgen_t *rng, double *log_weight) except -1 nogil:
         with gil:
             y, region = self.x, self.around_x
+            self.density.origin = y
             for _ in range(self.moves):
                 y, region = self.move(y, region, rng)
             self.begin(y, region)
@@ -283,17 +283,13 @@ cdef object lasting_order(x):
 cpdef dict neighborhood_of(neighbors, x):
     """x and its distinct neighbours, by key."""
     cdef dict found = {key_of(x): x}
-    cdef Py_ssize_t count = 0
     listed = neighbors(copy_of(x))
     if not hasattr(listed, "__iter__"):
         raise TypeError(f"the neighbours of {show(x)} must be a list, not {show(listed)}")
     if isinstance(listed, (set, frozenset)):
         listed = sorted(listed, key=lasting_order)
-    for one in listed:
+    for one in bounded(listed, "neighbours", x):
         found.setdefault(key_of(one), copy_of(one))
-        count += 1
-        if count > MAX_NEIGHBORS:
-            raise ValueError(f"{show(x)} has more than {MAX_NEIGHBORS:,} neighbours, the limit")
     return found
 
 

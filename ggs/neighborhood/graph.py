@@ -17,10 +17,11 @@ from ggs.generalized.enumeration import Law
 from ggs.generalized.kernel import Rng
 from ggs.generalized.monitored import objects
 from ggs.generalized.trace import PythonState
-from ggs.model.density import refuse
+from ggs.model.density import as_number, refuse
 from ggs.neighborhood._neighborhood import NODE, Nodes
 from ggs.neighborhood.spaces import ENDLESS, Walk
 from ggs.results.diagnostics import mean_error
+from ggs.results.state import Undefined
 from ggs.results.trace import Trace
 from ggs.run.kernel import Criterion
 
@@ -190,6 +191,8 @@ class GraphWalk(Walk):
                     "this graph lists its nodes out of order, so an array of log weights is "
                     "ambiguous; give dict(enumerate(array)) or dict(zip(graph, array))"
                 )
+        if isinstance(log_weights, np.ndarray) and type(log_weights) is not np.ndarray:
+            log_weights = [as_number(one) for one in log_weights]  # with its mask or its unit
         table = np.asarray(log_weights)
         if table.dtype.kind not in "iuf" or not table.shape == (len(labels),):
             raise ValueError(
@@ -230,7 +233,7 @@ class GraphWalk(Walk):
 
     def walk(self, state: PythonState, rng: Rng, draws: int, thin: int) -> tuple[Any, Vector]:
         graph, points = self._graph, np.empty(draws, np.int64)
-        density = None if self.compiled else StateDensity(self.function)
+        density = None if self.compiled else state.density_of(self.function)
         space = Nodes(
             self._nodes, graph._members, graph._widest, density, graph._labels,
             self.moves, state.x, state.log_density, points,
@@ -254,9 +257,9 @@ class GraphWalk(Walk):
         if self.compiled:
             table = self._nodes["log_weight"]
         elif len(labels) <= trace.evaluations:  # so this at most doubles the cost
-            table = self._table(
-                dict(zip(labels, map(StateDensity(self.function), labels), strict=True))
-            )
+            # The chains would have raised at an undefined node beside them.
+            density = StateDensity(self.function, Undefined(), warming=True)
+            table = self._table({label: density(label) for label in labels})
             trace.evaluations += len(labels)
         else:
             return {}

@@ -18,6 +18,7 @@ from ggs.generalized.enumeration import MAX_OUTCOMES, Law, NotFinite, law_of
 from ggs.generalized.kernel import Rng, check_functions
 from ggs.generalized.reversibility import FEW_OUTCOMES, LOG_SLACK, Listing
 from ggs.generalized.trace import PythonState
+from ggs.model import undefined
 from ggs.model.bounds import Box, as_point
 from ggs.model.density import Density, Layout, Scalar, as_number
 from ggs.neighborhood._neighborhood import (
@@ -152,11 +153,18 @@ class CubeWalk(Walk):
 
     def walk(self, state: PythonState, rng: Rng, draws: int, thin: int) -> tuple[Any, Vector]:
         scalar, x = isinstance(state.x, float), np.array(state.x, ndmin=1)
-        target = self._density.target(Scalar() if scalar else Layout())
-        points, side = np.empty((draws, x.size)), np.full(x.size, self._side)
+        layout = Scalar() if scalar else Layout()
+        target = self._density.target(layout)
+        target.undefined = []
         lower, upper = self._box.sides(x.size)
+        points, side = np.empty((draws, x.size)), np.where(lower < upper, self._side, 0)
         cube = Cube(target, side, lower, upper, self.moves, x, state.log_density, points)
         values = cube.run(rng, draws, thin, self.reduce, self.limit)
+        if target.undefined:
+            strict = self._density.target(layout)
+            undefined.count(state.undefined, target.undefined, strict)
+            if not state.warming:
+                undefined.check_far(target.undefined, strict, points, values)
         state.x, state.log_density = float(x[0]) if scalar else x, cube.log_density
         state.evaluations += target.evaluations
         return points[:, 0] if scalar else points, values
@@ -170,7 +178,7 @@ class ObjectWalk(Walk):
     def _space(self, rng: Rng, *arguments: Any) -> Objects: ...
 
     def walk(self, state: PythonState, rng: Rng, draws: int, thin: int) -> tuple[Any, Vector]:
-        density = StateDensity(self.function)
+        density = state.density_of(self.function)
         space = None
         try:
             space = self._space(rng, density, self.moves, state.x, state.log_density)

@@ -139,7 +139,7 @@ def test_a_fault_in_the_density_surfaces_with_the_point_and_the_draws(make, valu
 
     def log_density(x):
         calls.append(x)
-        return normal(x) if len(calls) < 500 else 1 / 0 if value is None else value
+        return normal(x) if len(calls) < 60 else 1 / 0 if value is None else value
 
     with pytest.raises(ZeroDivisionError if value is None else ggs.DensityError) as caught:
         make(log_density).run(np.zeros(2), draws=1000, warmup=0, chains=1, rng=0)
