@@ -1,4 +1,4 @@
-"""Format-1 files of every sampler of Python states open whole, and continue."""
+"""Stored files of every sampler of Python states open whole, and continue."""
 
 import math
 import shutil
@@ -69,11 +69,14 @@ CALLS = {
 }
 
 
-@pytest.mark.parametrize("stage", ["warm-up", "sampling", "finished"])
+@pytest.mark.parametrize(
+    ("version", "stage"), [(1, "warm-up"), (1, "sampling"), (1, "finished"), (2, "finished")]
+)
 @pytest.mark.parametrize("name", CALLS)
-def test_a_file_opens_and_continues(name, stage, tmp_path):
+def test_a_file_opens_and_continues(name, version, stage, tmp_path):
     sampler, x0, quantity, exact = CALLS[name]
-    path = shutil.copy(Path(__file__).parent / f"format-1/states/{name}-{stage}.ggs", tmp_path)
+    folder = Path(__file__).parent / f"format-{version}/states"
+    path = shutil.copy(folder / f"{name}-{stage}.ggs", tmp_path)
     stored = ggs.load(path)
     assert stored.draws.size
     assert stored.evaluations > 0
