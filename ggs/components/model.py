@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from ggs._arrays import Vector
 from ggs._core import Target
 from ggs.errors import density_error
+from ggs.model._coordinates import RowsTarget
 from ggs.model._maps import Priors
-from ggs.model._transform import RowsTarget
 from ggs.model.columns import PriorColumns
 from ggs.model.density import Density, Layout, check_start
 from ggs.model.parameters import Parameters

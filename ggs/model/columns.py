@@ -11,8 +11,8 @@ import math
 import numpy as np
 
 from ggs._arrays import Vector
+from ggs.model._coordinates import Kind
 from ggs.model._maps import Priors
-from ggs.model._transform import Kind
 from ggs.model.parameter import Fixed, Independent, Rule
 from ggs.model.parameters import Parameters, transform_of
 

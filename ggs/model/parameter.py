@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ggs._arrays import Vector
+from ggs.model._coordinates import Kind
 from ggs.model._maps import Priors
-from ggs.model._transform import Kind
 from ggs.model.distributions import Distribution, quietly
 from ggs.model.priors import Angle, Ordered
 from ggs.model.tables import NEAREST, Table, log_odds_table, step_table, tabulate
@@ -28,7 +28,7 @@ _SIMPLEX_TOLERANCE = 1e-6  # in the sum of given weights, which may be in single
 
 
 class Rule(NamedTuple):
-    """How one value comes from the coordinates. `_transform.Kind` describes each kind."""
+    """How one value comes from the coordinates. `_coordinates.Kind` describes each kind."""
 
     kind: Kind
     table: Table | None = None

@@ -12,8 +12,8 @@ import numpy as np
 
 from ggs._arrays import Vector
 from ggs.errors import density_error, listing, show
+from ggs.model._coordinates import Kind, Transform
 from ggs.model._maps import Priors
-from ggs.model._transform import Kind, Transform
 from ggs.model.density import Layout
 from ggs.model.parameter import Rule, as_parameter, log_exponential
 

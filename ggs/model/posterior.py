@@ -14,7 +14,7 @@ from ggs._arrays import Vector
 from ggs._core import Target
 from ggs.errors import listing
 from ggs.model import extras
-from ggs.model._transform import PosteriorTarget
+from ggs.model._coordinates import PosteriorTarget
 from ggs.model.density import Density, Layout
 from ggs.model.parameters import Parameters, Slot
 
