@@ -1,5 +1,8 @@
 """Gradient-free MCMC for densities, graphs and spaces of varying dimension."""
 
+import importlib as _importlib
+import typing as _typing
+
 try:
     from ggs._core import Target as _Target  # noqa: F401
 except ModuleNotFoundError as error:
@@ -9,18 +12,8 @@ except ModuleNotFoundError as error:
     ) from error
 
 from ggs import datasets as datasets
-from ggs.bio.io.kmer_files import read_spectrum as read_spectrum
-from ggs.bio.kmers import Spectrum as Spectrum
-from ggs.bio.kmers import spectrum as spectrum
-from ggs.bio.motifs import Motif as Motif
-from ggs.bio.motifs import Motifs as Motifs
-from ggs.bio.motifs import SiteSampler as SiteSampler
-from ggs.bio.motifs import find_motifs as find_motifs
-from ggs.bio.motifs import read_motifs as read_motifs
-from ggs.bio.resequencing.api import resequence as resequence
-from ggs.bio.resequencing.result import Resequenced as Resequenced
-from ggs.bio.segmentation.api import segment as segment
-from ggs.bio.segmentation.result import Segmentation as Segmentation
+from ggs._load import load as load
+from ggs._options import RunOptions as RunOptions
 from ggs.checks.invariance import Invariance as Invariance
 from ggs.checks.invariance import check_invariance as check_invariance
 from ggs.checks.transitions import TransitionMatrix as TransitionMatrix
@@ -49,5 +42,18 @@ from ggs.neighborhood.spaces import Neighborhood as Neighborhood
 from ggs.results.summary import Summary as Summary
 from ggs.results.trace import Estimate as Estimate
 from ggs.results.trace import Trace as Trace
-from ggs.run.checkpoint import load as load
-from ggs.run.options import RunOptions as RunOptions
+
+if _typing.TYPE_CHECKING:
+    from ggs._tools import *  # noqa: F403
+else:
+
+    def __dir__():
+        names = vars(_importlib.import_module("ggs._tools")) | globals()
+        return [name for name in names if not name.startswith("_")]
+
+    def __getattr__(name):
+        if name == "__all__":
+            return __dir__()
+        if not name.startswith("_") and name in __dir__():
+            return globals().get(name) or getattr(_importlib.import_module("ggs._tools"), name)
+        raise AttributeError(f"module 'ggs' has no attribute {name!r}")

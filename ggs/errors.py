@@ -1,10 +1,12 @@
-"""The errors that ggs raises, and the pieces of their messages."""
+"""The errors that ggs raises, the checks that all modules share, and pieces of messages."""
 
 from __future__ import annotations
 
+import importlib
+import numbers
 import reprlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -42,6 +44,27 @@ class CheckpointError(OSError):
 
 class SamplerError(ValueError):
     """The parts of a custom sampler contradict each other, so its draws would be wrong."""
+
+
+def optional(module: str, extra: str) -> Any:
+    """Import a module that comes with one of ggs's optional extras."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        error.add_note(f"It comes with an optional extra: pip install 'ggs-mcmc[{extra}]'")
+        raise
+
+
+def whole_number(name: str, value: Any, least: int = 1, most: int = 2**62) -> int:
+    """``value`` as an int, with an error that names the argument if it is none or out of range."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or value % 1:
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    number = int(cast(float, value))
+    if number < least:
+        raise ValueError(f"{name} must be at least {least:,}, not {number:,}")
+    if number > most:
+        raise ValueError(f"{name} must be at most {most:,}, not {number:,}")
+    return number
 
 
 def show(point: Any) -> str:

@@ -59,5 +59,5 @@ def test_links_lead_somewhere(page):
 
 def test_the_reference_names_everything_public():
     reference = (ROOT / "docs" / "reference.md").read_text()
-    public = [name for name, value in vars(ggs).items() if name[0] != "_" and callable(value)]
+    public = [name for name in dir(ggs) if callable(getattr(ggs, name))]
     assert [name for name in public if f"`{name}" not in reference] == []

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ggs._arrays import Vector
+from ggs.errors import whole_number
 from ggs.model.distributions import Distribution, quietly
-from ggs.run.options import whole_number
 
 MAX_COUNT = 10_000
 _LOG_UNDERFLOW = -700  # a gap after a lower probability is only underflow

@@ -88,8 +88,8 @@ def stated_error(values: NDArray[Any], ess: float | None = None) -> tuple[float,
     """`mean_error`, widened where the mean rests on few events, and the ESS that this is worth.
 
     A run that met a rare event too seldom also finds too small an error. The size of one event is
-    the third moment over the second. An indicator that never changed may have missed its event in
-    ``ess`` independent draws, by default in all of them.
+    the third moment over the second. ``ess`` is that of the whole run, where it is known: a few
+    brief events, or none, say little about how long the next would last.
     """
     error, own = mean_error(values)
     if error == 0 and values.dtype == bool:
@@ -99,7 +99,7 @@ def stated_error(values: NDArray[Any], ess: float | None = None) -> tuple[float,
         return error, own
     scaled, span = _deviations(values)
     squares = np.square(scaled)
-    event = span * float((squares * scaled).sum() / squares.sum()) / own
+    event = span * float((squares * scaled).sum() / squares.sum()) / min(own, ess or own)
     wider = math.hypot(error, _ERRORS * event)
     return wider, own * (error / wider) ** 2
 

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeVar
 
 from ggs._arrays import Vector
-from ggs.run.options import RunOptions
+from ggs._options import RunOptions
 
 R = TypeVar("R")  # the trace
 #: For each stopping criterion that was checked, a phrase for each thing that it finds short.
@@ -31,6 +31,6 @@ class Source(Protocol[R]):
     """The run behind a trace."""
 
     def extend(self, options: RunOptions) -> R: ...
-    def save(self, path: str | os.PathLike[str], verdicts: Verdicts) -> None: ...
+    def save(self, path: str | os.PathLike[str], trace: R) -> None: ...
     def judge(self, trace: R) -> Verdicts: ...
     def reopened(self, trace: R) -> AbstractContextManager[tuple[Any, Calls]]: ...

@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
-import math
 import os
-import re
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self, Unpack
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from ggs._options import RunOptions
 from ggs._records import from_plain
 from ggs.errors import listing, show
-from ggs.results import diagnostics
+from ggs.results import diagnostics, export, plots
 from ggs.results.periodic import unwrapped
 from ggs.results.source import Calls, Source, Verdicts
 from ggs.results.state import ChainState
 from ggs.results.summary import Row, Summary
-from ggs.run.options import RunOptions
 
 if TYPE_CHECKING:
     import xarray
@@ -33,6 +31,8 @@ if TYPE_CHECKING:
 # "_name" has rows of its own choosing, such as one for each component of each draw; the runner only
 # joins those end to end.
 Columns = dict[str, NDArray[Any]]
+
+_MOST_PLOTTED = 12  # quantities, unless the user names them: more do not fit a page
 
 
 class Estimate(NamedTuple):
@@ -184,9 +184,15 @@ class Trace:
             found["log_density"] = self.log_density
         return found
 
+    def _series(self) -> Columns:
+        """The quantities as they were drawn, but for the log density."""
+        found = self.quantities() | self._coordinates() | self.statistics
+        found.pop("log_density", None)
+        return found
+
     def variables(self) -> Columns:
         """The draws and statistics by name, with ``b[0]``, ``b[1]``, ... as one array ``b``."""
-        return _grouped({**self._coordinates(), **self.statistics})
+        return export.grouped(self._series())
 
     @property
     def names(self) -> list[str]:
@@ -195,8 +201,7 @@ class Trace:
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         """The (chain, draw, ...) values of a quantity, a vector of them, or an extra."""
-        found = {"log_density": self.log_density, **self.extras}
-        found |= self._coordinates() | self.statistics
+        found = {"log_density": self.log_density, **self.extras, **self._series()}
         if name not in found:
             found |= self.variables()
         if name not in found:
@@ -262,11 +267,18 @@ class Trace:
         if not self.log_density.size:
             raise ValueError("this trace is empty: its run stopped before every chain had a draw")
 
-    def expectation(self, function: Callable[[Any], Any]) -> Estimate:
-        """The Monte Carlo integral of a function of one draw, which may return an array."""
+    def apply(self, function: Callable[..., Any], thin: int = 1) -> NDArray[Any]:
+        """A function's values at every ``thin``-th draw, as (chain, draw, ...).
+
+        A function that simulates data gives posterior predictive draws.
+        """
         self._require_draws()
         # The copy keeps the trace safe from a function that changes its argument.
-        return self.estimate(np.array([list(map(function, chain.copy())) for chain in self.draws]))
+        return np.array([list(map(function, chain[::thin].copy())) for chain in self.draws])
+
+    def expectation(self, function: Callable[..., Any]) -> Estimate:
+        """The Monte Carlo integral of a function of one draw, which may return an array."""
+        return self.estimate(self.apply(function))
 
     def estimate(self, values: NDArray[Any]) -> Estimate:
         """The Monte Carlo integral of (chain, draw, ...) values, such as ``trace["a"] > 0``."""
@@ -281,30 +293,56 @@ class Trace:
         return Estimate.of(values, diagnostics.diagnose(self.log_density).ess)
 
     def to_xarray(self) -> xarray.Dataset:
-        """A dataset over ``chain`` and ``draw``, which ArviZ's functions take as a posterior."""
-        try:
-            import xarray
-        except ModuleNotFoundError as error:
-            error.add_note("Install xarray: it is ggs's optional extra 'xarray'.")
-            raise
-        dims = ("chain", "draw")
-        found = self.quantities()
-        variables: dict[str, Any] = {}
-        if self._header.labels is None and self.draws.ndim > 2 and (parts := self._coordinates()):
-            axes = (f"x_dim_{axis}" for axis in range(self.draws.ndim - 2))
-            variables["x"] = ((*dims, *axes), self.draws)
-            found = {name: values for name, values in found.items() if name not in parts}
-        variables |= {name: (dims, values) for name, values in found.items()}
-        coords = dict(zip(dims, map(np.arange, self.log_density.shape), strict=True))
-        return xarray.Dataset(variables, coords, {"inference_library": "ggs"})
+        """The variables and extras, as a dataset over ``chain`` and ``draw``."""
+        watched = {"log_density": self.log_density} if self._header.watches_log_density else {}
+        return export.dataset(self.extras | self.variables() | watched)
+
+    def to_arviz(self, **groups: Mapping[str, ArrayLike]) -> Any:
+        """What the installed ArviZ takes: an ``InferenceData``, or from 1.0 a ``DataTree``.
+
+        An extra named ``log_likelihood``, with a value for each observation, serves ``arviz.loo``.
+
+        Parameters
+        ----------
+        **groups
+            More of ArviZ's groups, such as ``posterior_predictive={"y": trace.apply(simulate)}``
+            and ``observed_data={"y": y}``.
+        """
+        self._require_draws()
+        extras = dict(self.extras)
+        own = {"sample_stats": {"lp": self.log_density}}
+        if "log_likelihood" in extras:
+            # ArviZ pairs the groups' variables by name.
+            observed = list(groups.get("observed_data", ()))
+            name = observed[0] if len(observed) == 1 else "y"
+            own["log_likelihood"] = {name: extras.pop("log_likelihood")}
+        variables = self.variables()
+        own["posterior"] = variables | extras | variables
+        return export.for_arviz(own | groups)
+
+    def _chosen(self, names: str | Sequence[str]) -> Columns:
+        """The (chain, draw) series of the named quantities, vectors and extras."""
+        self._require_draws()
+        known, chosen = self.quantities(), {}
+        for name in [names] if isinstance(names, str) else names:
+            values = self[name]
+            for index in np.ndindex(values.shape[2:]):
+                label = f"{name}{list(index)}" if index else name
+                chosen[label] = known.get(label, values[..., *index])
+        return chosen
 
     def plot(self, names: str | Sequence[str] | None = None) -> Figure:
         """Each chain's path beside its histogram, for the named quantities or the first twelve."""
-        from ggs.results.plots import plot_quantities
+        return plots.plot_quantities(self._chosen(names or self.names[:_MOST_PLOTTED]))
 
+    def corner(self, names: str | Sequence[str] | None = None, **options: Any) -> Figure:
+        """The density of each pair of the named quantities, or of the first twelve that vary.
+
+        ``options`` go to ``corner.corner``, such as ``truths=``.
+        """
         self._require_draws()
-        chosen = [names] if isinstance(names, str) else names or self.names[:12]
-        return plot_quantities({name: self[name] for name in chosen})
+        varying = [name for name, x in self._series().items() if x.min() < x.max()]
+        return plots.plot_pairs(self._chosen(names or varying[:_MOST_PLOTTED]), options)
 
     def _run(self) -> Source[Trace]:
         if self._source is None:
@@ -324,7 +362,7 @@ class Trace:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the trace in the checkpoint format, for `ggs.load` or ``checkpoint=``."""
-        self._run().save(path, self.verdicts)
+        self._run().save(path, self)
 
     def reopened(self) -> AbstractContextManager[tuple[Any, Calls]]:
         """The run's kernel and workers, for a subclass that calls the density after the run.
@@ -335,26 +373,6 @@ class Trace:
 
 
 Trace.kinds["Trace"] = Trace
-
-
-def _grouped(columns: Columns) -> Columns:
-    """Join the columns ``b[0]``, ``b[1]``, ... or ``b[0, 0]``, ... where they fill an array."""
-    members: dict[str, dict[tuple[int, ...], str]] = {}
-    for name in columns:
-        match = re.fullmatch(r"(.+)\[(\d+(?:, ?\d+)*)\]", name)
-        if match and match[1] not in columns:
-            members.setdefault(match[1], {})[tuple(map(int, match[2].split(",")))] = name
-        else:
-            members[name] = {(): name}
-    found = {}
-    for stem, names in members.items():
-        shape = tuple(index + 1 for index in max(names))
-        if shape and math.prod(shape) == len(names) and sorted(names) == list(np.ndindex(shape)):
-            stacked = np.stack([columns[names[index]] for index in sorted(names)], axis=2)
-            found[stem] = stacked.reshape(*stacked.shape[:2], *shape)
-        else:
-            found |= {name: columns[name] for name in names.values()}
-    return found
 
 
 def _checksum(columns: Columns) -> list[int]:

@@ -170,3 +170,13 @@ class Kernel(ABC, Generic[S, T]):
         By this a checkpoint notices another function. None if `settings` covers the whole model.
         """
         return None
+
+
+@dataclass
+class Job:
+    """A kernel and where its chains start: at ``x0``, or each at its own of ``starts``."""
+
+    kernel: Kernel[Any, Any]
+    x0: Any = None
+    starts: list[Any] | None = None
+    name: str = ""

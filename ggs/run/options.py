@@ -1,4 +1,4 @@
-"""The run options, spelled and checked once for every sampler and tool."""
+"""The run options, checked once for every sampler and tool."""
 
 from __future__ import annotations
 
@@ -6,75 +6,22 @@ import numbers
 import os
 from concurrent.futures import Executor
 from dataclasses import dataclass, fields
-from typing import Any, TypedDict, cast
+from typing import Any
 
-import numpy as np
-
-Seed = int | np.random.SeedSequence | np.random.BitGenerator | np.random.Generator | None
+from ggs._options import RunOptions as RunOptions
+from ggs._options import Seed as Seed
+from ggs.errors import whole_number as whole_number
 
 DEFAULT_ESS = 1000
 _TRUSTED_ESS = 400  # below this, R-hat and the ESS itself are unreliable (Vehtari et al. 2021)
 MAX_CHAINS = 4096
+_LEAST = {"draws": 1, "max_draws": 4, "max_evaluations": 1, "warmup": 0, "workers": 1}
 # What users of other samplers type first.
 _INSTEAD = {
     **dict.fromkeys(["seed", "random_state", "random_seed"], "use rng="),
     **dict.fromkeys(["args", "kwargs"], "bind the data with a lambda or functools.partial"),
+    "pool": "use workers=, or executor=",
 }
-
-
-class RunOptions(TypedDict, total=False):
-    """Keywords that every sampler's ``run`` takes.
-
-    Attributes
-    ----------
-    ess
-        Run until every quantity has this bulk ESS and an R-hat of at most 1.01. Default 1,000.
-    draws
-        Keep exactly this many draws a chain instead, converged or not.
-    max_draws
-        The budget of draws a chain for reaching ``ess``.
-    warmup
-        Steps a chain to tune on and discard. By default, as many as the chains need to settle.
-    thin
-        Keep every so many draws.
-    chains
-        The number of independent chains. Default 4.
-    rng
-        An int, ``SeedSequence`` or ``Generator``.
-    workers
-        Threads for compiled code, or processes for Python functions. By default compiled code
-        uses every core and Python functions stay in this process.
-    executor
-        Any ``concurrent.futures.Executor`` to run the chains on.
-    checkpoint
-        A file in which the run saves itself, and from which the same call resumes.
-    progress
-        Whether to show progress on stderr. By default, on long runs in a terminal or notebook.
-    """
-
-    ess: float | None
-    draws: int | None
-    max_draws: int | None
-    warmup: int | None
-    thin: int
-    chains: int
-    rng: Seed
-    workers: int | None
-    executor: Executor | None
-    checkpoint: str | os.PathLike[str] | None
-    progress: bool | None
-
-
-def whole_number(name: str, value: Any, least: int = 1, most: int = 2**62) -> int:
-    """``value`` as an int, with an error that names the argument if it is none or out of range."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or value % 1:
-        raise TypeError(f"{name} must be a whole number, not {value!r}")
-    number = int(cast(float, value))
-    if number < least:
-        raise ValueError(f"{name} must be at least {least:,}, not {number:,}")
-    if number > most:
-        raise ValueError(f"{name} must be at most {most:,}, not {number:,}")
-    return number
 
 
 @dataclass
@@ -84,6 +31,7 @@ class Options:
     ess: float | None = None
     draws: int | None = None
     max_draws: int | None = None
+    max_evaluations: int | None = None
     warmup: int | None = None
     thin: int = 1
     chains: int = 4
@@ -105,7 +53,7 @@ class Options:
     def __post_init__(self) -> None:
         self.chains = whole_number("chains", self.chains, most=MAX_CHAINS)
         self.thin = whole_number("thin", self.thin)
-        for name, least in [("draws", 1), ("max_draws", 4), ("warmup", 0), ("workers", 1)]:
+        for name, least in _LEAST.items():
             if getattr(self, name) is not None:
                 setattr(self, name, whole_number(name, getattr(self, name), least))
         if self.draws is not None and (self.ess is not None or self.max_draws is not None):
@@ -118,6 +66,11 @@ class Options:
             raise TypeError(
                 f"executor must be a concurrent.futures.Executor, not {self.executor!r}"
             )
+
+    @property
+    def fixed(self) -> dict[str, Any]:
+        """The options that a run keeps for good."""
+        return {"chains": self.chains, "thin": self.thin, "warmup": self.warmup}
 
     @property
     def wanted_ess(self) -> float:

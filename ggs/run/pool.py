@@ -2,157 +2,271 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import pickle
-import signal
+import sys
 import threading
-import time
-import uuid
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent import futures
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import Any, Self, TypeVar
+
+from ggs.run import shipping
 
 T = TypeVar("T")
 
-# In a worker process: the models that it was last sent, by token.
-_models: dict[str, Any] = {}
-_MODELS_KEPT = 4
+_SMALL_PARCEL = 2**15  # bytes: to send so few with every task costs less than to ask
+_IDLE_SECONDS = 300  # for which processes wait for the next run, as in joblib
+_DEATHS = 3  # with one task under way each time, it is that task that kills its worker
+# An executor that does not tell its size is taken for a workstation's until more workers have
+# answered, and is given tasks enough for a cluster's.
+_GUESSED_WIDTH, _GUESSED_DEPTH = 8, 4096
+
+_idle: dict[Any, Any] = {}  # the last run's processes, by all that they inherited
 
 
 def cpu_count() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, given its affinity and its container's quota."""
+    import loky
+
+    count: int = loky.cpu_count()
+    return count
 
 
-def _serve(parent: int) -> None:
-    """Make a worker process leave Ctrl-C to its parent, and end if the parent is killed."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
+def _inheritance(width: int) -> Any:
+    """What new processes would start with. Those that started with less may compute otherwise."""
+    files = map(Path, filter(None, map(shipping.own_file, list(sys.modules))))
+    edited = max((file.stat().st_mtime_ns for file in files if file.exists()), default=0)
+    return os.getpid(), width, Path.cwd(), tuple(sys.path), tuple(os.environ.items()), edited
 
 
-def _work(token: str, model: bytes | None, call: bytes) -> bytes | None:
-    """Make a call in a worker process, or return None to ask for the model."""
-    found = _models.get(token)
-    if found is None:
-        if model is None:
-            return None
-        found = _models[token] = pickle.loads(model)
-        for old in list(_models)[:-_MODELS_KEPT]:
-            _models.pop(old, None)
-    function, arguments = pickle.loads(call)
-    return _pickled(function(found, *arguments))
+def _processes(width: int) -> Any:
+    import loky
+
+    threads = str(max(1, cpu_count() // width))
+    limits = {f"{name}_NUM_THREADS": threads for name in ("OMP", "OPENBLAS", "MKL")}
+    return loky.ProcessPoolExecutor(
+        width,
+        timeout=_IDLE_SECONDS,
+        env=limits,
+        initializer=shipping.serve,
+        initargs=(os.getpid(),),
+    )
 
 
-@dataclass(eq=False)
+def takes_work(executor: Any) -> bool:
+    """Whether a user's executor is still open: a trace may outlive it."""
+    try:
+        executor.submit(int)
+    except Exception:  # each kind of executor has its own
+        return False
+    return True
+
+
 class Model:
-    """What many calls share. Each worker process is sent it once."""
+    """What many tasks share. Each worker process is sent it once."""
 
-    value: Any
-    token: str = field(default_factory=lambda: uuid.uuid4().hex)
-    pickled: bytes | None = None
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        self.probe = shipping.Parcel("", b"")
+
+    @cached_property
+    def parcel(self) -> shipping.Parcel:
+        return shipping.pack(self.value)
+
+    def require(self, function: Callable[..., Any], *arguments: Any) -> None:
+        """Have each worker process call ``function(value, *arguments)`` before its next task."""
+        self.probe = shipping.Parcel.of(shipping.pickled((function, arguments)))
 
 
 class Pool:
-    """Runs calls ``function(model.value, *arguments)`` and hands back their results.
+    """The workers of one call of ggs.
 
     Parameters
     ----------
     compiled
-        Whether the calls release the GIL.
+        Whether the work releases the GIL.
     workers, executor
         As in `RunOptions`.
+
+    Attributes
+    ----------
+    executor
+        None if work is done in the calling thread.
+    remote : bool
+        Whether work is done in other processes.
+    local_threads : bool
+        Whether the workers are threads of ggs's own, so that the caller can as well do their work.
     """
 
-    def __init__(self, compiled: bool, workers: int | None, executor: Executor | None) -> None:
-        self._stop: Callable[[], Any] = lambda: None  # ends what this pool started
-        #: How many calls are worth having under way.
-        self.width = workers or (256 if executor else cpu_count() if compiled else 1)
-        if executor is None and compiled:
-            # Even one worker gets a thread, so that Ctrl-C never cuts a call in two.
-            executor = ThreadPoolExecutor(self.width, "ggs")
-            self._stop = functools.partial(executor.shutdown, wait=False)
-        elif executor is None and self.width > 1:
-            import loky
-
-            threads = str(max(1, cpu_count() // self.width))
-            limits = {f"{name}_NUM_THREADS": threads for name in ("OMP", "OPENBLAS", "MKL")}
-            processes = executor = loky.get_reusable_executor(
-                self.width, timeout=60, env=limits, initializer=_serve, initargs=(os.getpid(),)
-            )
-            # Idle processes stay for the next run; busy ones could hold up the exit for hours.
-            self._stop = lambda: self._pending and processes.shutdown(False, kill_workers=True)
-            self.width *= 2  # a call that waits its turn hides the time in transit
-        self._executor = executor
-        #: Whether calls run in other processes.
+    def __init__(self, compiled: bool, workers: int | None, executor: Any) -> None:
+        if hasattr(executor, "get_executor"):  # a Dask client
+            executor = executor.get_executor(pure=False)
+        self._size = workers or getattr(executor, "_max_workers", None)
+        self._inherited = None
+        self.local_threads = executor is None and compiled
+        if self.local_threads:
+            self._size = workers or cpu_count()
+            # Even one worker gets a thread, so that Ctrl-C never cuts a task in two.
+            executor = ThreadPoolExecutor(self._size, "ggs")
+        elif executor is None and workers and workers > 1:
+            self._inherited = _inheritance(workers)
+            executor = _idle.pop(self._inherited, None) or _processes(workers)
+        elif executor is None:
+            self._size = 1
+        self.executor: Any = executor
         self.remote = executor is not None and not isinstance(executor, ThreadPoolExecutor)
-        self._pending: dict[Future[Any], tuple[Any, Model, bytes]] = {}
+        self.seen: set[tuple[str, int]] = set()  # the processes and threads that have answered
+        self.under_way: set[Future[Any]] = set()
 
-    def __len__(self) -> int:
-        return len(self._pending)
+    @property
+    def width(self) -> int:
+        """The number of workers."""
+        return self._size or max(len(self.seen), _GUESSED_WIDTH)
+
+    @property
+    def depth(self) -> int:
+        """How many tasks are worth having under way: one that waits hides the time in transit."""
+        return self.width * (1 + self.remote) if self._size else _GUESSED_DEPTH
+
+    def replace(self, broken: Any) -> bool:
+        """Start new processes in place of those of which one died, if they are ggs's own."""
+        if self._inherited and broken is self.executor:
+            self.executor.shutdown(False, kill_workers=True)
+            self.executor = _processes(self.width)
+        return self._inherited is not None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        for future in self._pending:
-            future.cancel()
-        self._stop()
+        if self._inherited and self.under_way:
+            # Busy processes could hold up the exit for hours.
+            self.executor.shutdown(False, kill_workers=True)
+        elif self._inherited:
+            while _idle:
+                (pid, *_), older = _idle.popitem()
+                if pid == os.getpid():
+                    older.shutdown(False)
+            _idle[self._inherited] = self.executor
+        else:
+            for future in self.under_way:
+                future.cancel()
+            if self.local_threads:
+                self.executor.shutdown(wait=False)
+
+
+@dataclass(eq=False)
+class _Task:
+    tag: Any
+    model: Model
+    call: bytes = b""
+    whole: bool = False  # whether it carries large parcels
+    deaths: int = 0
+    executor: Any = None
+
+
+class Tasks:
+    """Calls ``function(model.value, *arguments)`` on a pool, and their results as they come."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._sent: dict[Future[Any], _Task] = {}
+        self._done: deque[Future[Any]] = deque()
+        self._woken = threading.Event()
+        self._results: deque[tuple[Any, Any]] = deque()
+        # No executor lets a task choose its worker. So one copy of a large model goes out for each
+        # process that lacks it, and the other tasks that they turned away wait here.
+        self._lacking: set[str] = set()
+        self._copies = 0
+        self._parked: list[_Task] = []
+
+    def __len__(self) -> int:
+        return len(self._sent) + len(self._parked) + len(self._results)
 
     def submit(self, tag: Any, function: Callable[..., Any], model: Model, *arguments: Any) -> None:
-        """Start a call, whose result `collect` returns with ``tag``."""
-        future: Future[Any]
-        if self._executor is None:
-            future = Future()
-            future.set_result(function(model.value, *arguments))
-        elif self.remote:
-            self._send(tag, model, _pickled((function, arguments)), whole=False)
-            return
+        """Start a task, whose result `pop` returns with ``tag``."""
+        if self._pool.executor is None:
+            self._results.append((tag, function(model.value, *arguments)))
+        elif self._pool.remote:
+            self._send(_Task(tag, model, shipping.pickled((function, arguments))))
         else:
-            future = self._executor.submit(function, model.value, *arguments)
-        self._pending[future] = (tag, model, b"")
+            future = self._pool.executor.submit(function, model.value, *arguments)
+            self._watch(future, _Task(tag, model))
 
-    def _send(self, tag: Any, model: Model, call: bytes, whole: bool) -> None:
-        assert self._executor is not None
-        if whole and model.pickled is None:
-            model.pickled = _pickled(model.value)
-        future = self._executor.submit(_work, model.token, model.pickled if whole else None, call)
-        self._pending[future] = (tag, model, call)
+    def _send(self, task: _Task, whole: bool = False) -> None:
+        parts: list[Any] = []
+        for token, content in task.model.parcel, task.model.probe:
+            parts += [token, content if token and (whole or len(content) < _SMALL_PARCEL) else None]
+        task.whole, task.executor = whole, self._pool.executor
+        self._copies += whole
+        try:
+            future = task.executor.submit(shipping.work, task.call, *parts)
+        except BrokenExecutor as error:
+            future = Future()
+            future.set_exception(error)
+        self._watch(future, task)
 
-    def collect(self) -> tuple[Any, Any] | None:
-        """Wait for any call and return its tag and result, or None if none is under way."""
-        while self._pending:
-            done = futures.wait(self._pending, return_when=futures.FIRST_COMPLETED).done
-            future = next(one for one in self._pending if one in done)
-            tag, model, call = self._pending.pop(future)
-            result = future.result()
-            if not self.remote:
-                return tag, result
-            if result is not None:
-                return tag, pickle.loads(result)
-            self._send(tag, model, call, whole=True)
-        return None
+    def _watch(self, future: Future[Any], task: _Task) -> None:
+        self._sent[future] = task
+        self._pool.under_way.add(future)
+        future.add_done_callback(self._wake)
 
+    def _wake(self, future: Future[Any]) -> None:
+        self._done.append(future)
+        self._woken.set()
 
-def _pickled(value: Any) -> bytes:
-    import cloudpickle
+    def wait(self, seconds: float | None = None) -> bool:
+        """Wait until `pop` has a result or an error, or so long. Ctrl-C here loses nothing."""
+        if self._sent and not self._results:
+            self._woken.clear()
+            if not self._done:
+                self._woken.wait(seconds)
+        return bool(self._results or self._done)
 
-    try:
-        result: bytes = cloudpickle.dumps(value)
-    except Exception as error:
-        error.add_note(
-            "Other processes need a model that can be pickled; or run it with workers=1."
-        )
-        raise
-    return result
+    def pop(self) -> tuple[Any, Any] | None:
+        """The tag and result of a finished task, if there is one."""
+        while self._done and not self._results:
+            future = self._done.popleft()
+            self._pool.under_way.discard(future)
+            task = self._sent.pop(future)
+            if self._pool.remote:
+                self._receive(future, task)
+            else:
+                return task.tag, future.result()
+        return self._results.popleft() if self._results else None
+
+    def _receive(self, future: Future[Any], task: _Task) -> None:
+        self._copies -= task.whole
+        try:
+            process, thread, result = future.result()
+        except BrokenExecutor as error:
+            task.deaths += 1
+            if not self._pool.replace(task.executor):
+                raise
+            if task.deaths >= _DEATHS:
+                raise RuntimeError(
+                    f"a worker process died {_DEATHS} times during the same work: the function "
+                    "crashes, or runs out of memory"
+                ) from error
+            self._lacking.clear()
+            self._send(task)
+            return
+        self._pool.seen.add((process, thread))
+        if result is None:
+            self._lacking.add(process)
+            if self._copies < len(self._lacking):
+                self._send(task, whole=True)
+            else:
+                self._parked.append(task)
+            return
+        self._lacking.discard(process)
+        self._results.append((task.tag, pickle.loads(result)))
+        while self._parked:
+            self._send(self._parked.pop())
 
 
 def spread(
@@ -166,13 +280,14 @@ def spread(
     shared, waiting = Model(model), enumerate(items)
     ready: dict[int, T] = {}
     with Pool(True, workers, executor) as pool:
-        position = 0
+        position, tasks = 0, Tasks(pool)
         while True:
-            while len(pool) < pool.width and (entry := next(waiting, None)):
-                pool.submit(entry[0], function, shared, entry[1])
-            if (finished := pool.collect()) is None:
+            while len(tasks) < pool.depth and (entry := next(waiting, None)):
+                tasks.submit(entry[0], function, shared, entry[1])
+            if not tasks:
                 return
-            ready[finished[0]] = finished[1]
+            if tasks.wait() and (finished := tasks.pop()):
+                ready[finished[0]] = finished[1]
             while position in ready:
                 yield ready.pop(position)
                 position += 1

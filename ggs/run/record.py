@@ -8,12 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ggs._arrays import Vector
 from ggs._records import copied
 from ggs.results.source import Source
 from ggs.results.trace import Columns, Header, Trace
 
 Path = str | os.PathLike[str]
-UNKNOWN = "unknown"  # in an identity: a hash that a migration cannot carry over, so any will do
+#: In an identity: a hash that a migration cannot carry over, which any call matches.
+UNKNOWN = "unknown"
+#: Pairs of points and the values there, from calls that a record holds no other trace of yet.
+Journal = list[tuple[Vector, Vector]]
 
 
 class Chain(NamedTuple):
@@ -53,13 +57,14 @@ class Record:
     windows: int = 0  # of warm-up, finished
     target: int = 0  # draws a chain at which the run next stops to decide
     goal: list[float | None] = field(default_factory=list)  # draws=, ess= and max_draws=
+    journal: Journal = field(default_factory=list)
 
     def copy(self) -> Record:
         chains = [
             chain._replace(state=copied(chain.state), blocks=chain.blocks[: chain.length])
             for chain in self.chains
         ]
-        return replace(self, chains=chains)
+        return replace(self, chains=chains, journal=list(self.journal))
 
     def trace(self, source: Source[Trace] | None, most: int | None = None) -> Trace:
         """The draws that every chain has made, or the first ``most`` of them."""

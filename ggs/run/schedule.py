@@ -5,21 +5,22 @@ They depend on counts of steps alone, never on time or on how the steps were cut
 
 from __future__ import annotations
 
-import contextlib
+import itertools
 import math
-from dataclasses import dataclass, replace
+import sys
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ggs._records import as_plain, copied, from_plain
-from ggs.errors import CheckpointError, ConvergenceError, DensityError, SamplerError, listing
+from ggs._records import copied, from_plain
+from ggs.errors import ConvergenceError, DensityError, SamplerError, listing
 from ggs.results.source import Verdicts
 from ggs.results.trace import Header, Trace
-from ggs.run import codec
-from ggs.run.kernel import Calls, Kernel, Warmup
+from ggs.run.kernel import Calls, Job, Kernel, Warmup
 from ggs.run.options import Options
-from ggs.run.record import UNKNOWN, Chain, Record
+from ggs.run.record import Chain, Record
 
 MAX_DRAW_BYTES = 2**36
 _MIN_DRAWS = 100  # a chain: R-hat and ESS need about 50 in each half (Vehtari et al. 2021)
@@ -29,16 +30,6 @@ _FIRST_LOOK = 1.25  # draws for each unit of ESS wanted: few chains do better
 _MARGIN, _LEAST_GROWTH, _MOST_GROWTH = 1.05, 1.15, 4
 # After this share of the default budget, an ESS is not wrong by this factor.
 _TRIAL, _HOPELESS = 1 / 25, 8
-
-
-@dataclass
-class Job:
-    """A kernel and where its chains start: at ``x0``, or each at its own of ``starts``."""
-
-    kernel: Kernel[Any, Any]
-    x0: Any = None
-    starts: list[Any] | None = None
-    name: str = ""
 
 
 def generator_from(state: dict[str, Any]) -> np.random.Generator:
@@ -70,63 +61,14 @@ def begin(job: Job, options: Options, seed: list[int]) -> Record:
         periods=kernel.periods(chains[0].state),
     )
     tuning = kernel.first_tuning([chain.state for chain in chains])
-    # Hashing the problem is left to `identify`: most runs are never stored.
-    return Record(job.name, {"seed": seed, **_fixed(options)}, header, chains, tuning, windows=-1)
-
-
-def _fixed(options: Options) -> dict[str, Any]:
-    """The options that a run keeps for good."""
-    return {"chains": options.chains, "thin": options.thin, "warmup": options.warmup}
-
-
-def problem_of(job: Job) -> dict[str, Any]:
-    """Hashes of what a job is, beside its options."""
-    starts = [job.x0] if job.starts is None else job.starts
-    parts = {"start": [_as_floats(start) for start in starts], **job.kernel.settings()}
-    hashes = {name: codec.digest(value) for name, value in parts.items()}
-    return {"sampler": type(job.kernel).__name__, **hashes}
-
-
-def _as_floats(start: Any) -> Any:
-    """A start made of numbers is the same start as a list, a tuple or an array."""
-    with contextlib.suppress(ValueError):
-        if (array := np.asarray(start)).dtype.kind in "iuf":
-            return array.astype(float)
-    return start
-
-
-def identify(record: Record, job: Job) -> Record:
-    """Complete the record's identity for storing."""
-    if "sampler" not in record.identity:
-        record.identity |= problem_of(job)
-    return record
+    # Hashing the problem is left to `identity.identify`: most runs are never stored.
+    return Record(job.name, {"seed": seed, **options.fixed}, header, chains, tuning, windows=-1)
 
 
 def restore(record: Record, kernel: Kernel[Any, Any]) -> Record:
     """A record read from a file, with its plain data as the kernel's own records."""
     chains = [one._replace(state=from_plain(kernel.state_type, one.state)) for one in record.chains]
     return replace(record, chains=chains, tuning=from_plain(kernel.tuning_type, record.tuning))
-
-
-def check_same(record: Record, job: Job, options: Options, seed: list[int] | None) -> None:
-    """Refuse to resume a stored run with another call."""
-    wanted = {**problem_of(job), **_fixed(options), **({} if seed is None else {"seed": seed})}
-    different = [key for key in wanted if record.identity.get(key) not in (wanted[key], UNKNOWN)]
-    if not different and not all(_agrees(job.kernel, one.state) for one in record.chains):
-        different = ["log density"]
-    if different:
-        raise CheckpointError(
-            f"the checkpoint {options.checkpoint} is from another problem: "
-            f"its {' and '.join(different)} differ{'s' if len(different) == 1 else ''}"
-        )
-
-
-def _agrees(kernel: Kernel[Any, Any], state: Any) -> bool:
-    value = kernel.evaluate(state)
-    # The tolerance is for another machine's rounding.
-    return value is None or math.isclose(
-        value, as_plain(state)["log_density"], rel_tol=1e-9, abs_tol=1e-9
-    )
 
 
 def aim(record: Record, options: Options) -> Record:
@@ -220,15 +162,52 @@ def next_target(trace: Trace, kernel: Kernel[Any, Any], options: Options) -> int
     return min(budget, math.ceil(draws * growth))
 
 
-def _bytes_of(value: Any) -> int:
-    if not isinstance(value, np.ndarray):
-        return 0
-    return value.nbytes + (sum(map(_bytes_of, value.flat)) if value.dtype == object else 0)
+def budget_error(trace: Trace, options: Options, short: str, advice: str = "") -> ConvergenceError:
+    """The error for a run whose budget of calls ended before ``short`` did."""
+    error = ConvergenceError(
+        f"max_evaluations={options.max_evaluations:,} is too few for {short}. {advice}"
+        "The draws so far are in this error's trace, whose extend() goes on from there."
+    )
+    error.trace = trace
+    return error
+
+
+def out_of_calls(trace: Trace, record: Record, kernel: Kernel[Any, Any], options: Options) -> Trace:
+    """The result of a run that can afford no more draws, if those that it has will do."""
+    draws = min(chain.draws for chain in record.chains)
+    if record.header.warming or not draws:
+        raise budget_error(trace, options, "the warm-up")
+    if options.draws is not None:
+        raise budget_error(trace, options, f"draws={options.draws:,}: it paid for {draws:,}")
+    if short := [
+        one for found in judge(trace, kernel, options.wanted_ess).values() for one in found
+    ]:
+        advice = f"{kernel.advice(trace)} "
+        raise budget_error(trace, options, f"convergence: {listing(short)}", advice)
+    return trace
+
+
+def _bytes_of(value: Any) -> float:
+    """About the memory that a value holds, judging a collection by a few of its members."""
+    members: Iterable[Any]
+    if isinstance(value, np.ndarray):
+        size, count = value.nbytes, value.size
+        members = value.flat if value.dtype == object else ()
+    elif isinstance(value, list | tuple | set | frozenset | dict):
+        size, count = sys.getsizeof(value), len(value)
+        members = value.values() if isinstance(value, dict) else value
+    else:
+        return len(value) if isinstance(value, str | bytes) else 0
+    sizes = [_bytes_of(member) for member in itertools.islice(members, 3)]
+    return size + (count * sum(sizes) / len(sizes) if sizes else 0)
 
 
 def check_size(record: Record, chain: Chain) -> None:
-    """Refuse, from its first chunk, a phase whose draws no machine could hold."""
-    size = sum(map(_bytes_of, chain.blocks[0].values())) / chain.draws
+    """Refuse, from a chain's latest chunk, a phase whose draws no machine could hold."""
+    if chain.length.bit_count() > 1:
+        return  # states may grow, but not so fast that each chunk needs a look
+    block = chain.blocks[chain.length - 1]
+    size = sum(map(_bytes_of, block.values())) / len(block["log_density"])
     total = size * record.target * len(record.chains)
     if total > MAX_DRAW_BYTES:
         raise ValueError(

@@ -1,4 +1,5 @@
 import pickle
+from types import SimpleNamespace
 
 import arviz
 import numpy as np
@@ -7,9 +8,11 @@ from arviz_stats.base import array_stats
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib import pyplot
+from scipy.signal import lfilter
 
 import ggs
 from ggs.results.diagnostics import diagnose, mean_error
+from ggs.results.trace import Header
 
 
 def shifted(x):
@@ -94,3 +97,90 @@ def test_a_trace_with_no_draws_says_so():
     for use in caught.value.trace.plot, lambda: caught.value.trace.expectation(abs):
         with pytest.raises(ValueError, match="trace is empty"):
             use()
+
+
+@pytest.fixture(scope="module")
+def regression():
+    """A trace whose draws hold a vector, a matrix and a constant, with each datum's likelihood."""
+    rng = np.random.default_rng(0)
+    draws = np.c_[rng.normal(size=(2000, 7)) / 5, np.ones(2000)].reshape(4, 500, 8)
+    names = ["b[0]", "b[1]", "m[0, 0]", "m[0, 1]", "m[1, 0]", "m[1, 1]", "km/s", "c[1]"]
+    terms = -((rng.normal(size=25) - draws[..., :1]) ** 2) / 2
+    return made(draws, names, {"+log_likelihood": terms, "+twice": 2 * draws[..., 0]})
+
+
+def made(draws, names, columns=None, periods=None):
+    columns = {"draws": draws.copy(), "log_density": -draws[..., 0], **(columns or {})}
+    header = Header("Trace", names, False, False, 0, False, 400, periods or {})
+    return ggs.Trace(header, SimpleNamespace(stacked=lambda: columns), [], None, None)
+
+
+def test_indexed_names_are_one_variable(regression):
+    np.testing.assert_array_equal(regression["b"], regression.draws[..., :2])
+    np.testing.assert_array_equal(regression["m"][..., 1, 0], regression["m[1, 0]"])
+    assert list(regression.variables()) == ["b", "m", "km/s", "c[1]"]
+    assert list(regression.to_xarray()["b_dim_0"]) == [0, 1]
+    assert "b_dim_0" in regression.to_xarray().coords
+    with pytest.raises(KeyError, match="no quantity is named 'c'"):
+        regression["c"]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # ArviZ's, on the constant
+def test_arviz_summarises_and_compares(regression):
+    rng, y = np.random.default_rng(0), np.zeros(25)
+    simulated = regression.apply(lambda x: rng.normal(x[0], 1, 25))
+    assert simulated.shape == (4, 500, 25)
+    data = regression.to_arviz(posterior_predictive={"y": simulated}, observed_data={"y": y})
+    table = arviz.summary(data, var_names=["b", "twice"], round_to="none")
+    assert list(table.index) == ["b[0]", "b[1]", "twice"]
+    assert table.loc["b[1]", "mean"] == pytest.approx(regression["b[1]"].mean())
+    assert arviz.loo(data).n_data_points == 25
+    worse = regression.to_arviz(log_likelihood={"y": regression["log_likelihood"] * 1.2})
+    assert list(arviz.compare({"worse": worse, "better": data}).index) == ["better", "worse"]
+    arviz.plot_rank(regression.to_arviz(), var_names=["b"])
+    pyplot.close("all")
+
+
+def test_corner(regression):
+    figure = regression.corner(["b", "km/s"], truths=[0, 0, 0])
+    assert [axes.get_xlabel() for axes in figure.axes[-3:]] == ["b[0]", "b[1]", "km/s"]
+    assert len(made(regression.draws[..., 5:], None).corner().axes) == 4
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize("centre", [0, 2, 180, 355])
+def test_an_angle_across_its_ends(centre):
+    angles = np.random.default_rng(0).normal(centre, 10, (4, 500, 1)) % 360
+    trace = made(angles, ["phase"], periods={"phase": (0, 360)})
+    row = trace.summary()["phase"]
+    assert 0 <= row.mean < 360
+    assert (row.mean - centre + 180) % 360 == pytest.approx(180, abs=1)
+    assert (row.sd, row.q95 - row.q5) == pytest.approx((10, 32.9), rel=0.08)
+    np.testing.assert_array_equal(trace["phase"], angles[..., 0])
+    assert np.ptp(trace.plot().axes[0].get_ylim()) < 100
+    pyplot.close("all")
+
+
+def test_errors_of_rare_events_are_honest():
+    """Visits to a rare state last ten draws on average, and a run sees about eight of them."""
+    rng, exact, scores = np.random.default_rng(0), 10 / 510, []
+    for _ in range(400):
+        lengths = rng.geometric([1 / 500, 1 / 10], (40, 2)).ravel()
+        visits = np.repeat(np.arange(80) % 2 == 1, lengths)[-4000:].reshape(4, -1)
+        value, mcse, _ = ggs.Estimate.of(visits, ess=200)
+        scores.append([(value - exact) / mcse, (value - exact) / (mean_error(visits)[0] or 1e-9)])
+    stated, plain = (np.abs(scores) > 3).sum(axis=0)
+    assert stated <= 3 < 12 < plain
+
+
+def test_an_event_never_seen_has_an_error(trace):
+    for indicator in bool, float:
+        value, mcse, _ = trace.expectation(lambda x, kind=indicator: kind(x[0] > 10))
+        assert value == 0 < 1 / trace.log_density.size < mcse < 0.01
+    assert trace.expectation(lambda x: 2.5)[:2] == (2.5, 0)
+
+
+@given(seed=st.integers(0, 1000), draws=st.integers(4, 700), memory=st.floats(-0.9, 0.999))
+def test_the_ess_of_a_mean_is_that_of_arviz(seed, draws, memory):
+    values = lfilter([1], [1, -memory], np.random.default_rng(seed).normal(size=(2, draws)))
+    assert mean_error(values)[1] == pytest.approx(array_stats.ess(values, method="mean"))

@@ -1,12 +1,17 @@
+import errno
+import fcntl
 import multiprocessing
+import os
 import resource
 import signal
 import sqlite3
+import threading
 import time
 from contextlib import closing
 
 import numpy as np
 import pytest
+from batched import Independence
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -14,6 +19,8 @@ from skewed import assert_same, make_density, run
 
 import ggs
 from ggs.run import codec, runner
+from ggs.run.database import journal_of
+from ggs.run.record import Chain
 from ggs.run.sampler import Sampler
 
 # A fork starts at once, and these tests need many processes.
@@ -222,3 +229,67 @@ def test_plain_data_survives_the_codec(value):
     assert type(restored) is type(value)
     assert codec.digest(restored) == codec.digest(value)
     assert "frozenset" in repr(value) or repr(restored) == repr(value)
+
+
+def kill_in_mid_save(path):
+    def save():
+        database = sqlite3.connect(path, isolation_level=None)
+        database.executescript(
+            "PRAGMA cache_size = 1; BEGIN; UPDATE items SET data = zeroblob(9999)"
+        )
+        os._exit(0)
+
+    child = FORK.Process(target=save)
+    child.start()
+    child.join()
+    assert journal_of(path).stat().st_size
+
+
+@pytest.fixture(params=[None, errno.ENOSYS, errno.ENOLCK])
+def locks(request, monkeypatch):
+    def refuse(*arguments):
+        raise OSError(request.param, os.strerror(request.param))
+
+    if request.param:
+        monkeypatch.setattr(fcntl, "lockf", refuse)
+
+
+@pytest.mark.usefixtures("locks")
+def test_a_save_that_was_killed(path):
+    first = run(draws=500, checkpoint=path)
+    kill_in_mid_save(path)
+    before = path.read_bytes()
+    assert_same(ggs.load(path), first)
+    assert path.read_bytes() == before  # for all that a reader knows, the save is under way
+    assert_same(run(draws=600, checkpoint=path), run(draws=600))
+    kill_in_mid_save(path)
+    other = run(draws=50, rng=1)
+    other.save(path)
+    assert_same(ggs.load(path), other)
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_ctrl_c_ends_the_wait_for_a_lock(path):
+    run(draws=10, checkpoint=path)
+    with closing(sqlite3.connect(path, isolation_level=None)) as holder:
+        holder.execute("BEGIN EXCLUSIVE")
+        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+        with pytest.raises(KeyboardInterrupt):
+            ggs.load(path)
+
+
+def test_ctrl_c_while_a_chunk_is_taken_in_still_saves(path, monkeypatch):
+    class InPlace(Independence):
+        compiled = in_place = True
+
+    def interrupted(chain, *arguments):
+        if chain.draws > 100:
+            monkeypatch.undo()
+            os.kill(os.getpid(), signal.SIGINT)
+        return after(chain, *arguments)
+
+    after = Chain.after
+    monkeypatch.setattr(Chain, "after", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        InPlace(lambda x: -x * x).run(0.0, chains=1, draws=10_000, checkpoint=path)
+    assert ggs.load(path).draws.size > 100

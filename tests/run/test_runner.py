@@ -36,7 +36,7 @@ def dask():
         ) as cluster,
         distributed.Client(cluster) as client,
     ):
-        yield client.get_executor()
+        yield client
 
 
 def test_seeds(serial):
@@ -74,10 +74,10 @@ def test_an_exception_in_a_worker_keeps_its_traceback(executor, request):
     home = os.getpid()
 
     def fails_away_from_home(x):
-        return float(-x @ x) / (os.getpid() == home)
+        return {home: -x @ x}[os.getpid()]
 
     executor = executor and request.getfixturevalue(executor)
-    with pytest.raises(ZeroDivisionError) as caught:
+    with pytest.raises(KeyError) as caught:
         run(fails_away_from_home, workers=2, executor=executor)
     text = "".join(traceback.format_exception(caught.value))
     assert "in fails_away_from_home" in text
@@ -145,7 +145,7 @@ def test_an_interrupted_run_can_be_continued(wrap):
 def test_progress_goes_to_stderr(capsys):
     run(progress=True)
     printed = capsys.readouterr()
-    assert (printed.out, "warm-up 1" in printed.err) == ("", True)
+    assert (printed.out, " calls" in printed.err) == ("", True)
     run()
     assert capsys.readouterr().err == ""
 
