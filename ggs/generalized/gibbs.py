@@ -205,7 +205,12 @@ def _step(
         return sampler.step(x, rng), 0
     if not isinstance(sampler, StateSampler):
         state = sampler.start(x, rng)
-        new = sampler.advance(state, sampler.first_tuning([state]), rng, 1, 1)["draws"][0]
+        if isinstance(state, ChainState):
+            state.undefined = whole.tally or state.undefined
+        tuning = sampler.first_tuning([state])
+        if not whole.warming:
+            tuning = sampler.freeze([state], tuning)
+        new = sampler.advance(state, tuning, rng, 1, 1)["draws"][0]
         return new, from_plain(ChainState, state).evaluations
     state = sampler._open(x, rng)
     state.warming, state.undefined = whole.warming, whole.tally or state.undefined
