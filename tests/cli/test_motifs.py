@@ -251,6 +251,7 @@ def test_an_input_is_not_overwritten(tmp_path, role):
 
 def test_what_is_passed_over_is_named(run):
     rng = np.random.default_rng(1)
-    result = run(fasta(sequences=plant(rng, random_dna(rng, 20), "A" * 10)[0]))
+    runs = plant(rng, random_dna(rng, 20, 40), "A" * 14)[0]
+    result = run(fasta(sequences=[a + b for a, b in zip(SEQUENCES, runs, strict=True)]), "-n", "1")
     assert re.search("Passed over.*(A{8}|T{8})", result.stderr)
     assert "Passed over" in (result.folder / "report.html").read_text()

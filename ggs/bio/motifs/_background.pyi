@@ -20,5 +20,6 @@ def mark_copies(
     both_strands: bool,
     k: int,
     least: NDArray[np.int32],
+    longest: NDArray[np.int32],
     marks: Codes,
 ) -> None: ...

@@ -10,6 +10,7 @@ cdef enum:
     HOLE = 12  # local composition leaves out letters this near, lest a site explain itself,
     RADIUS = 100  # and those farther than this
     RUNS = 4  # runs of 3, 4, 5, and 6 or more letters are contexts of their own
+    FAMILY = 3  # a word seen so often before belongs to a family; also the mask of that count
 
 RUN_CONTEXTS = RUNS
 
@@ -116,15 +117,18 @@ cdef inline Py_ssize_t _extend(
 
 def mark_copies(
     const uint8_t[::1] codes, const int32_t[::1] bounds, int size, bint both_strands, int k,
-    const int32_t[::1] least, uint8_t[::1] marks,
+    const int32_t[::1] least, const int32_t[::1] longest, uint8_t[::1] marks,
 ):
     """Mark each stretch that shares a word of ``k`` letters with an earlier one, if their
-    alignment scores its sequence's ``least``."""
+    alignment scores its sequence's ``least``.
+
+    A stretch that many sequences have may be a motif, so it must also reach ``longest`` letters.
+    """
     cdef int bits = max(10, int(codes.shape[0]).bit_length()), letter_bits = (size - 1).bit_length()
     cdef uint32_t[:, ::1] table = np.zeros((1 << bits >> 1, 2), np.uint32)
     cdef uint64_t forward = 0, reverse = 0, mask = (1ULL << letter_bits * k) - 1, key
     cdef Py_ssize_t at, other, right, left, i, done = 0, clean = 0, record = 0
-    cdef int score, flipped, step
+    cdef int score, flipped, step, seen
     cdef uint32_t *entry
     with nogil:
         for at in range(codes.shape[0]):
@@ -137,7 +141,10 @@ def mark_copies(
             if clean < k or key >> 20 & 1:
                 continue
             entry = &table[key >> (65 - bits), 0]
-            if entry[0] and entry[1] == <uint32_t>key and at >= done:
+            seen = 0
+            if entry[0] and entry[1] | FAMILY == <uint32_t>key | FAMILY:
+                seen = 1 + (entry[1] & FAMILY)
+            if seen and at >= done:
                 other, step = entry[0] >> 1, 1 - 2 * (flipped ^ entry[0] & 1)
                 other -= (k - 1) * (step < 0)
                 score = 0
@@ -145,8 +152,9 @@ def mark_copies(
                 left = _extend(&codes[at], &codes[other], -1, step, size, &score)
                 while bounds[record + 1] <= at:
                     record += 1
-                if score >= least[record]:
+                if score >= least[record] and (seen < FAMILY or left + right >= longest[record]):
                     done = at + 1 + right
                     for i in range(at + 1 - left, done):
                         marks[i] = True
-            entry[0], entry[1] = 2 * at + flipped, <uint32_t>key
+            entry[0] = 2 * at + flipped
+            entry[1] = (<uint32_t>key | FAMILY) - FAMILY + min(seen, FAMILY)

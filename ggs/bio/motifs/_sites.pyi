@@ -31,6 +31,9 @@ class Alignment:
         generator: np.random.Generator,
         tally: NDArray[np.float32] | None = None,
     ) -> None: ...
+    def match(
+        self, pwm: NDArray[np.float64], forward: float = 0.5
+    ) -> tuple[NDArray[np.int32], NDArray[np.float64], NDArray[np.float64]]: ...
     def log_density(self) -> float: ...
     def advance(
         self,

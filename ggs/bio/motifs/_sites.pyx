@@ -4,7 +4,7 @@ The text is divided into units that hold at most one site each: the sequences, o
 length. The matrix and the share of units with a site are integrated out.
 """
 cimport cython
-from libc.math cimport M_LN2, exp2, lgamma, log, log2, lrint
+from libc.math cimport INFINITY, M_LN2, exp2, lgamma, log, log2, lrint
 from libc.string cimport memset
 
 from ggs._core cimport below, bitgen_of, exponential, exponentiate, pick, uniform
@@ -172,6 +172,34 @@ cdef inline int _choose(Scan *scan, float mark) noexcept nogil:
     return chosen
 
 
+cdef void _fix(Alignment self, const double[:, ::1] pwm, bint mirrored) noexcept nogil:
+    """Remove all sites, and score windows by a given matrix."""
+    cdef int cell
+    self.width, self.mirrored, self.profile = pwm.shape[0], mirrored, 0
+    self.site[:] = EMPTY
+    self.scan.lean[:] = [0, 0]
+    self.recount()
+    for cell in range(self.width * self.size):
+        self.scores[self.size + cell] = lrint(
+            BIT * log2(max(1e-6, pwm[cell // self.size, cell % self.size])))
+    self.scan.stale, self.scan.width = True, self.width
+
+
+cdef inline int _greatest(Scan *scan) noexcept nogil:
+    """The window and strand, coded as a site, with the greatest weight."""
+    cdef int lane, window, chosen = EMPTY
+    cdef float top = 0
+    for lane in range(16):
+        if scan.sums[16 + lane] <= top:
+            continue
+        for window in range(lane, scan.windows, 16):
+            if scan.forward[window] > top:
+                chosen, top = 2 * window, scan.forward[window]
+            if scan.reverse and scan.reverse[window] > top:
+                chosen, top = 2 * window + 1, scan.reverse[window]
+    return chosen
+
+
 @cython.final
 cdef class Alignment:
     """One chain's sites in an input, under a `MotifModel`. It starts with none."""
@@ -227,18 +255,40 @@ cdef class Alignment:
         """Draw all sites afresh, given a matrix and the share of units that have a site."""
         cdef bitgen_t *rng = bitgen_of(generator)
         cdef float *sums = NULL if tally is None else &tally[0, 0]
-        cdef int cell
         with nogil:
-            self.width, self.mirrored, self.profile = pwm.shape[0], mirrored, 0
-            self.site[:] = EMPTY
-            self.scan.lean[:] = [0, 0]
-            self.recount()
-            for cell in range(self.width * self.size):
-                self.scores[self.size + cell] = lrint(
-                    BIT * log2(max(1e-6, pwm[cell // self.size, cell % self.size])))
-            self.scan.stale, self.absent = True, (1 - share) / share
+            _fix(self, pwm, mirrored)
+            self.absent = (1 - share) / share
             self.sweep(FIXED, rng, sums)
             self.recount()
+
+    def match(self, const double[:, ::1] pwm, double forward=0.5):
+        """Each unit's best site under a matrix, its log odds, and the log of the mean odds.
+
+        ``forward`` is the share of sites on the given strand. The chain is left with no sites.
+        """
+        arrays = np.full(self.units, EMPTY, np.int32), *np.full((2, self.units), -INFINITY)
+        cdef int32_t[::1] sites = arrays[0]
+        cdef double[::1] best = arrays[1], mean = arrays[2]
+        cdef double scale
+        cdef int first, site
+        cdef Py_ssize_t unit
+        with nogil:
+            _fix(self, pwm, False)
+            if self.strands == 2:
+                self.scan.lean[0] = lrint(BIT * log2(2 * forward))
+                self.scan.lean[1] = lrint(BIT * log2(2 - 2 * forward))
+            for unit in range(self.units):
+                first = _open(self, unit)
+                if self.scan.windows <= 0:
+                    continue
+                scale = _scan(self, 0, 1)
+                site = _greatest(&self.scan)
+                if site != EMPTY:
+                    sites[unit] = 2 * first + site
+                    best[unit] = log(self.weights[site & 1, site >> 1] / scale)
+                    mean[unit] = log(
+                        self.scan.sums[1] / scale / _windows(self, unit) / self.strands)
+        return arrays
 
     def log_density(self):
         return self.weigh(FREE, NULL)

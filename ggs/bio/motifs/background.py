@@ -26,6 +26,9 @@ _BARRED = -4096  # bits, for an ambiguous letter: more than any window can make 
 class Background:
     """A Markov chain of order up to 2 that knows of runs of a letter and of local composition.
 
+    In an alphabet of over four letters it has order 0: contexts there are so rare that they would
+    learn the motif.
+
     Attributes
     ----------
     frequencies
@@ -49,7 +52,9 @@ class Background:
         _background.count(codes, contexts, table.reshape(-1, size + 1))
         counts = table[..., :size].astype(float)
         pooled = counts.sum((_GC, _GC_SKEW, _AT_SKEW), keepdims=True)
-        markov = _adjust(frequencies, pooled, [(), (_LAST,), (_SECOND_LAST, _LAST)])
+        orders: list[tuple[int, ...]] = [(), (_LAST,), (_SECOND_LAST, _LAST)]
+        markov = _adjust(frequencies, pooled, orders if size <= 4 else orders[:1])
+        markov = np.broadcast_to(markov, pooled.shape)
         effects = [(_GC,), (_GC_SKEW,), (_AT_SKEW,), (_GC, _LAST), (_SECOND_LAST, _LAST)]
         local = _adjust(markov, counts, effects) if size == 4 else markov
         return cls(frequencies, np.broadcast_to(markov, local.shape), local)

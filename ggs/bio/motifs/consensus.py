@@ -15,6 +15,7 @@ _FREE = 0.15
 # Sampling noise gives a free column a chi-squared divergence. This is its 95% point, in standard
 # deviations above the mean.
 _NOISE = 2.0
+_CONSERVED = 0.5  # of the most that a column can have: so much counts however few the sites
 # Cavener's (1987) rules: one base if it has over half and twice the next; two if they have 75%.
 _ONE, _TWO = 0.5, 0.75
 _ABSENT = 0.1  # three bases if the fourth has less than this, which is 40% of an even share
@@ -43,7 +44,7 @@ def spell(
     divergence = (pwm * np.log(np.maximum(pwm, 1e-12) / background)).sum(1)
     freedom = alphabet.size - 1
     noise = (freedom + _NOISE * np.sqrt(2 * freedom)) / (2 * sites) if sites else 0
-    informative = divergence >= max(_FREE, noise)
+    informative = divergence >= np.clip(noise, _FREE, _CONSERVED * np.log(alphabet.size))
     free = "N" if alphabet.is_nucleic else "x"
     letters = "".join(
         _code(column, alphabet) if spelled else free

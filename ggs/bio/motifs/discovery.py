@@ -2,37 +2,41 @@
 
 from __future__ import annotations
 
-import re
+import numbers
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ggs.bio.motifs import search, significance, site_calling
-from ggs.bio.motifs.encoded import EncodedSequences, ScoredSequences
+from ggs.bio.motifs import mixtures, repeats, search, site_calling, tandem_motifs
+from ggs.bio.motifs.encoded import EncodedSequences, Marks, ScoredSequences
+from ggs.bio.motifs.finders import (
+    Candidate,
+    ControlFinder,
+    Finder,
+    ShuffleFinder,
+    search_shuffled,
+)
 from ggs.bio.motifs.kernel import SiteModel, column_prior
 from ggs.bio.motifs.model import MotifModel
 from ggs.bio.motifs.motif import Motif, Survey
-from ggs.bio.motifs.search import Run
+from ggs.bio.motifs.search import CLEAR, SURE, Run
+from ggs.bio.motifs.site_calling import Called
 from ggs.bio.sequences import Sequences
-from ggs.errors import CheckpointError
-from ggs.run.options import Options, RunOptions
+from ggs.run.options import Options, RunOptions, Seed
 from ggs.run.pool import spread
 from ggs.run.progress import Progress
 
-SEARCH_LETTERS = 200_000  # beyond this, the search is of a sample
-_LONGEST_STRETCH = 2000  # of one sequence in that sample
-# So many controls are enough if the log E-value is so far from the threshold.
-_CONTROLS = ((3, 3.0), (8, 1.2), (16, 0.0))
-_FEW_LETTERS = 20_000  # with more, the controls' exact level hardly matters
-_SPARE_ROUNDS = 5  # for motifs that turn out to be repeats, or as common in the user's control
-_CLEAR = 3  # a log Bayes factor that is significant by itself
-_SURE = 30  # and one that is beyond doubt
+_PIECE = {"oops": 0, "zoops": 100, "anr": 40}  # letters of a long sequence that may hold one site
+_SPARE_ROUNDS = 20  # for candidates that turn out to be repeats, or flaws of the background
 _CROWDED = 1 / 3  # the share of letters in sites at which the background is largely the motif
-_PIECE = {"oops": 0, "zoops": 100, "anr": 40}
+# With the first share of its sites in a family of repeats, a motif must stand without them. With
+# the second it is a piece of that repeat, as the other sites are copies too old to be recognised.
+_PARTLY_REPEAT, _REPEAT = 0.15, 0.5
+_SIGNIFICANT = np.log(0.05)
 
 
 @dataclass(frozen=True)
@@ -54,210 +58,239 @@ def discover(
     settings: Settings,
     options: RunOptions,
 ) -> tuple[list[Motif], Survey]:
-    """The motifs of sequences, most prominent first, and an account of the search.
+    """The motifs of sequences, most prominent first and tandem repeats last, and their survey.
 
     ``text`` is ``read`` laid out for the scan, and ``against`` is the user's control.
     """
-    n_motifs, threshold, model = settings.n_motifs, settings.max_log_evalue, settings.model
-    both, least, most = settings.both_strands, settings.min_width, settings.max_width
-    checked, room = Options.of(options), text.has_room(least)
-    if against is not None:
-        against = against.masked(against.repeats(both, most))
-        if not against.has_room(least).any():
-            raise ValueError(f"the control has no {least} letters in a row outside of repeats")
-
-    repeats = text.repeats(both, most)
-    clean = text.masked(repeats)
-    encoded = ScoredSequences.over(clean)
-    survey = Survey(
-        read, model, both, encoded.background.frequencies, int((~room).sum()), int(repeats.sum())
-    )
-    columns = column_prior(encoded, read.alphabet, both)
-    rules = MotifModel(encoded, columns, both, least, most, model == "oops", _PIECE[model])
-    seed, label = _seed(checked)
-    rng = np.random.default_rng(seed)
-    finder = _Finder(rules, checked, rng)
-    whole = replace(ScoredSequences.over(text, encoded.background), silent=repeats.view(np.uint8))
-
+    discovery = _Discovery(read, text, against, settings, options)
+    survey, wanted = discovery.survey, settings.n_motifs
+    significant = min(settings.max_log_evalue, _SIGNIFICANT)
     found: list[tuple[float, Motif]] = []
-    rounds = n_motifs + _SPARE_ROUNDS
-    for number in range(1, rounds + 1):
-        if (result := finder.next(threshold)) is None:
+    tandems: list[Motif] = []
+    for candidate in discovery.candidates():
+        if len(found) == wanted:
+            survey.more = bool(candidate.log_evalue <= significant)
             break
-        best, runs, log_evalue = result
-        if log_evalue > threshold:
-            survey.rejected = [run.scores for run in runs]
-            break
-        if read.alphabet.is_nucleic and search.is_repeat(rules, text.codes, best):
-            survey.passed_over.append(read.alphabet.decode(best.counts.argmax(1)))
-            finder.erase(site_calling.covering(best.starts - 2 * most, 5 * most, len(text.codes)))
+        if (motif := discovery.take(candidate)) is None:
             continue
-        if against is not None:
-            pwm = columns.mean(best.counts)
-            log_p = significance.log_enrichment(finder.model, against, pwm, rng)
-            log_evalue = max(log_evalue, log_p + np.log(rounds))
-        share = len(best.starts) * len(best.counts) / finder.text.letters
-        if crowded := best.score > _CLEAR and share > _CROWDED:
-            best = finder.untangle(best)
-        # The background has learned some of a strong motif, and would hide its weaker parts.
-        drawn = site_calling.covering(best.starts, len(best.counts), len(text.codes))
-        rest = finder.text.masked(drawn)
-        background = rest.refit() if crowded or best.score > _SURE else whole.background
-        final = replace(rules, encoded=replace(whole, background=background))
-        best = search.frame(final, best, rng)
-        pwm, sites, covered = site_calling.sample_sites(
-            final, best, survey, f"motif {number}{label}", {**options, "rng": rng}
-        )
-        if read.alphabet.is_nucleic and site_calling.is_tandem(pwm, both):
-            survey.passed_over.append(read.alphabet.decode(pwm.argmax(1)))
-        elif sites and log_evalue <= threshold:
-            log10, scores = float(log_evalue / np.log(10)), [run.scores for run in runs]
-            motif = Motif(pwm, read.alphabet, log10, best.mirrored, sites, best.score, scores)
-            found.append((max(best.prominence, 0), motif))
-        if len(found) == n_motifs:
-            break
-        covered |= drawn
-        finder.erase(covered)
-        whole = replace(whole.masked(covered), background=finder.text.background)
-    survey.controls = [run.scores for run in finder.controls]
+        if motif.repeat:
+            tandems.append(motif)
+        else:
+            found.append((max(candidate.run.prominence, 0), motif))
     found.sort(key=lambda pair: (-pair[0], pair[1].log10_evalue))
-    return [motif for _, motif in found], survey
+    motifs = [motif for _, motif in found] + discovery.tandem_motifs(tandems, significant)
+    # Only when all are asked for is anything insignificant, and then repeats come before it.
+    motifs.sort(key=lambda motif: motif.log10_evalue * np.log(10) > _SIGNIFICANT)
+    for motif in motifs[wanted:]:
+        survey.more |= bool(motif.log10_evalue * np.log(10) <= significant)
+        survey.passed_over += [motif.consensus] * motif.repeat
+    survey.controls = [run.scores for run in discovery.finder.controls]
+    return motifs[:wanted], survey
 
 
-def _seed(options: Options) -> tuple[Any, str]:
-    """The seed, and what to add to the names of runs so that a checkpoint remembers it.
-
-    A checkpoint resumes only if the search comes out the same.
-    """
-    if options.rng is not None or options.checkpoint is None:
-        return options.rng, ""
-    from ggs.run.checkpoint import Checkpoint
-
-    with closing(Checkpoint(options.checkpoint)) as file:
-        names = file.names()
-    if not names:
-        seed = int(np.random.default_rng().integers(2**32))
-    elif match := re.fullmatch(r"motif \d+, seed (\d+)", names[0]):
-        seed = int(match[1])
-    else:
-        raise CheckpointError(
-            f"{options.checkpoint} holds another run; give the seed that made it, or a new file"
-        )
-    return seed, f", seed {seed}"
+def _seed(options: Options, text: EncodedSequences) -> Seed:
+    """The user's seed, or a new one. A checkpoint resumes only if the search comes out the same."""
+    if options.rng is not None:
+        return options.rng
+    if options.checkpoint is not None:
+        return zlib.crc32(text.codes.data)
+    return int(np.random.default_rng().integers(2**32))
 
 
-class _Finder:
-    """Searches what is left of an input, and tests what it finds against shuffled controls."""
+class _Discovery:
+    """The sequences as motifs are erased from them, and the steps that take each motif."""
 
     progress: Progress
 
-    def __init__(self, model: MotifModel, options: Options, rng: np.random.Generator) -> None:
-        self.options, self.rng = options, rng
-        self.rules, self.text = model, model.encoded
-        self.controls: list[Run] = []
-        # What is left, the sample of it last searched, and the one behind the controls.
-        self.model = self.searched = self.shuffled = model
+    def __init__(
+        self,
+        read: Sequences,
+        text: EncodedSequences,
+        against: EncodedSequences | None,
+        settings: Settings,
+        options: RunOptions,
+    ) -> None:
+        self.text, self.against, self.settings = text, against, settings
+        self.options, self.checked = options, Options.of(options)
+        seed = _seed(self.checked, text)
+        self.rng, self.taken = np.random.default_rng(seed), 0
+        both, least, most = settings.both_strands, settings.min_width, settings.max_width
+        self.tandems, self.copies = repeats.tandems(text), repeats.copies(text, both, most)
+        hidden = self.tandems | self.copies
+        clean = ScoredSequences.over(text.masked(hidden))
+        columns, required = column_prior(clean, read.alphabet, both), settings.model == "oops"
+        #: What is left to search.
+        self.model = MotifModel(clean, columns, both, least, most, required, _PIECE[settings.model])
+        #: The same with its repeats, in which sites are reported but do not shape a motif.
+        self.whole = replace(
+            ScoredSequences.over(text, clean.background), silent=hidden.view(np.uint8)
+        )
+        skipped, frequencies = int((~text.has_room(least)).sum()), clean.background.frequencies
+        self.survey = Survey(read, settings.model, both, frequencies, skipped, int(hidden.sum()))
+        self.survey.seed = int(seed) if isinstance(seed, numbers.Integral) else None
+        self.finder = self._finder()
 
-    def spread(
+    def _finder(self) -> Finder:
+        settings, control = self.settings, self.against
+        if control is None:
+            return ShuffleFinder(settings.max_log_evalue, self.rng, self._spread)
+        tandems = repeats.tandems(control)
+        copies = repeats.copies(control, settings.both_strands, settings.max_width)
+        self.against, control = control.masked(copies & ~tandems), control.masked(copies | tandems)
+        if not control.has_room(settings.min_width).any():
+            raise ValueError(
+                f"the control has no {settings.min_width} letters in a row outside of repeats"
+            )
+        return ControlFinder(self.model, control, settings.max_log_evalue, self.rng, self._spread)
+
+    def _spread(
         self, function: Callable[[MotifModel, Any], Any], model: MotifModel, items: Iterable[Any]
     ) -> Iterator[Any]:
-        tasks, label = list(items), "controls" if function is _control else "search"
+        tasks, label = list(items), "controls" if function is search_shuffled else "search"
         self.progress.show(label, 0, len(tasks))
-        results = spread(function, model, tasks, self.options.workers, self.options.executor)
+        results = spread(function, model, tasks, self.checked.workers, self.checked.executor)
         for done, result in enumerate(results, 1):
             self.progress.show(label, done, len(tasks))
             yield result
 
-    def untangle(self, run: Run) -> Run:
-        """Redraw a motif that fills so much of the text that its contexts are the background's."""
-        encoded = replace(self.text, background=self.text.background.independent())
-        redrawn = search.Optimizer(replace(self.rules, encoded=encoded), run.piece, self.rng).carry(
-            run, 18
+    def candidates(self) -> Iterator[Candidate]:
+        """The best significant motif that is left and is no repeat, for as long as there is one."""
+        for _ in range(self.settings.n_motifs + _SPARE_ROUNDS):
+            if not self.model.encoded.has_room(self.model.min_width).any():
+                return
+            with closing(Progress(self.checked.progress)) as self.progress:
+                best, failed = self._first_significant()
+            if best is not None:
+                if not self._hide_repeat(best.run):
+                    yield best
+            elif spurious := [one.run for one in failed if one.spurious]:
+                self._hide(np.logical_or.reduce([self._covered(run) for run in spurious]))
+            elif failed or self.settings.max_log_evalue < np.inf:
+                self.survey.rejected = [run.scores for one in failed[:1] for run in one.runs]
+                return
+
+    def _first_significant(self) -> tuple[Candidate | None, list[Candidate]]:
+        failed: list[Candidate] = []
+        for candidate in self.finder.candidates(self.model):
+            if candidate.log_evalue <= self.settings.max_log_evalue:
+                return candidate, failed
+            failed.append(candidate)
+        return None, failed
+
+    def _hide_repeat(self, run: Run) -> bool:
+        """Hide the sites that lie in a family of repeats, if there are enough to matter."""
+        alphabet, width = self.survey.sequences.alphabet, len(run.counts)
+        if not alphabet.is_nucleic:
+            return False
+        pwm, whole = self.model.columns.mean(run.counts), replace(self.model, encoded=self.whole)
+        drawn = site_calling.draw(whole, pwm, self._density(run), self.rng)[1]
+        sites, hidden = run.sites[run.sites >= 0], drawn[self.whole.silent[drawn >> 1] > 0]
+        share, covered = repeats.family(self.text, sites, hidden, width, whole.max_width)
+        if share < _PARTLY_REPEAT:
+            return False
+        if share > _REPEAT:
+            self.survey.passed_over.append(alphabet.decode(run.counts.argmax(1)))
+            covered |= self._covered(run)
+            self.finder.erase(pwm, self._density(run))
+        self.whole = replace(self.whole, silent=self.whole.silent | covered)
+        self._hide(covered)
+        return True
+
+    def take(self, candidate: Candidate) -> Motif | None:
+        """Sample a candidate's sites, and erase them."""
+        run = self._untangled(candidate.run)
+        run, log_evalue, rivals = self._unblended(run, candidate.log_evalue)
+        # The background has learned some of a strong motif, and would hide its weaker parts.
+        background = self.model.encoded.background
+        if run.score > SURE or self._crowded(run):
+            background = self.model.encoded.masked(self._covered(run)).refit()
+        text = replace(self.whole.masked(rivals), background=background)
+        model = replace(self.model, encoded=text)
+        self.taken += 1
+        options: RunOptions = {**self.options, "rng": self.rng}
+        framed = search.frame(model, run, self.rng)
+        called = site_calling.sampled(model, framed, self.survey, f"sites {self.taken}", options)
+        if not self.finder.keeps(run, called.pwm):
+            called = site_calling.fixed(model, run, self.survey, self.rng)
+        # Weak sites and second sites are erased too, or they would be found again as a new motif.
+        covered = site_calling.any_sites(model, called.pwm, called.density, self.rng)
+        covered |= self._covered(run) | text.covering(called.starts, len(called.pwm))
+        self.finder.erase(called.pwm, called.density)
+        self.whole = self.whole.masked(covered)
+        self._hide(covered)
+        repeat = self.survey.sequences.alphabet.is_nucleic and repeats.is_tandem(
+            called.pwm, model.both_strands
         )
-        if len(redrawn.starts) < 2:
+        return (
+            self._motif(called, run, log_evalue, candidate.runs, repeat) if called.sites else None
+        )
+
+    def _crowded(self, run: Run) -> bool:
+        filled = len(run.starts) * len(run.counts) / self.model.encoded.letters
+        return run.score > CLEAR and filled > _CROWDED
+
+    def _untangled(self, run: Run) -> Run:
+        """Redraw a motif that fills so much of the text that its contexts are the background's."""
+        if self.against is not None or not self._crowded(run):
             return run
-        return replace(redrawn, score=run.score, prominence=run.prominence)
+        text = replace(self.model.encoded, background=self.model.encoded.background.independent())
+        optimizer = search.Optimizer(replace(self.model, encoded=text), run.piece, self.rng)
+        redrawn = optimizer.carry(run, search.FINAL_SWEEPS)
+        return replace(redrawn, score=run.score) if len(redrawn.starts) > 1 else run
 
-    def erase(self, covered: NDArray[np.bool_]) -> None:
-        # What the background learned from the erased motif would make the rest look unusual.
-        rest = self.text.masked(covered)
-        self.text = replace(rest, background=rest.refit())
+    def _unblended(self, run: Run, log_evalue: float) -> tuple[Run, float, Marks]:
+        """The run or, of a blend, its best part; its log E-value; and the other parts' sites."""
+        parts = mixtures.parts(self.model, run, self.rng)
+        for part in parts if len(parts) > 1 else []:
+            rivals = self._covered(run) & ~self._covered(part)
+            model = replace(self.model, encoded=self.model.encoded.masked(rivals))
+            alone = search.Optimizer(model, run.piece, self.rng).carry(part, search.SHORT_SWEEPS)
+            if len(alone.starts) > 1:
+                with closing(Progress(self.checked.progress)) as self.progress:
+                    own = max(log_evalue, self.finder.log_evalue(self.model, alone))
+                if own <= self.settings.max_log_evalue:
+                    return alone, own, rivals
+        return run, log_evalue, np.zeros_like(self.tandems)
 
-    def next(self, threshold: float) -> tuple[Run, list[Run], float] | None:
-        """The best motif left, the runs that looked for it, and its log E-value."""
-        with closing(Progress(self.options.progress)) as self.progress:
-            found = self._best()
-            return None if found is None else self._judge(*found, threshold)
+    def tandem_motifs(self, impure: list[Motif], threshold: float) -> list[Motif]:
+        """A motif for each enriched unit of tandem repeats, of which the search met ``impure``."""
+        text = self.text.masked(self.copies & ~self.tandems)
+        scored = ScoredSequences.under_frequencies(text, self.survey.frequencies)
+        model, by_unit = replace(self.model, encoded=scored), {}
+        for unit, rule, log_evalue in tandem_motifs.enriched(
+            model, self.tandems, self.against, self.rng
+        ):
+            if log_evalue <= threshold:
+                run = search.adopt(model, rule.pwm, rule.share, self.rng)
+                called = site_calling.fixed(model, run, self.survey, self.rng, refit=True)
+                by_unit[unit] = self._motif(called, run, log_evalue, [run], True)
+        for motif in impure:
+            letters = motif.pwm.argmax(1).astype(np.uint8).tobytes()
+            by_unit.setdefault(repeats.unit_of(letters, model.both_strands) or letters, motif)
+        return sorted(by_unit.values(), key=lambda motif: motif.log10_evalue)
 
-    def _judge(self, best: Run, runs: list[Run], threshold: float) -> tuple[Run, list[Run], float]:
-        log_evalue = self._test(best, threshold)
-        # The shuffles of a strong motif's sites keep traces of it, which go once it is erased.
-        traces = self.shuffled is not self.searched and max(r.score for r in self.controls) > 0
-        if traces and log_evalue > min(threshold, -_CLEAR):
-            self.controls = []
-            log_evalue = self._test(best, threshold)
-        return best, runs, log_evalue
+    def _motif(
+        self, called: Called, run: Run, log_evalue: float, runs: list[Run], repeat: bool
+    ) -> Motif:
+        return Motif(
+            called.pwm,
+            self.survey.sequences.alphabet,
+            float(log_evalue / np.log(10)),
+            run.mirrored,
+            called.sites,
+            run.score,
+            [one.scores for one in runs],
+            repeat=repeat,
+            frequencies=self.survey.frequencies,
+        )
 
-    def _test(self, best: Run, threshold: float) -> float:
-        if not self.controls:
-            self.shuffled = self.searched
-        sizes = self.rules.encoded.letters, self.shuffled.encoded.letters
-        for wanted, margin in _CONTROLS:
-            seeds = self.rng.integers(2**63, size=max(0, wanted - len(self.controls)))
-            self.controls += self.spread(_control, self.shuffled, seeds)
-            scores = [run.score for run in self.controls]
-            log_evalue = significance.log_evalue(best.score, scores, *sizes)
-            if abs(log_evalue - threshold) > margin or sizes[1] > _FEW_LETTERS:
-                break
-        return log_evalue
+    def _covered(self, run: Run) -> Marks:
+        return self.text.covering(run.starts, len(run.counts))
 
-    def _best(self) -> tuple[Run, list[Run]] | None:
-        if not self.text.has_room(self.rules.min_width).any():
-            return None
-        self.model = searched = replace(self.rules, encoded=self.text)
-        if self.text.lengths.sum() > 1.25 * SEARCH_LETTERS:
-            sample = _sample(self.text, self.rules.min_width, self.rng)
-            searched = replace(
-                self.rules, encoded=ScoredSequences.over(sample, self.text.background)
-            )
-        self.searched = searched
-        runs = [
-            run for run in search.search(searched, self.rng, self.spread) if len(run.starts) > 1
-        ]
-        if not runs:
-            return None
-        clear = [run for run in runs if run.score > max(_CLEAR, runs[0].score / 20)]
-        ranked = [
-            replace(run, prominence=search.prominence(searched, run, self.rng))
-            for run in search.distinct(clear)
-        ]
-        best = max(ranked, key=lambda run: run.prominence, default=runs[0])
-        if searched is not self.model:
-            doubtful = best.score < _SURE
-            best = replace(search.settle(self.model, best, self.rng), prominence=best.prominence)
-            if doubtful:  # a rare motif may show only in the words of the whole encoded
-                rare = search.search(self.model, self.rng, self.spread, kinds=["words"])
-                if rare and rare[0].score > best.score:
-                    best, runs = rare[0], rare
-        return (best, runs) if len(best.starts) > 1 else None
+    def _density(self, run: Run) -> float:
+        return len(run.starts) / len(self.text.codes)
 
-
-def _sample(text: EncodedSequences, width: int, rng: np.random.Generator) -> EncodedSequences:
-    """Random sequences, or stretches of long ones, to which no sequence gives more than it must."""
-    counts = -(-text.lengths // _LONGEST_STRETCH)
-    owner = np.repeat(np.arange(len(text)), counts)
-    turn = np.arange(len(owner)) - np.repeat(counts.cumsum() - counts, counts)
-    starts = text.bounds[owner] + turn * _LONGEST_STRETCH
-    ends = np.minimum(starts + _LONGEST_STRETCH, text.bounds[owner + 1] - 1)
-    usable = np.add.reduceat(text.codes < text.size, starts, dtype=np.int32) >= width
-    order = np.argsort(rng.random(len(owner)) * np.sqrt(counts[owner]) + 1e9 * ~usable)
-    chosen = np.sort(order[(ends - starts)[order].cumsum() <= SEARCH_LETTERS])
-    return EncodedSequences.of(text.codes, starts[chosen], ends[chosen], text.size)
-
-
-def _control(model: MotifModel, seed: int) -> Run:
-    """The best run of the whole search on a shuffled copy of the input."""
-    rng = np.random.default_rng(seed)
-    return search.search(
-        replace(model, encoded=ScoredSequences.over(model.encoded.shuffled(rng))), rng
-    )[0]
+    def _hide(self, covered: Marks) -> None:
+        # What the background learned from them would make the rest look unusual.
+        rest = self.model.encoded.masked(covered)
+        self.model = replace(self.model, encoded=replace(rest, background=rest.refit()))

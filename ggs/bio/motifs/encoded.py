@@ -11,10 +11,19 @@ from numpy.typing import NDArray
 
 from ggs.bio.alphabet import Codes
 from ggs.bio.euler import shuffle
-from ggs.bio.motifs import _background
-from ggs.bio.motifs.background import Background, Contexts, contexts_of
+from ggs.bio.motifs.background import Background, Contexts, Floats, contexts_of
 
 MARGIN = 256  # ambiguous letters at each end, so that no loop need check where it reads
+_LONGEST_STRETCH = 2000  # of one sequence in a sample
+_ROOM_FOR_TRIPLES = 50  # letters; a shorter sequence has few other orders with the same triples
+
+Marks = NDArray[np.bool_]
+
+
+def ranks_within(counts: NDArray[Any]) -> NDArray[np.int64]:
+    """0 .. n - 1 for each n of ``counts``, end to end."""
+    ranks: NDArray[np.int64] = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+    return ranks
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +63,40 @@ class EncodedSequences:
     def masked(self, marks: NDArray[np.bool_]) -> Self:
         return replace(self, codes=np.where(marks, np.uint8(self.size), self.codes))
 
-    def shuffled(self, rng: np.random.Generator) -> EncodedSequences:
-        """Keeping each sequence's triples of bases, or pairs if few, or its amino acids."""
-        k = 1 if self.size > 4 else 2 if self.letters < 100_000 else 3
-        return replace(self, codes=shuffle(self.codes, self.bounds, self.size, k, rng))
+    def shuffled(self, rng: np.random.Generator, triples: bool = True) -> EncodedSequences:
+        """A copy that keeps each sequence's triples or pairs of bases, or its amino acids."""
+        long = triples and np.median(self.lengths) >= _ROOM_FOR_TRIPLES
+        k = 1 if self.size > 4 else 3 if long else 2
+        codes = shuffle(self.codes, self.bounds, self.size, k, rng)
+        return EncodedSequences(codes, self.bounds, self.size)
+
+    def sample(self, letters: int, width: int, rng: np.random.Generator) -> EncodedSequences:
+        """Random sequences, or stretches of long ones, of which none gives more than it must."""
+        counts = -(-self.lengths // _LONGEST_STRETCH)
+        owner = np.repeat(np.arange(len(self)), counts)
+        starts = self.bounds[owner] + ranks_within(counts) * _LONGEST_STRETCH
+        ends = np.minimum(starts + _LONGEST_STRETCH, self.bounds[owner + 1] - 1)
+        usable = np.add.reduceat(self.codes < self.size, starts, dtype=np.int32) >= width
+        order = np.lexsort((rng.random(len(owner)) * np.sqrt(counts[owner]), ~usable))
+        chosen = np.sort(order[(ends - starts)[order].cumsum() <= letters])
+        return EncodedSequences.of(self.codes, starts[chosen], ends[chosen], self.size)
+
+    def spelled(self, sites: NDArray[np.int32], width: int, reach: int = 0) -> NDArray[np.int32]:
+        """(site, column): the letters in sites and ``reach`` beside them, on the motif's strand.
+
+        An ambiguous letter has a code above any other's.
+        """
+        span, flipped = np.arange(-reach, reach + width), sites[:, None] & 1
+        letters = self.codes[(sites[:, None] >> 1) + np.where(flipped, span[::-1], span)]
+        result: NDArray[np.int32] = letters ^ 3 * flipped
+        return result
+
+    def covering(self, starts: NDArray[Any], width: int) -> Marks:
+        """Which positions lie in windows of ``width`` from ``starts``."""
+        covered = np.zeros(len(self.codes), bool)
+        for offset in range(width):
+            covered[starts + offset] = True
+        return covered
 
     def has_room(self, width: int) -> NDArray[np.bool_]:
         """Whether each sequence has ``width`` unambiguous letters in a row."""
@@ -65,34 +104,10 @@ class EncodedSequences:
         starts = edges[::2][edges[1::2] - edges[::2] >= width]
         return np.diff(np.searchsorted(starts, self.bounds)) > 0
 
-    def repeats(self, both_strands: bool, max_width: int) -> NDArray[np.bool_]:
-        """The positions in tandem repeats, or in later copies of something longer than a motif."""
-        marks = np.zeros(len(self.codes), np.uint8)
-        bits = np.log2(self.size)
-        # Chance explains neither 20 bits of tandem repeat nor 20 beyond the widest motif.
-        _background.mark_tandems(self.codes, self.size, 12, int(np.ceil(20 / bits)), marks)
-        least = np.minimum(max(max_width, 30) + 10, np.maximum(0.8 * self.lengths, 20)).astype(
-            np.int32
-        )
-        k = min(12, int(26 / bits))
-        _background.mark_copies(self.codes, self.bounds, self.size, both_strands, k, least, marks)
-        # A very short sequence may have no word by which its copies are found. Under 20 bits,
-        # copies come of chance and a motif, and are its evidence.
-        seen = set()
-        for index in np.flatnonzero((self.lengths < 40) & (self.lengths * bits >= 20)):
-            where = slice(self.bounds[index], self.bounds[index + 1] - 1)
-            key = self.codes[where].tobytes()
-            if both_strands:
-                key = min(key, key[::-1].translate(bytes.maketrans(b"\0\1\2\3", b"\3\2\1\0")))
-            if key in seen:
-                marks[where] = True
-            seen.add(key)
-        return marks.view(np.bool_)
-
 
 @dataclass(frozen=True, eq=False)
 class ScoredSequences(EncodedSequences):
-    """A text with a background. Sites that start where ``silent`` is set do not shape the motif."""
+    """Sequences with a background. Sites that start at a ``silent`` place do not shape a motif."""
 
     background: Background
     contexts: Contexts
@@ -108,6 +123,13 @@ class ScoredSequences(EncodedSequences):
             frequencies = background.frequencies
         contexts = contexts_of(text.codes, text.bounds, frequencies)
         background = background or Background.fit(text.codes, contexts, frequencies)
+        return cls(text.codes, text.bounds, text.size, background, contexts)
+
+    @classmethod
+    def under_frequencies(cls, text: EncodedSequences, frequencies: Floats) -> ScoredSequences:
+        """``text`` under a background of independent letters."""
+        background = Background(frequencies, frequencies[None], frequencies[None])
+        contexts = np.zeros(len(text.codes), np.uint16)
         return cls(text.codes, text.bounds, text.size, background, contexts)
 
     def refit(self) -> Background:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from ggs._report import render
 from ggs.bio.alphabet import Alphabet
+from ggs.bio.motifs.consensus import spell
 from ggs.bio.motifs.enrichment import Enrichment
 from ggs.bio.motifs.logo import Logo
 from ggs.bio.motifs.match import Match
@@ -86,10 +88,10 @@ class Motif:
     def width(self) -> int:
         return len(self.pwm)
 
-    @property
+    @cached_property
     def consensus(self) -> str:
-        """The most probable letter of each column."""
-        return self.alphabet.decode(self.pwm.argmax(1))
+        """IUPAC codes, or amino acids and x, without free columns at the ends."""
+        return spell(self.pwm, self.alphabet, self.frequencies, len(self.sites))
 
     @property
     def evalue(self) -> float:

@@ -1,4 +1,4 @@
-"""The search for the best motif in an input: many short chains, of which the best run on."""
+"""The search for the best motifs: many short chains, of which the best run on."""
 
 from __future__ import annotations
 
@@ -18,16 +18,46 @@ from ggs.bio.motifs.model import MAX_WIDTH, Floats, MotifModel
 #: ``spread(function, model, items)`` is ``function(model, item)`` for each item, run anywhere.
 Spread = Callable[[Callable[[MotifModel, Any], Any], MotifModel, Iterable[Any]], Iterable[Any]]
 
-STARTS = ("spaced words", "words", "random sites", "random windows")
-_USUAL_WIDTH = 10
-_KEPT = 0.95  # the share of sites that must have room for a flank
-_WORDS = 8  # of each kind, to start from
-_RANDOM_LETTERS = 100_000  # over the input's letters: the random starts of each kind
-_FINALISTS = 6
-_FINAL_SWEEPS = 18  # twice as many on a small input, where a score's noise matters
+CLEAR = 3  # a log Bayes factor that is significant by itself, as exp(-3) is 0.05
+SURE = 30  # and one that is beyond doubt
+
+# Where no source is given, a value below is the least that lost no motif in ChIP-seq peaks.
+
+# Starts
+WORD_STARTS = ("spaced words", "words")
+STARTS = (*WORD_STARTS, "random sites", "random windows")
+WORD_TRUST, _WINDOW_TRUST = 0.9, 0.5  # how far a start's matrix favours its letters
+_WORD_SHARE, _RANDOM_SHARE = 0.2, 0.5  # of the sequences, that have a site at the start
+_CARRIED_SHARES = (0.01, 0.9)  # the limits on that share for a motif found elsewhere
+_RANDOM_LETTERS, _MAX_RANDOM = 100_000, 100  # random starts of a kind: letters in all, and number
+_RANDOM_PALINDROMES = 0.3  # their share of the starts from random sites
+_LONG = 1.5  # pieces, from which a sequence may hold several sites
+
+# Sweeps. The frame changes after every third.
+SHORT_SWEEPS = 6  # from a word, or from a motif found elsewhere
+_HELD_SWEEPS, _FREE_SWEEPS = 14, 4  # from a random start
+FINAL_SWEEPS = 18  # for a finalist
+_SMALL = 20_000  # letters, below which a score's noise matters and finalists get twice as many
+_FINALISTS, _SHORTLIST = 6, 20
+_PROMINENCE_SWEEPS = (10, 2, 2)
+
+# Priors
+_MEDIAN_WIDTH, _WIDTH_SPREAD = 12, 0.5  # log-normal, like the widths of known motifs
+_PALINDROME_COST = 1.5  # nats: about one known motif in five is a palindrome
+_MANY_SITES = 50  # a motif with fewer, where there is room for them, is the less likely
 # In nats: what a column must gain for each site. Without it, a motif with thousands of sites
 # would take in every slight bias of composition beside them.
 _TOLL = 0.03
+
+# Two runs are on one motif if this share of one's sites overlap the other's by so many letters.
+_SAME_SHARE, _SAME_OVERLAP = 0.3, 3
+
+# The reported frame
+_FLANK_BONUS = 0.7  # nats a column: a weak flank is twice as bad to lose as an idle one is to keep
+_USUAL_WIDTH = 10
+_FEW_SITES = 100  # fewer cannot tell weak flanks from none
+_ROOMY = 4 * _USUAL_WIDTH  # letters, in a sequence that has flanks to show
+_KEPT = 0.95  # the share of sites that must have room for a flank
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +80,7 @@ class Run:
 
     piece: int
     sites: NDArray[np.int32]
-    counts: NDArray[np.int32]
+    counts: NDArray[Any]
     mirrored: bool
     scores: Floats
     score: float
@@ -62,9 +92,10 @@ class Run:
 
     def resembles(self, other: Run) -> bool:
         """Whether many of its sites overlap the other's, as they do if the motif is the same."""
-        low = other.starts.searchsorted(self.starts - (len(other.counts) - 3))
-        high = other.starts.searchsorted(self.starts + (len(self.counts) - 3))
-        return bool(np.count_nonzero(high > low) > 0.3 * min(len(self.starts), len(other.starts)))
+        low = other.starts.searchsorted(self.starts - (len(other.counts) - _SAME_OVERLAP))
+        high = other.starts.searchsorted(self.starts + (len(self.counts) - _SAME_OVERLAP))
+        fewer = min(len(self.starts), len(other.starts))
+        return bool(np.count_nonzero(high > low) > _SAME_SHARE * fewer)
 
 
 def best_first(runs: Iterable[Run]) -> list[Run]:
@@ -82,28 +113,27 @@ def distinct(runs: Sequence[Run]) -> list[Run]:
 
 @cache
 def _width_prior(least: int, most: int) -> Floats:
-    """The log prior of each width: log-normal, like the widths of known motifs."""
-    weights = np.exp(-0.5 * (np.log(np.arange(least, most + 1) / 12) / 0.5) ** 2)
+    """The log prior of each width."""
+    logs = -0.5 * (np.log(np.arange(least, most + 1) / _MEDIAN_WIDTH) / _WIDTH_SPREAD) ** 2
     prior = np.full(MAX_WIDTH + 1, -np.inf)
-    prior[least : most + 1] = np.log(weights / weights.sum())
+    prior[least : most + 1] = logs - np.logaddexp.reduce(logs)
     return prior
 
 
 class Optimizer:
-    """Runs chains that climb to a mode of one model."""
+    """Runs chains to a mode of one model."""
 
     def __init__(self, model: MotifModel, piece: int, rng: np.random.Generator) -> None:
         self.model, self.rng = replace(model, piece=piece), rng
         self.chain = Alignment(self.model)
         self.prior = _width_prior(model.min_width, model.max_width)
-        self.many = max(1, min(len(model.encoded), self.chain.trials, 50))
+        self.many = max(1, min(len(model.encoded), self.chain.trials, _MANY_SITES))
 
     def ascend(self, held: int, free: int, earlier: Run | None = None) -> Run:
         chain = self.chain
         scores = _search.ascend(chain, self.rng, held, free, self.prior, _TOLL)
         settled = scores[-(free + 1) // 2 :].tolist()
-        # Palindromes are the exception, and so are motifs that only a few sequences have.
-        score = sum(settled) / len(settled) - 1.5 * chain.mirrored
+        score = sum(settled) / len(settled) - _PALINDROME_COST * chain.mirrored
         score += 2 * math.log(min(1, chain.count / self.many)) if chain.count > 1 else -np.inf
         if earlier:
             scores = np.concatenate([earlier.scores, scores])
@@ -115,23 +145,33 @@ class Optimizer:
 
     def carry(self, run: Run, sweeps: int) -> Run:
         """Start from the motif of a run on other sequences, or under other rules."""
-        share = float(np.clip(np.mean(run.sites >= 0), 0.01, 0.9))
+        share = float(np.clip(np.mean(run.sites >= 0), *_CARRIED_SHARES))
         return self.start(self.model.columns.mean(run.counts), run.mirrored, share, 0, sweeps)
 
-    def climb(self, run: Run, prior: Floats, fold: bool = False) -> None:
-        self.chain.set(run.sites, len(run.counts), run.mirrored)
-        _search.climb(self.chain, prior, _TOLL, fold)
+    def reframed(
+        self,
+        sites: NDArray[np.int32],
+        width: int,
+        mirrored: bool = False,
+        fold: bool = False,
+        bonus: float = 0.0,
+    ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """Sites and counts in their most probable frame, with ``bonus`` nats for each column.
+
+        With ``fold``, the frame is that of a palindrome.
+        """
+        self.chain.set(sites, width, mirrored)
+        _search.climb(self.chain, self.prior + bonus * np.arange(MAX_WIDTH + 1), _TOLL, fold)
+        return self.chain.sites, self.chain.matrix
 
     def resume(self, run: Run, fold: bool) -> Run:
-        self.climb(run, self.prior, fold)
-        return self.ascend(
-            0, _FINAL_SWEEPS * (2 if self.model.encoded.letters < 20_000 else 1), run
-        )
+        self.reframed(run.sites, len(run.counts), run.mirrored, fold)
+        return self.ascend(0, FINAL_SWEEPS * (2 if self.model.encoded.letters < _SMALL else 1), run)
 
 
 def _optimizers(model: MotifModel, rng: np.random.Generator) -> list[Optimizer]:
-    """A optimizer for one site a sequence and, if they are long, one for a site in each piece."""
-    long = np.mean(model.encoded.lengths) > 1.5 * model.piece > 0
+    """One for a site in each sequence and, if they are long, one for a site in each piece."""
+    long = np.mean(model.encoded.lengths) > _LONG * model.piece > 0
     return [Optimizer(model, piece, rng) for piece in ([0, model.piece] if long else [0])]
 
 
@@ -139,20 +179,19 @@ def _begin(model: MotifModel, task: tuple[tuple[str, bool], int]) -> list[Run]:
     """Short runs from one kind of start."""
     (kind, palindromes), rng = task[0], np.random.default_rng(task[1])
     optimizers, runs = _optimizers(model, rng), []
-    if kind.endswith("words"):
-        for word in seeds.enriched(model, kind == "spaced words", _WORDS):
-            pwm = seeds.matrix(model, word, 0.9)
+    if kind in WORD_STARTS:
+        for word in seeds.enriched(model, kind == "spaced words"):
+            pwm = seeds.matrix(model, word, WORD_TRUST)
             mirrored = palindromes and seeds.is_palindrome(pwm)
-            runs += [one.start(pwm, mirrored, 0.2, held=0, free=6) for one in optimizers]
-    else:
-        letters = model.encoded.bounds[-1] - model.encoded.bounds[0]
-        for index in range(np.clip(_RANDOM_LETTERS // letters, 1, 100)):
-            word = seeds.window(model, rng)
-            pwm = seeds.matrix(model, word, 0.5 if kind == "random windows" else 0)
-            mirrored = palindromes and kind == "random sites" and rng.random() < 0.3
-            runs.append(
-                optimizers[index % len(optimizers)].start(pwm, mirrored, 0.5, held=14, free=4)
-            )
+            runs += [one.start(pwm, mirrored, _WORD_SHARE, 0, SHORT_SWEEPS) for one in optimizers]
+        return runs
+    letters = model.encoded.bounds[-1] - model.encoded.bounds[0]
+    for index in range(np.clip(_RANDOM_LETTERS // letters, 1, _MAX_RANDOM)):
+        trust = _WINDOW_TRUST if kind == "random windows" else 0
+        pwm = seeds.matrix(model, seeds.window(model, rng), trust)
+        mirrored = palindromes and not trust and rng.random() < _RANDOM_PALINDROMES
+        optimizer = optimizers[index % len(optimizers)]
+        runs.append(optimizer.start(pwm, mirrored, _RANDOM_SHARE, _HELD_SWEEPS, _FREE_SWEEPS))
     return runs
 
 
@@ -183,7 +222,7 @@ def search(
     groups = each(_begin, [(kind, palindromes) for kind in kinds])
     runs = best_first(run for group in groups for run in group)
     # Two runs on one motif may end in different frames, so the best gets a second chance.
-    finalists = list(dict.fromkeys([*runs[:2], *distinct(runs[:20])]))[:_FINALISTS]
+    finalists = list(dict.fromkeys([*runs[:2], *distinct(runs[:_SHORTLIST])]))[:_FINALISTS]
     runs = best_first(each(_finish, [(run, False) for run in finalists]))
     if palindromes and runs:
         # The best run is tried as a palindrome if it is none, and untied if it is one.
@@ -194,8 +233,17 @@ def search(
 
 
 def settle(model: MotifModel, run: Run, rng: np.random.Generator) -> Run:
-    """Carry a run from a sample of the input over to all of it."""
-    return best_first(optimizer.carry(run, 6) for optimizer in _optimizers(model, rng))[0]
+    """Carry a run from a sample of the sequences over to all of them."""
+    return best_first(one.carry(run, SHORT_SWEEPS) for one in _optimizers(model, rng))[0]
+
+
+def adopt(model: MotifModel, pwm: Floats, share: float, rng: np.random.Generator) -> Run:
+    """A run that keeps a given matrix, for a motif that about ``share`` of the sequences have."""
+    optimizer = _optimizers(model, rng)[-1 if len(model.encoded) < _MANY_SITES else 0]
+    optimizer.chain.align(pwm, False, float(np.clip(share, *_CARRIED_SHARES)), rng)
+    sites = optimizer.chain.sites
+    counts = pwm * max(1, optimizer.chain.count)
+    return replace(optimizer.ascend(0, 2), sites=sites, counts=counts)
 
 
 def prominence(model: MotifModel, run: Run, rng: np.random.Generator) -> float:
@@ -206,54 +254,24 @@ def prominence(model: MotifModel, run: Run, rng: np.random.Generator) -> float:
     part of the cause of that composition.
     """
     optimizer = Optimizer(replace(model, encoded=model.encoded.plain), run.piece, rng)
-    runs = [optimizer.carry(run, 10)]
-    for _ in range(2):
-        runs.append(optimizer.ascend(0, 2))
+    runs = [optimizer.carry(run, _PROMINENCE_SWEEPS[0])]
+    runs += [optimizer.ascend(0, sweeps) for sweeps in _PROMINENCE_SWEEPS[1:]]
     sites = np.mean([len(one.starts) for one in runs])
     return float(np.mean([one.score for one in runs]) * np.sqrt(sites))
 
 
 def frame(model: MotifModel, run: Run, rng: np.random.Generator) -> Run:
-    """Choose the columns to report: a weak flank is worse to lose than an idle one is to keep."""
-    optimizer = Optimizer(model, run.piece, rng)
-    optimizer.climb(run, optimizer.prior + 0.7 * np.arange(MAX_WIDTH + 1))
-    if optimizer.chain.count >= _KEPT * len(
-        run.starts
-    ):  # else too many have no room for the flanks
-        run = replace(run, sites=optimizer.chain.sites, counts=optimizer.chain.matrix)
-    # Few sites cannot tell weak flanks from none, so a narrow motif is shown with its neighbours.
+    """Choose the columns to report."""
+    optimizer, text = Optimizer(model, run.piece, rng), model.encoded
+    sites, counts = optimizer.reframed(run.sites, len(run.counts), run.mirrored, bonus=_FLANK_BONUS)
+    if optimizer.chain.count >= _KEPT * len(run.starts):  # else too many have no room for flanks
+        run = replace(run, sites=sites, counts=counts)
     width = len(run.counts)
     pad = min((_USUAL_WIDTH + 1 - width) // 2, (model.max_width - width) // 2)
-    if pad > 0 and len(run.starts) < 100 and np.median(model.encoded.lengths) >= 4 * _USUAL_WIDTH:
+    if pad > 0 and len(run.starts) < _FEW_SITES and np.median(text.lengths) >= _ROOMY:
         # Only as far as its sites have room, or those at the end of a sequence would be lost.
-        room = (_surroundings(model.encoded.codes, run, pad) < model.encoded.size).mean(0) >= _KEPT
+        room = (text.spelled(run.sites[run.sites >= 0], width, pad) < text.size).mean(0) >= _KEPT
         before, after = room[:pad][::-1].cumprod().sum(), room[-pad:].cumprod().sum()
         sides = (min(before, after),) * 2 if run.mirrored else (before, after)
         run = replace(run, counts=np.pad(run.counts, (sides, (0, 0))))
     return run
-
-
-def _surroundings(codes: NDArray[np.uint8], run: Run, reach: int) -> NDArray[np.int32]:
-    """(site, column): the letters in and beside up to 200 sites, along the motif's strand.
-
-    An ambiguous letter has a code above any other's.
-    """
-    sites = run.sites[run.sites >= 0][:200, None]
-    span = np.arange(-reach, reach + len(run.counts))
-    letters: NDArray[np.int32] = codes[(sites >> 1) + np.where(sites & 1, span[::-1], span)]
-    return letters ^ 3 * (sites & 1)
-
-
-def is_repeat(model: MotifModel, codes: NDArray[np.uint8], run: Run) -> bool:
-    """Whether the sites in unmasked ``codes`` are alike far beyond any motif, as Alu's are."""
-    widest, size = max(model.max_width, 30), model.encoded.size
-    span, letters = np.arange(-widest, widest + len(run.counts)), _surroundings(codes, run, widest)
-    # Beyond an ambiguous letter may lie the next sequence, and its site.
-    for side in (letters[:, widest:], letters[:, widest::-1]):
-        side[np.logical_or.accumulate(side >= size, axis=1)] = size
-    counts = np.array([(letters == code).sum(0) for code in range(size)])
-    outside, totals = (span < 0) | (span >= len(run.counts)), counts.sum(0)
-    chance = ((counts[:, outside].sum(1) / max(1, totals[outside].sum())) ** 2).sum()
-    same = (counts * (counts - 1)).sum(0) / np.maximum(1, totals * (totals - 1))
-    agreement = (same - chance) / max(1 - chance, 0.1)  # by column: 1 if perfect, 0 by chance
-    return bool(agreement[outside].sum() > 4 + 20 / len(letters) and agreement.sum() > 0.7 * widest)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ggs.bio.motifs import _background
 from ggs.bio.motifs._sites import Alignment
+from ggs.bio.motifs.encoded import Marks
 from ggs.bio.motifs.kernel import SiteKernel, SiteTrace
 from ggs.bio.motifs.model import Floats, MotifModel
 from ggs.bio.motifs.motif import Site, Survey
@@ -17,50 +17,121 @@ from ggs.bio.motifs.search import Run
 from ggs.run.options import RunOptions
 from ggs.run.runner import Job, run_each
 
-_LISTED = 0.12  # under anr, the least probability of a reported site
+Tally = NDArray[np.float32]  # (strand, position): the probability of a site
+
+_LISTED = 0.12  # under anr, the least probability of a reported site; chosen on the CRP sites
 _FAINT = 0.01  # windows less probable than this are left out of the matrix
+_TELLING = 0.1  # and those less probable than this say nothing of whether a sequence has a site
+_ERASED = 0.3  # windows more probable than this are erased, with a random draw of the others
+_WEAK = 10  # a log Bayes factor below which chains can stray from the motif
+_STRAYED = 0.5  # they have, if they keep less of the sites that its matrix gives
+_MAX_SHARE = 0.95  # of the units, that have a site at the start
+# The letters that all chains together, and that one chain's draws, should cover; with the limits
+# on their numbers. More letters pin down the matrix, so that fewer draws are as precise.
+_CHAIN_LETTERS, _MAX_CHAINS, _ONE_CHAIN_LETTERS = 30_000, 12, 1_000_000
+_DRAW_LETTERS, _DRAWS = 300_000, (8, 120)
+_WARMUP = 3  # sweeps: the chains start at the mode
 
 
-def sample_sites(
-    model: MotifModel, run: Run, survey: Survey, name: str, options: RunOptions
-) -> tuple[Floats, list[Site], NDArray[np.bool_]]:
-    """A motif's matrix, its sites, and the positions to erase before looking for another."""
-    width, rng = len(run.counts), np.random.default_rng(options["rng"])
+class Called(NamedTuple):
+    """A motif's matrix and its sites."""
+
+    pwm: Floats
+    sites: list[Site]
+    starts: NDArray[np.int64]  # of those sites, in the encoded sequences
+    density: float  # the expected sites a letter
+
+
+def sampled(model: MotifModel, run: Run, survey: Survey, name: str, options: RunOptions) -> Called:
+    """The posterior of the sites, with the matrix integrated out."""
+    model = _at_width(model, run, survey)
+    # A palindrome's halves are untied here: many are symmetric only roughly.
+    start = (model.columns.mean(run.counts), _share(len(run.starts), model))
+    job = Job(SiteKernel(model), start, name=name)
+    (trace,) = run_each([job], _lengths(len(model.encoded.codes), options))
+    assert isinstance(trace, SiteTrace)
+    tally = trace.tally
+    del trace
+    if run.score < _WEAK:
+        given = _given(model, *start, np.random.default_rng(options["rng"]))[0]
+        if (tally * given).sum() < _STRAYED * (given * given).sum():
+            tally = given
+    return _call(model, tally, run.mirrored, survey)
+
+
+def fixed(
+    model: MotifModel, run: Run, survey: Survey, rng: np.random.Generator, refit: bool = False
+) -> Called:
+    """The posterior of the sites given the run's matrix, which ``refit`` remakes from them."""
+    model = _at_width(model, run, survey)
+    pwm = model.columns.mean(run.counts)
+    tally = _given(model, pwm, _share(run.counts[0].sum(), model), rng)[0]
+    called = _call(model, tally, run.mirrored, survey)
+    return called if refit else called._replace(pwm=pwm)
+
+
+def draw(
+    model: MotifModel, pwm: Floats, density: float, rng: np.random.Generator
+) -> tuple[Tally, NDArray[np.int32]]:
+    """The probabilities and a draw of a matrix's sites, of which a sequence may have any number."""
+    model = replace(model, piece=len(pwm), required=False)
+    tally, sites = _given(model, pwm, _share(density * len(model.encoded.codes), model), rng)
+    return tally, sites[sites >= 0]
+
+
+def any_sites(model: MotifModel, pwm: Floats, density: float, rng: np.random.Generator) -> Marks:
+    """The positions in such sites."""
+    tally, sites = draw(model, pwm, density, rng)
+    starts = np.concatenate([sites >> 1, np.flatnonzero(tally.sum(0) > _ERASED)])
+    return model.encoded.covering(starts, len(pwm))
+
+
+def _at_width(model: MotifModel, run: Run, survey: Survey) -> MotifModel:
+    width = len(run.counts)
     # A motif that recurs within sequences is sampled so, even if one site of each is reported.
     piece = width if survey.model == "anr" or run.piece else 0
     # Under the search's sharp prior, a few strong sites would shut out the weak ones.
     columns = model.columns.softened()
-    model = replace(model, columns=columns, min_width=width, max_width=width, piece=piece)
-    # A palindrome's halves are untied here: many are symmetric only roughly.
-    start = (model.columns.mean(run.counts), _share(run.sites >= 0, model))
-    job = Job(SiteKernel(model), start, name=name)
-    (trace,) = run_each([job], _lengths(len(model.encoded.codes), options))
-    assert isinstance(trace, SiteTrace)
-    tally, states = trace.tally, [state.sites for state in trace.states]
-    del trace
+    return replace(model, columns=columns, min_width=width, max_width=width, piece=piece)
 
-    if run.score < 10:
-        # Chains can stray from a motif this weak. If they have, its matrix is taken as it stands.
-        fixed = np.zeros_like(tally)
-        Alignment(model).align(start[0], False, start[1], rng, fixed)
-        if (tally * fixed).sum() < 0.5 * (fixed * fixed).sum():
-            tally = fixed
-    either = tally.sum(0)
-    starts = np.flatnonzero(either >= min(_FAINT, either.max()))
+
+def _share(sites: float, model: MotifModel) -> float:
+    return float(min(_MAX_SHARE, (sites + 1) / model.units))
+
+
+def _given(
+    model: MotifModel, pwm: Floats, share: float, rng: np.random.Generator
+) -> tuple[Tally, NDArray[np.int32]]:
+    """Each window's probability given a matrix, and a draw of the sites."""
+    chain = Alignment(model)
+    tally = np.zeros((1 + model.both_strands, len(model.encoded.codes)), np.float32)
+    chain.align(pwm, False, share, rng, tally)
+    return tally, chain.sites
+
+
+def _lengths(letters: int, options: RunOptions) -> RunOptions:
+    """The options, with a run that is shorter the better the data pin down the matrix."""
+    chains = np.clip(_CHAIN_LETTERS // letters, 1 + (letters < _ONE_CHAIN_LETTERS), _MAX_CHAINS)
+    defaults: RunOptions = {"chains": int(chains), "warmup": _WARMUP}
+    if options.get("ess") is None and options.get("max_draws") is None:
+        defaults["draws"] = int(np.clip(_DRAW_LETTERS // letters, *_DRAWS))
+    given: Any = {key: value for key, value in options.items() if value is not None}
+    return {**defaults, **given}
+
+
+def _call(model: MotifModel, tally: Tally, mirrored: bool, survey: Survey) -> Called:
+    width, bounds, either = model.min_width, model.encoded.bounds, tally.sum(0)
+    starts = np.flatnonzero((either >= min(_FAINT, either.max())) & (either > 0))
     weights, chances = tally[:, starts], either[starts]
-    pwm = model.columns.mean(_counts(model, starts, weights, run.mirrored))
-    records = np.searchsorted(model.encoded.bounds, starts, "right") - 1
+    pwm = model.columns.mean(_counts(model, starts, weights, mirrored))
+    records = np.searchsorted(bounds, starts, "right") - 1
     if survey.model == "anr":
-        called = np.flatnonzero(_peaks(starts, chances, width))
+        called = _peaks(starts, chances, width)
     else:
-        order = np.lexsort((-chances, records))
-        called = order[np.diff(records[order], prepend=-1) > 0]
-        if survey.model == "zoops":
-            present = np.bincount(records, chances * (chances > 0.1))[records[called]]
-            called = called[present >= min(0.5, present.max())]
+        called = _best_of_each(records, chances, survey.model == "oops")
     names, chosen = survey.sequences.names, records[called].tolist()
-    offsets = starts[called] - model.encoded.bounds[chosen]
-    reverse = (weights[-1, called] > weights[0, called]) & (not run.mirrored)
+    offsets = starts[called] - bounds[chosen]
+    reverse = (weights[-1, called] > weights[0, called]) & (not mirrored)
     rows = zip(
         [names[record] for record in chosen],
         offsets.tolist(),
@@ -70,74 +141,42 @@ def sample_sites(
         chosen,
         strict=True,
     )
-    sites = list(map(Site._make, rows))
-
-    # Weak sites and second sites are erased too, or they would be found again as a new motif.
-    any_number = replace(model, piece=width, required=False)
-    chain, tally[:] = Alignment(any_number), 0
-    chain.align(pwm, False, _share(states[0] >= 0, any_number), rng, tally)
-    drawn = chain.sites
-    erased = [starts[called], drawn[drawn >= 0] >> 1, np.flatnonzero(tally.sum(0) > 0.3)]
-    return pwm, sites, covering(np.concatenate(erased), width, len(either))
-
-
-def is_tandem(pwm: Floats, both_strands: bool) -> bool:
-    """Whether the motif is a microsatellite or poly-A, whose impure copies escaped the mask."""
-    size = pwm.shape[1]
-    consensus = np.where(pwm.max(1) > 0.6, pwm.argmax(1), size).astype(np.uint8)
-    marks = np.zeros_like(consensus)
-    _background.mark_tandems(consensus, size, 12, 10, marks)
-    if both_strands:  # on one strand, runs of a letter are what many proteins bind in RNA
-        _background.mark_tandems(consensus, size, 1, 7, marks)
-    return bool(marks.sum() > 0.75 * np.count_nonzero(consensus < size))
-
-
-def covering(starts: NDArray[Any], width: int, length: int) -> NDArray[np.bool_]:
-    """Which of ``length`` positions lie in windows of ``width`` from ``starts``."""
-    covered = np.zeros(length, bool)
-    for offset in range(width):
-        covered[starts + offset] = True
-    return covered
-
-
-def _share(occupied: NDArray[np.bool_], model: MotifModel) -> float:
-    return float(min(0.95, (occupied.sum() + 1) / model.units))
-
-
-def _lengths(letters: int, options: RunOptions) -> RunOptions:
-    """The options, with a run that is shorter the better the data pin down the matrix."""
-    defaults: RunOptions = {
-        "chains": int(np.clip(30_000 // letters, 1 + (letters < 10**6), 12)),
-        "warmup": 3,
-    }
-    if options.get("ess") is None and options.get("max_draws") is None:
-        defaults["draws"] = int(np.clip(300_000 // letters, 8, 120))
-    given: Any = {key: value for key, value in options.items() if value is not None}
-    return {**defaults, **given}
+    return Called(pwm, list(map(Site._make, rows)), starts[called], float(either.mean()))
 
 
 def _counts(
     model: MotifModel, starts: NDArray[Any], weights: NDArray[Any], mirrored: bool
 ) -> Floats:
     """The expected counts of letters by column."""
-    encoded = model.encoded
-    weights = weights * (encoded.silent[starts] == 0)
-    counts = np.zeros((model.min_width, encoded.size))
+    text = model.encoded
+    if len(text.silent):
+        weights = weights * (text.silent[starts] == 0)
+    counts = np.zeros((model.min_width, text.size))
     for column in range(model.min_width):
-        letters = encoded.codes[starts + column]
-        counts[column] += np.bincount(letters, weights[0], encoded.size)
+        letters = text.codes[starts + column]
+        counts[column] += np.bincount(letters, weights[0], text.size)
         if model.both_strands:
-            counts[-1 - column] += np.bincount(letters, weights[1], encoded.size)[::-1]
+            counts[-1 - column] += np.bincount(letters, weights[1], text.size)[::-1]
     return (counts + counts[::-1, ::-1]) / 2 if mirrored else counts
 
 
-def _peaks(starts: NDArray[Any], chances: NDArray[Any], width: int) -> NDArray[np.bool_]:
+def _best_of_each(records: NDArray[Any], chances: NDArray[Any], required: bool) -> NDArray[Any]:
+    """The most probable window of each sequence that more likely than not has a site."""
+    order = np.lexsort((-chances, records))
+    called: NDArray[Any] = order[np.diff(records[order], prepend=-1) > 0]
+    if not required:
+        present = np.bincount(records, chances * (chances > _TELLING))[records[called]]
+        called = called[present >= min(0.5, present.max(initial=0))]
+    return called
+
+
+def _peaks(starts: NDArray[Any], chances: NDArray[Any], width: int) -> NDArray[Any]:
     """The windows to report as sites: of any that overlap, the most probable."""
-    called = chances >= min(_LISTED, chances.max())
+    called = chances >= min(_LISTED, chances.max(initial=0))
     while True:
         (likely,) = np.nonzero(called)
         (clashes,) = np.nonzero(np.diff(starts[likely]) < width)
         if not len(clashes):
-            return called
+            return likely
         first, second = likely[clashes], likely[clashes + 1]
         called[np.where(chances[first] < chances[second], first, second)] = False

@@ -10,7 +10,7 @@ from known_motifs import plant, pwm_of, random_dna, reverse_complement, similari
 
 import ggs
 from ggs import datasets
-from ggs.bio.motifs import discovery
+from ggs.bio.motifs import finders
 
 WORD = "TGACCGTAAC"
 
@@ -155,7 +155,7 @@ def test_a_motif_as_common_in_the_control_is_passed_over(rng):
 
 
 def test_a_rare_motif_in_more_sequences_than_are_searched(rng, monkeypatch):
-    monkeypatch.setattr(discovery, "SEARCH_LETTERS", 10_000)
+    monkeypatch.setattr(finders, "SEARCH_LETTERS", 10_000)
     motif = first(plant(rng, random_dna(rng, 2000), WORD, 0.03)[0])
     assert holds(motif)
     assert {site.record for site in motif.sites} >= set(range(60))
@@ -175,15 +175,15 @@ def test_one_seed_gives_one_result_however_it_is_run(rng, tmp_path):
         assert result(executor=executor) == expected
 
 
-def test_a_checkpoint_remembers_a_seed_that_was_not_given(rng, tmp_path):
+def test_a_checkpoint_resumes_without_a_seed(rng, tmp_path):
     sequences = plant(rng, random_dna(rng, 30), WORD)[0]
 
     def score(name, **options):
         return ggs.find_motifs(sequences, checkpoint=tmp_path / name, **options)[0].runs[0].tolist()
 
-    assert score("one") == score("one") != score("two")
+    assert score("one") == score("one")
     score("seeded", rng=1)
-    with pytest.raises(ggs.CheckpointError, match="give the seed"):
+    with pytest.raises(ggs.CheckpointError, match="another problem"):
         score("seeded")
 
 
@@ -201,12 +201,12 @@ def test_sites_with_no_room_for_flanks_are_kept(rng, layout):
 
 
 @pytest.mark.parametrize("repeat", ["A" * 20, "CA" * 12, "CAG" * 8, "GATA" * 7])
-def test_impure_microsatellites_are_passed_over(rng, repeat):
+def test_impure_microsatellites_come_last_and_are_marked(rng, repeat):
     sequences = [mutate(rng, repeat, 0.1) + text for text in random_dna(rng, 150, 30)]
     rests = plant(rng, random_dna(rng, 150, 50), WORD, 0.3)[0]
     motifs = ggs.find_motifs([a + b for a, b in zip(rests, sequences, strict=True)], rng=0)
-    assert [holds(motif) for motif in motifs] == [True]
-    assert motifs.survey.passed_over
+    assert [(holds(motif), motif.repeat) for motif in motifs] == [(True, False), (False, True)]
+    assert holds(motifs[1], repeat[:8])
 
 
 def test_a_run_of_u_is_a_motif_of_rna(rng):

@@ -57,7 +57,7 @@ def test_the_lexa_box(data):
 
 def test_both_lipocalin_motifs(data):
     motifs = ggs.find_motifs(data / "motifs/classic/lipocalin.s", rng=0)
-    spacings = {tuple(site.start - m.sites[0].start for site in m.sites) for m in motifs}
+    spacings = {tuple(site.start - m.sites[0].start for site in m.sites) for m in motifs[:2]}
     assert spacings == {(0, 8, -1, -3, 10), (0, 5, -4, 1, 5)}
 
 

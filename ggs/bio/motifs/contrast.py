@@ -1,0 +1,163 @@
+"""Two sets of sequences compared by how many of each match a matrix."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ggs.bio.motifs import search
+from ggs.bio.motifs._sites import Alignment
+from ggs.bio.motifs.background import Floats
+from ggs.bio.motifs.encoded import EncodedSequences, Marks, ScoredSequences, ranks_within
+from ggs.bio.motifs.model import MotifModel
+
+_ENOUGH_UNITS = 60  # fewer sequences than this are cut into pieces, if they are long
+_SHORTEST_PIECE = 100
+# Pseudocounts for each site, so that a matrix made from copies of one word can admit its variants.
+_LOOSENESS = 0.02
+
+
+class Rule(NamedTuple):
+    """A matrix, and the score above which a sequence matches it."""
+
+    pwm: Floats
+    threshold: float
+    gain: float  # the log likelihood ratio of different shares in the two sets
+    share: float  # of our sequences, that match
+
+
+@dataclass(frozen=True, eq=False)
+class Contrast:
+    """Our sequences and theirs, with the same lengths, under independent letters."""
+
+    ours: MotifModel
+    theirs: MotifModel
+
+    @classmethod
+    def of(cls, rules: MotifModel, ours: EncodedSequences, theirs: EncodedSequences) -> Contrast:
+        frequencies = rules.encoded.background.frequencies
+        if rules.both_strands:
+            frequencies = (frequencies + frequencies[::-1]) / 2
+        texts = (ScoredSequences.under_frequencies(text, frequencies) for text in (ours, theirs))
+        return cls(*(replace(rules, encoded=text, piece=0, required=False) for text in texts))
+
+    @cached_property
+    def _chains(self) -> tuple[Alignment, Alignment]:
+        return Alignment(self.ours), Alignment(self.theirs)
+
+    def masked(self, ours: Marks, theirs: Marks) -> Contrast:
+        return self.of(
+            self.ours, self.ours.encoded.masked(ours), self.theirs.encoded.masked(theirs)
+        )
+
+    def rule(self, pwm: Floats) -> Rule:
+        """The threshold at which a matrix best tells the sets apart."""
+        return _best_rule(pwm, *(chain.match(pwm)[1] for chain in self._chains))
+
+    def log_pvalue(self, rule: Rule) -> float:
+        """Fisher's test of more of our sequences matching than of theirs."""
+        ours, theirs = (chain.match(rule.pwm)[1] > rule.threshold for chain in self._chains)
+        return log_fisher(int(ours.sum()), len(ours), int(theirs.sum()), len(theirs))
+
+    def refine(self, pwm: Floats, steps: int, rng: np.random.Generator) -> Rule:
+        """The best rule met in remaking a matrix from those of our sites that pass its threshold.
+
+        Each site is scored by the matrix of the others, so that a wide one has no advantage.
+        """
+        text, optimizer = self.ours.encoded, search.Optimizer(self.ours, 0, rng)
+        members, counts = np.full(len(text), -1, np.int32), np.zeros(pwm.shape)
+        rules = []
+        for _ in range(steps + 1):
+            sites, scores, _ = self._chains[0].match(pwm)
+            if (own := (sites == members) & (sites >= 0)).any():
+                bias = np.log(counts / np.maximum(counts - 1, 1e-9))
+                bias += np.log1p(-1 / counts.sum(1, keepdims=True))
+                scores[own] -= bias[range(len(pwm)), text.spelled(sites[own], len(pwm))].sum(1)
+            rules.append(_best_rule(pwm, scores, self._chains[1].match(pwm)[1]))
+            members = np.where(scores > rules[-1].threshold, sites, -1)
+            members, found = optimizer.reframed(members, len(pwm))
+            pseudocounts = text.size / 4 + _LOOSENESS * found[0].sum()
+            counts = found + pseudocounts * text.background.frequencies
+            pwm = counts / counts.sum(1, keepdims=True)
+        return max(rules[1:], key=lambda rule: rule.gain)
+
+
+def _best_rule(pwm: Floats, ours: Floats, theirs: Floats) -> Rule:
+    levels = np.unique(np.concatenate([ours, theirs, [-np.inf]]))[1:]
+    if not len(levels):
+        return Rule(pwm, np.inf, 0.0, 0.0)
+    above = (len(scores) - np.sort(scores).searchsorted(levels) for scores in (ours, theirs))
+    gains = log_ratio(next(above), len(ours), next(above), len(theirs))
+    best = int(gains.argmax())
+    threshold = (levels[best] + (levels[best - 1] if best else levels[0] - 1)) / 2
+    return Rule(pwm, float(threshold), float(gains[best]), float(np.mean(ours > threshold)))
+
+
+def log_ratio(ours: NDArray[Any], of_ours: int, theirs: NDArray[Any], of_theirs: int) -> Floats:
+    """The log likelihood ratio of two binomial shares to one, or 0 if ours is not the greater."""
+
+    def likelihood(hits: NDArray[Any], total: int) -> Any:
+        return sum(n * np.log(np.maximum(n, 1) / max(total, 1)) for n in (hits, total - hits))
+
+    gain = likelihood(ours, of_ours) + likelihood(theirs, of_theirs)
+    gain -= likelihood(ours + theirs, of_ours + of_theirs)
+    return np.where(ours * of_theirs > theirs * of_ours, gain, 0.0)
+
+
+def log_fisher(ours: int, of_ours: int, theirs: int, of_theirs: int) -> float:
+    """The log of the one-sided p-value of Fisher's exact test, however small."""
+    hits = ours + theirs
+    k = np.arange(max(0, hits - of_theirs), min(hits, of_ours), dtype=float)
+    ratios = (of_ours - k) * (hits - k) / ((k + 1) * (of_theirs - hits + k + 1))
+    logs = np.concatenate([[0], np.log(ratios).cumsum()])
+    tail = logs[ours - max(0, hits - of_theirs) :]
+    return float(np.logaddexp.reduce(tail) - np.logaddexp.reduce(logs))
+
+
+def matched(
+    ours: EncodedSequences, theirs: EncodedSequences, width: int
+) -> tuple[EncodedSequences, EncodedSequences]:
+    """Two sets cut so that neither's sequences have more room for a site than the other's.
+
+    Masked stretches shrink to a letter, the sequences of a much longer set are cut into pieces, and
+    each is cropped about its centre to the length that has the same rank in the other set.
+    """
+    texts = [_squeezed(text, width) for text in (ours, theirs)]
+    if not all(map(len, texts)):
+        return texts[0], texts[1]
+    piece = min(
+        *(np.median(text.lengths) for text in texts),
+        max(_SHORTEST_PIECE, min(text.letters for text in texts) / _ENOUGH_UNITS)
+        if min(map(len, texts)) < _ENOUGH_UNITS
+        else np.inf,
+    )
+    units = [_pieces(text, piece) for text in texts]
+    cropped = []
+    for text, (starts, lengths), (_, others) in zip(texts, units, units[::-1], strict=True):
+        ranks = (lengths.argsort(kind="stable").argsort() + 0.5) / len(lengths)
+        kept = np.minimum(lengths, np.sort(others)[(ranks * len(others)).astype(int)])
+        first = starts + (lengths - kept) // 2
+        cropped.append(EncodedSequences.of(text.codes, first, first + kept, text.size))
+    return cropped[0], cropped[1]
+
+
+def _squeezed(text: EncodedSequences, width: int) -> EncodedSequences:
+    """The sequences with room for a site, with one ambiguous letter for each run of them."""
+    clean = text.codes < text.size
+    kept = clean | np.roll(clean, 1)
+    bounds = np.cumsum(kept, dtype=np.int32)[text.bounds - 1]
+    room = text.has_room(width)
+    return EncodedSequences.of(text.codes[kept], bounds[:-1][room], bounds[1:][room] - 1, text.size)
+
+
+def _pieces(text: EncodedSequences, length: float) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Starts and lengths of pieces. Their number is odd, which keeps a peak's summit whole."""
+    counts = np.ones(len(text), int)
+    if np.median(text.lengths) >= 3 * length:
+        counts = np.maximum(1, (text.lengths // length - 1) // 2 * 2 + 1).astype(int)
+    lengths = np.repeat(text.lengths // counts, counts)
+    return np.repeat(text.bounds[:-1], counts) + ranks_within(counts) * lengths, lengths

@@ -1,0 +1,259 @@
+"""Finding the next motif and its E-value: against shuffles, or against the user's control."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+import numpy as np
+
+from ggs.bio.motifs import search, seeds, significance, site_calling
+from ggs.bio.motifs.background import Floats
+from ggs.bio.motifs.contrast import Contrast, Rule, log_fisher, matched
+from ggs.bio.motifs.encoded import EncodedSequences, ScoredSequences
+from ggs.bio.motifs.model import MotifModel
+from ggs.bio.motifs.search import CLEAR, SURE, Run, Spread
+
+SEARCH_LETTERS = 200_000  # well beyond this, the first search is of a sample
+_WELL_BEYOND = 1.25
+_PROMINENCE_POWER = 1.5  # of the number of sequences, as which prominence grows
+_DOUBTFUL = 3  # of the sample's weak motifs, that are tried on all the sequences
+_INTACT = 0.7  # of its score: a motif with less has been partly erased
+_RIVAL = 1 / 20  # of the best score: no weaker motif can be the most prominent
+
+_SHUFFLES = 3  # whose odds are averaged
+_SHUFFLED_LETTERS = 2_000_000  # beyond this, they are of a sample
+_CONTROLLED_LETTERS = 100_000  # beyond this, searches of shuffles cannot lower the bar
+_FEW_LETTERS = 20_000  # with more, their exact level hardly matters
+# So many controls are enough if the log E-value is so far from the threshold.
+_CONTROLS = ((3, 3.0), (8, 1.2), (16, 0.0))
+
+_HELD_OUT = 1 / 3  # finding a motif takes more evidence than confirming it
+_FEWEST_HELD_OUT = 6  # or half: with fewer, no difference is significant
+_TESTED = 3  # candidates in a round
+_TESTS = 5  # what an E-value allows for: those, and some in the rounds that succeeded
+_FIRST_STEPS, _FINAL_STEPS = 2, 5  # of refinement: for every start, and for the best
+_KEPT_GAIN = 0.8  # a matrix with less has strayed from what tells the sets apart
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A motif, its log E-value, and the runs that looked for it."""
+
+    run: Run
+    log_evalue: float
+    runs: list[Run]
+    #: Whether it fails only because shuffles have it too, so that it may hide better motifs.
+    spurious: bool = False
+
+
+class Finder(Protocol):
+    """A way to search and to test. ``model`` holds the sequences, less what has been erased."""
+
+    #: The best run on each shuffled copy that was searched.
+    controls: list[Run]
+
+    def candidates(self, model: MotifModel) -> Iterator[Candidate]:
+        """Motifs, best first. The later ones are worked out only if they are asked for."""
+
+    def log_evalue(self, model: MotifModel, run: Run) -> float:
+        """That of a part of a candidate."""
+
+    def keeps(self, run: Run, pwm: Floats) -> bool:
+        """Whether a matrix that was sampled from a candidate still is what passed the test."""
+
+    def erase(self, pwm: Floats, density: float) -> None:
+        """Take note that a motif, which had so many sites a letter, is gone."""
+
+
+def _searched(model: MotifModel, rng: np.random.Generator) -> MotifModel:
+    """The model itself, or one of a sample if it has many letters."""
+    text = model.encoded
+    if text.lengths.sum() <= _WELL_BEYOND * SEARCH_LETTERS:
+        return model
+    sample = text.sample(SEARCH_LETTERS, model.min_width, rng)
+    return replace(model, encoded=ScoredSequences.over(sample, text.background))
+
+
+@dataclass
+class ShuffleFinder:
+    """Finds what the background does not explain, and shuffled copies do not have."""
+
+    threshold: float
+    rng: np.random.Generator
+    spread: Spread
+    controls: list[Run] = field(default_factory=list)
+    _controlled: MotifModel | None = None  # whose shuffles gave the controls
+    _shuffles: list[MotifModel] = field(default_factory=list)
+    _rare: list[Run] = field(default_factory=list)  # from the last search of all the sequences
+    _growth: float = 1.0  # of the input over the sample that was shuffled
+
+    def candidates(self, model: MotifModel) -> Iterator[Candidate]:
+        searched = _searched(model, self.rng)
+        runs = search.search(searched, self.rng, self.spread)
+        # The shuffles of a strong motif's sites keep traces of it, which go once it is erased.
+        if self._controlled is None or (searched is model and self.controls[0].score > 0):
+            self._controlled, self.controls = searched, []
+            self._search_controls(1)
+        for run in (
+            self._ranked(model, runs) if searched is model else self._carried(model, searched, runs)
+        ):
+            log_evalue = self.log_evalue(model, run)
+            yield Candidate(run, log_evalue, runs, run.score > SURE and log_evalue > self.threshold)
+
+    def _ranked(self, model: MotifModel, runs: list[Run]) -> list[Run]:
+        """The distinct motifs: the clear ones by prominence, then the others by score."""
+        runs = search.distinct(search.best_first(run for run in runs if len(run.starts) > 1))
+        clear = [run for run in runs if run.score > max(CLEAR, _RIVAL * runs[0].score)]
+        ranked = [replace(run, prominence=search.prominence(model, run, self.rng)) for run in clear]
+        return sorted(ranked, key=lambda run: -run.prominence) + runs[len(clear) :]
+
+    def _carried(self, model: MotifModel, sample: MotifModel, runs: list[Run]) -> Iterator[Run]:
+        """The sample's sure motifs, and then those of a search of all the sequences."""
+        growth, doubtful = model.encoded.letters / max(1, sample.encoded.letters), []
+        for run in self._ranked(sample, runs):
+            if run.score <= SURE:
+                doubtful.append(run)
+            elif len((settled := search.settle(model, run, self.rng)).starts) > 1:
+                yield replace(settled, prominence=run.prominence * growth**_PROMINENCE_POWER)
+        while self._rare:  # that search is dear, so what else it found is used first
+            if (run := self._rare.pop(0)).score <= SURE:
+                continue
+            settled = search.settle(model, run, self.rng)
+            if settled.score > max(SURE, _INTACT * run.score):
+                yield replace(settled, prominence=run.prominence)
+        # A rare motif shows only in the words of all the sequences.
+        runs = search.search(model, self.rng, self.spread, kinds=search.WORD_STARTS)
+        runs += [search.settle(model, run, self.rng) for run in doubtful[:_DOUBTFUL]]
+        self._rare = self._ranked(model, runs)
+        while self._rare:
+            yield self._rare.pop(0)
+
+    def log_evalue(self, model: MotifModel, run: Run) -> float:
+        by_factor = -run.score
+        if run.score > 0:
+            shuffles = [replace(one, piece=run.piece) for one in self._shuffled(model)]
+            by_factor = significance.log_evalue_by_bayes_factor(run, shuffles, self._growth)
+        letters = model.encoded.letters
+        if letters > _CONTROLLED_LETTERS or by_factor < min(self.threshold, -SURE):
+            return by_factor
+        for wanted, margin in _CONTROLS if letters <= _FEW_LETTERS else _CONTROLS[:1]:
+            self._search_controls(wanted)
+            scores = [control.score for control in self.controls]
+            by_controls = significance.log_evalue_by_controls(run.score, scores, letters)
+            if abs(min(by_factor, by_controls) - self.threshold) > margin:
+                break
+        return min(by_factor, by_controls)
+
+    def _shuffled(self, model: MotifModel) -> list[MotifModel]:
+        if not self._shuffles:
+            text: EncodedSequences = model.encoded
+            if text.letters > _SHUFFLED_LETTERS:
+                text = text.sample(_SHUFFLED_LETTERS, model.min_width, self.rng)
+            self._growth = model.encoded.letters / text.letters
+            background = model.encoded.background
+            self._shuffles = [
+                replace(model, encoded=ScoredSequences.over(text.shuffled(self.rng), background))
+                for _ in range(_SHUFFLES)
+            ]
+        return self._shuffles
+
+    def _search_controls(self, wanted: int) -> None:
+        assert self._controlled is not None
+        if wanted > len(self.controls):
+            tasks = self.rng.integers(2**63, size=wanted - len(self.controls))
+            self.controls += self.spread(search_shuffled, self._controlled, tasks)
+
+    def keeps(self, run: Run, pwm: Floats) -> bool:
+        return True
+
+    def erase(self, pwm: Floats, density: float) -> None:
+        pass
+
+
+def search_shuffled(model: MotifModel, seed: int) -> Run:
+    """The best run of the whole search on a shuffled copy of the sequences."""
+    rng = np.random.default_rng(seed)
+    shuffled = ScoredSequences.over(model.encoded.shuffled(rng, triples=False))
+    return search.search(replace(model, encoded=shuffled), rng)[0]
+
+
+class ControlFinder:
+    """Finds what tells sequences from a control in a part of each, and tests it on the rest."""
+
+    def __init__(
+        self,
+        model: MotifModel,
+        control: EncodedSequences,
+        threshold: float,
+        rng: np.random.Generator,
+        spread: Spread,
+    ) -> None:
+        self.rng, self.spread = rng, spread
+        self.controls: list[Run] = []
+        texts = matched(model.encoded, control, model.min_width)
+        training, held_out = zip(*map(_hold_out, texts), strict=True)
+        ours, theirs = map(len, held_out)
+        if not ours * theirs or np.log(_TESTS) + log_fisher(ours, ours, 0, theirs) > threshold:
+            raise ValueError(
+                f"too few sequences to test against a control: outside of repeats and copies there "
+                f"are {len(texts[0]):,}, and {len(texts[1]):,} in the control"
+            )
+        self.training, self.held_out = Contrast.of(model, *training), Contrast.of(model, *held_out)
+
+    def candidates(self, model: MotifModel) -> Iterator[Candidate]:
+        training = self.training
+        ours = replace(model, encoded=ScoredSequences.over(training.ours.encoded))
+        runs = search.search(_searched(ours, self.rng), self.rng, self.spread)
+        starts = [model.columns.mean(run.counts) for run in search.distinct(runs)]
+        for word in seeds.contrasting(training.ours, training.theirs.encoded):
+            starts.append(seeds.matrix(model, word, search.WORD_TRUST))
+        rules = [training.refine(pwm, _FIRST_STEPS, self.rng) for pwm in starts]
+        rules = sorted(rules, key=lambda rule: -rule.gain)[: 2 * _TESTED]
+        rules += [training.refine(rule.pwm, _FINAL_STEPS, self.rng) for rule in rules]
+        tested: list[Run] = []
+        for rule in sorted(rules, key=lambda rule: -rule.gain):
+            run = search.adopt(model, rule.pwm, rule.share, self.rng)
+            if (
+                len(tested) < _TESTED
+                and len(run.starts) > 1
+                and not any(map(run.resembles, tested))
+            ):
+                tested.append(run)
+                log_evalue = self._test(rule)
+                yield Candidate(replace(run, prominence=-log_evalue), log_evalue, runs)
+
+    def _test(self, rule: Rule) -> float:
+        return float(np.log(_TESTS) + self.held_out.log_pvalue(rule))
+
+    def log_evalue(self, model: MotifModel, run: Run) -> float:
+        return self._test(self.training.rule(model.columns.mean(run.counts)))
+
+    def keeps(self, run: Run, pwm: Floats) -> bool:
+        tested = self.training.rule(self.training.ours.columns.mean(run.counts))
+        return self.training.rule(pwm).gain >= _KEPT_GAIN * tested.gain
+
+    def erase(self, pwm: Floats, density: float) -> None:
+        # One rule for both sets, or what it left in ours would tell them apart.
+        self.training, self.held_out = (
+            part.masked(
+                *(
+                    site_calling.any_sites(side, pwm, density, self.rng)
+                    for side in (part.ours, part.theirs)
+                )
+            )
+            for part in (self.training, self.held_out)
+        )
+
+
+def _hold_out(text: EncodedSequences) -> tuple[EncodedSequences, EncodedSequences]:
+    """The sequences to search, and those to test on."""
+    # Not the user's seed, so that trying seeds cannot find a lucky split.
+    order = np.random.default_rng(0).permutation(len(text))
+    held = max(round(_HELD_OUT * len(text)), min(_FEWEST_HELD_OUT, len(text) // 2))
+    training, held_out = (
+        EncodedSequences.of(text.codes, text.bounds[part], text.bounds[part + 1] - 1, text.size)
+        for part in (order[held:], order[:held])
+    )
+    return training, held_out

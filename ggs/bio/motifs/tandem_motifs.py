@@ -1,0 +1,48 @@
+"""Short tandem repeats as motifs. The search cannot see them, so each unit is tested by itself."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ggs.bio.motifs import repeats, seeds
+from ggs.bio.motifs.contrast import Contrast, Rule, matched
+from ggs.bio.motifs.encoded import EncodedSequences, Marks
+from ggs.bio.motifs.model import MotifModel
+from ggs.bio.motifs.search import WORD_TRUST
+
+_UNITS = 4  # the commonest are tested
+# A unit must be repeated in so many places, and in this share of the sequences: any 100 bases of a
+# genome have a microsatellite about as often.
+_FEWEST, _RAREST = 3, 0.02
+_BITS = 24  # in a repeat's matrix, if three units have no more: 12 bases or 6 amino acids
+
+
+class Tandem(NamedTuple):
+    """A repeated unit, the rule by which sequences have it, and its log E-value."""
+
+    unit: bytes
+    rule: Rule
+    log_evalue: float
+
+
+def enriched(
+    model: MotifModel, marks: Marks, control: EncodedSequences | None, rng: np.random.Generator
+) -> list[Tandem]:
+    """The common units among the marked repeats, tested against a control or a shuffled copy."""
+    text, fewest = model.encoded, max(_FEWEST, _RAREST * len(model.encoded))
+    common = repeats.tandem_units(text, marks, model.both_strands).most_common(_UNITS)
+    if not (units := [unit for unit, count in common if count >= fewest]):
+        return []
+    theirs = text.shuffled(rng) if control is None else control
+    contrast = Contrast.of(model, *matched(text, theirs, model.min_width))
+    found = []
+    for unit in units:
+        width = max(round(_BITS / np.log2(text.size)), 3 * len(unit), model.min_width)
+        word = np.resize(np.frombuffer(unit, np.uint8), width)
+        rule = contrast.rule(seeds.matrix(model, word, WORD_TRUST))
+        # Every unit of this length might have been tried, at every number of mismatches.
+        tests = len(unit) * np.log(text.size) + np.log(width)
+        found.append(Tandem(unit, rule, float(tests + contrast.log_pvalue(rule))))
+    return sorted(found, key=lambda tandem: tandem.log_evalue)
