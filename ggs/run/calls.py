@@ -70,6 +70,7 @@ class Batches:
         self._model, self._pool, self._tick = model, pool, tick
         self._kernel: Kernel[Any, Any] = model.value
         self.seconds: float | None = None
+        self._handling = 0.0  # this process's CPU seconds for each task of the last remote batch
         self.begin([], math.inf)
 
     def begin(self, journal: Journal, allowance: float) -> None:
@@ -133,11 +134,14 @@ class Batches:
         if not self.seconds:
             return 1
         work = min(max(self.seconds * left / (2 * width), _LEAST_WORK), _MOST_WORK)
-        return max(1, int(work / self.seconds))
+        # With shorter tasks than this, workers would wait for this process to hand them out.
+        fed = min(self._handling * width / self.seconds, math.ceil(total / width))
+        return max(1, int(work / self.seconds), round(fed))
 
     def _spread(self, points: Vector) -> Vector:
         tasks, waiting, left = Tasks(self._pool), deque([(0, len(points))]), len(points)
         parts: dict[int, Vector] = {}
+        started = time.process_time()
         while waiting or tasks:
             while waiting and len(tasks) < self._pool.depth:
                 start, end = waiting.popleft()
@@ -155,4 +159,6 @@ class Batches:
                     left += stop - start
             else:
                 self._tick()
+        if self._pool.remote:
+            self._handling = (time.process_time() - started) / len(parts)
         return _joined([parts[start] for start in sorted(parts)])
