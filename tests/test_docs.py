@@ -7,7 +7,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from known_motifs import random_dna
 from matplotlib import pyplot
 
 import ggs
@@ -34,6 +36,15 @@ def write_inputs(folder):
     for name, records in files.items():
         (folder / name).write_text("".join(f">{key}\n{text}\n" for key, text in records.items()))
     shutil.copy(ggs.datasets.phage_lambda(), folder / "genome.fa.gz")
+    write_peaks(folder)
+
+
+def write_peaks(folder):
+    """A small genome with an AP-1 site at the summit of each peak."""
+    flanks = random_dna(np.random.default_rng(0), 61, 291)
+    (folder / "hg38.fa").write_text(">chr1\n" + "ATGACTCAT".join(flanks) + "\n")
+    lines = [f"chr1\t{at - 90}\t{at + 60}\tp\t0\t.\t1\t1\t1\t85\n" for at in range(300, 18001, 300)]
+    (folder / "peaks.narrowPeak").write_text("".join(lines))
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)

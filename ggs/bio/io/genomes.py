@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from ggs.bio.io.formats import FormatError, Piece, open_text, pieces
+from ggs.bio.io.formats import FormatError, Piece, first_word, open_text, pieces
 from ggs.bio.io.regions import Region
 
 _TWO_BIT = bytes.fromhex("4327411a")
@@ -128,7 +128,7 @@ def _read_through(
     with open_text(path) as text:
         for header, piece in pieces(text):
             if header is not None:
-                name = "".join(header.split(None, 1)[:1])
+                name = first_word(header)
                 if name in lengths and name in waiting:
                     raise FormatError(f"two records are named {name!r}")
                 lengths[name], ahead, begun = 0, waiting.get(name, []), []

@@ -20,7 +20,7 @@ _NOT_DATA = re.compile(r"""["']?#|(track|browser)\s+[^\d\s]|[\s,;"\x1a]*$""")
 _COORDINATE = re.compile(
     r"\d{1,15}(\.0*)?|\d{1,3}(,\d{3}){1,4}|\d(\.\d{1,14})?e\+(0\d|1[0-4])", re.ASCII
 )
-_NUMBER = re.compile(r"[-+]?\.?\d[\d.,]*([eE][-+]?\d+)?|\.|NA|inf", re.ASCII | re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?\.?\d[\d.,]*([eE][-+]?\d+)?")
 _BLOCK_STARTS = re.compile(r"0(,\d+)*,?")
 
 
@@ -138,9 +138,9 @@ def _bed_peak(row: list[str]) -> Peak:
 
 
 def _has_summit(row: list[str]) -> bool:
-    """Whether a line begins as narrowPeak does. In BED12, column 10 counts blocks."""
-    if len(row) < 10 or row[9] in ("-1", "-1.0", ".", "NA"):
+    """Whether a line begins as narrowPeak does, and gives a summit."""
+    if len(row) < 10 or not _NUMBER.fullmatch(row[9]) or row[9] in ("-1", "-1.0"):
         return False
-    if len(row) > 11 and row[6].isdigit() and _BLOCK_STARTS.fullmatch(row[11]):
-        return False
-    return all(map(_NUMBER.fullmatch, row[6:10]))
+    # In wider BED, column 9 is a colour and column 10 counts blocks.
+    blocks = len(row) > 11 and row[6].isdigit() and _BLOCK_STARTS.fullmatch(row[11])
+    return row[5] in ("+", "-", ".", "*", "") and not blocks and row[8].count(",") < 2

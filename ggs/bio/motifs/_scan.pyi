@@ -1,8 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-OVERRUN: int
-
+def words_of(codes: NDArray[np.uint8], size: int) -> NDArray[np.uint8]: ...
 def sites_above(
     codes: NDArray[np.uint8],
     words: NDArray[np.uint8],

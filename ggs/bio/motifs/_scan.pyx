@@ -16,9 +16,26 @@ cdef extern from "scan.h" nogil:
 cdef enum:
     TILE = 512  # windows a call; most tiles have no site, and then their weights are not read
     LANES = 16
+    OVERRUN = 2 * LANES  # how far a vector may read past the last letter
 
-#: How many more entries ``words`` needs than ``codes``, as a vector reads past the last window.
-OVERRUN = MAX_WIDTH + 2 * LANES
+
+def words_of(const uint8_t[::1] codes, uint8_t size):
+    """The codes as scan.h reads them: in pairs if there are four letters, and padded."""
+    padded = np.zeros(codes.shape[0] + OVERRUN, np.uint8)
+    cdef uint8_t[::1] words = padded
+    cdef Py_ssize_t at, last = codes.shape[0] - 1
+    if last < 0:
+        return padded
+    cdef const uint8_t *letters = &codes[0]
+    cdef uint8_t *out = &words[0]
+    if size == 4:
+        for at in range(last):
+            out[at] = (letters[at] & 3) << 2 | (letters[at + 1] & 3)
+        out[last] = (letters[last] & 3) << 2
+    else:
+        for at in range(last + 1):
+            out[at] = letters[at] if letters[at] < size else 0
+    return padded
 
 
 cdef inline int32_t _score(
@@ -46,8 +63,8 @@ def sites_above(
 ):
     """(site, 3): the start, strand and score of each window that scores ``least`` or more.
 
-    Only the first ``starts`` windows are tried. ``words`` is the text as scan.h reads it, and the
-    matrix has no negative entry.
+    Only the first ``starts`` windows are tried. ``words`` comes from `words_of`, and the matrix
+    has no negative entry.
     """
     cdef int width = matrix.shape[0], size = matrix.shape[1], column, letter, lane, strand, at
     if not (0 < width <= MAX_WIDTH and size <= MAX_SIZE and (size == 4 or not both_strands)):

@@ -127,8 +127,10 @@ def find_motifs(
 def _load(
     source: Source, alphabet: Alphabet | str | None, mask_lowercase: bool
 ) -> tuple[Sequences, EncodedSequences]:
-    """`load`, for peaks too, which were masked as they were cut from their genome."""
-    return load(source, alphabet, mask_lowercase and not isinstance(source, PeakSequences))
+    """`load`, for peaks too, which were masked as they were cut and may serve as DNA or RNA."""
+    if isinstance(source, PeakSequences) and (chosen := Alphabet.of(alphabet or DNA)).is_nucleic:
+        return load(replace(source, alphabet=chosen), None, False)
+    return load(source, alphabet, mask_lowercase)
 
 
 def _check_database(known: KnownMotifs | None, read: Sequences) -> None:

@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ggs.bio.euler import shuffle
+from ggs.bio.motifs._scan import words_of
 from ggs.bio.motifs.encoded import EncodedSequences
 from ggs.bio.motifs.known import KnownMotif, usable_background
-from ggs.bio.motifs.scoring import ScoreMatrix, words_of
+from ggs.bio.motifs.scoring import ScoreMatrix
 
 Ints = NDArray[np.int64]
 

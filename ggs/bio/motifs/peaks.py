@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import warnings
 from collections.abc import Sequence
@@ -22,6 +23,8 @@ from ggs.errors import listing
 MAX_UNPLACED = 0.05
 #: The share of peaks in runs of N that draws a warning. No read maps there, so any is odd.
 MAX_BLANK = 0.005
+#: The bases by which a peak may overrun its contig: more than a fragment's length.
+MAX_OVERHANG = 2000
 
 _COMPLEMENT = str.maketrans("ACGTUacgtu", "TGCAAtgcaa")
 
@@ -91,6 +94,8 @@ def resolve_peaks(
         label, assembly = label_of(sources[index]), label_of(genome)
         _check_assembly(peaks[index], lengths, label, assembly)
         cut = {_fitted(one, letters[one]): letters[one] for one in regions if letters[one]}
+        if cut and (empty := sum(not letters[one] for one in regions if one.name in lengths)):
+            warnings.warn(f"{empty:,} peaks of {label} have no bases in {assembly}", stacklevel=3)
         read = _encode(cut, chosen, mask_lowercase, label, assembly)
         parts = {part.name: getattr(read, part.name) for part in fields(read)}
         parts["source"] = label
@@ -133,13 +138,17 @@ def _check_assembly(peaks: list[Peak], lengths: dict[str, int], label: str, geno
             f"{absent}, but {genome} has no such chromosome: it has {listing([*lengths], 3)}. "
             "It is the wrong assembly, or names its chromosomes differently"
         )
-    # A caller may extend a peak past the end of its contig, but cannot start one there.
-    beyond = [peak for peak in peaks if peak.start >= lengths.get(peak.contig, peak.start + 1)]
+    # A caller may extend a peak a little past the end of its contig, but cannot start one there.
+    beyond = [
+        peak
+        for peak in peaks
+        if max(peak.start, peak.end - MAX_OVERHANG) >= lengths.get(peak.contig, math.inf)
+    ]
     if beyond:
         contig, start, end, *_ = beyond[0]
         raise ValueError(
             f"{genome} is the wrong assembly for {label}: {contig} has {lengths[contig]:,} bases, "
-            f"but a peak lies at {start:,}-{end:,} ({len(beyond):,} in all start beyond the end "
+            f"but a peak lies at {start:,}-{end:,} ({len(beyond):,} in all lie beyond the end "
             "of their chromosome)"
         )
     if lost:

@@ -68,6 +68,7 @@ def page(motifs: list[Motif], survey: Survey, provenance: Provenance) -> str:
             if survey.both_strands and not motif.palindrome
             else None,
             "aligned": _aligned(motif),
+            "kin": _runners_up(motif),
             "positions": _positions(motif, survey),
             "convergence": _convergence(motif.runs, survey, 450),
             "best": [
@@ -89,6 +90,12 @@ def page(motifs: list[Motif], survey: Survey, provenance: Provenance) -> str:
         sections=sections,
         rejected=rejected,
     )
+
+
+def _runners_up(motif: Motif) -> list[str]:
+    """The next names among the sure matches. Factors of one family can hardly be told apart."""
+    sure = [match.name for match in motif.matches if match.evalue <= SURE_EVALUE]
+    return [*{name.upper(): name for name in sure}.values()][1:_ALIGNED_MATCHES]
 
 
 def _aligned(motif: Motif) -> list[Logo]:

@@ -68,6 +68,8 @@ class Motifs(list[Motif]):
 def writing(folder: str | os.PathLike[str]) -> Iterator[Callable[[Motifs], None]]:
     """A function that writes motifs into a folder. One that cannot be written is refused now."""
     logos: list[Path] = []
+    if (shelf := Path(folder, "logos")).exists() and not shelf.is_dir():
+        raise ValueError(f"{shelf} must be a folder, for the logos")
 
     def write(motifs: Motifs) -> None:
         survey = motifs.survey
@@ -82,6 +84,6 @@ def writing(folder: str | os.PathLike[str]) -> Iterator[Callable[[Motifs], None]
 
     with replacing_all(*(Path(folder, name) for name in Motifs.FILES)) as paths:
         yield write
-    for path in Path(folder, "logos").glob("motif-*.svg"):  # of an earlier run with more motifs
+    for path in shelf.glob("motif-*.svg"):  # of an earlier run with more motifs
         if re.fullmatch(r"motif-\d+", path.stem) and path not in logos:
             path.unlink()

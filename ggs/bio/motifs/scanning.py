@@ -15,11 +15,12 @@ from numpy.typing import NDArray
 from ggs.bio.alphabet import Alphabet, Codes
 from ggs.bio.io.formats import open_text
 from ggs.bio.io.genomes import holds_records
+from ggs.bio.motifs._scan import words_of
 from ggs.bio.motifs.hits import HitArrays, Hits, bed_lines, hits_of
 from ggs.bio.motifs.known import KnownMotif, usable_background
 from ggs.bio.motifs.motif_files import parse_frequencies
 from ggs.bio.motifs.peaks import resolve_peaks
-from ggs.bio.motifs.scoring import MAX_WIDTH, ScoreMatrix, words_of
+from ggs.bio.motifs.scoring import MAX_WIDTH, ScoreMatrix
 from ggs.bio.motifs.streaming import BLOCK, SequenceStream
 from ggs.bio.sequences import Sequences, Source
 from ggs.errors import listing

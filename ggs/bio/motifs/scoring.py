@@ -6,20 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ggs.bio.alphabet import Codes
-from ggs.bio.motifs._scan import OVERRUN, sites_above
+from ggs.bio.motifs._scan import sites_above
 from ggs.bio.motifs.known import KnownMotif
 
 MAX_WIDTH = 100  # of scan.h
 _LEVELS = 1000  # of a column's score, as in FIMO, so that the same windows pass a threshold
-
-
-def words_of(codes: Codes, size: int) -> Codes:
-    """The codes as the scan reads them: in pairs if there are four letters, and padded."""
-    words = np.zeros(len(codes) + OVERRUN, np.uint8)
-    np.minimum(codes, size - 1, out=words[: len(codes)])
-    if size == 4:
-        words[:-1] = words[:-1] * np.uint8(4) + words[1:]
-    return words
 
 
 class ScoreMatrix:

@@ -40,6 +40,7 @@ FORMS = {
     "pandas": NARROW.replace("\t20\n", "\t20.0\n"),
     "thousands": NARROW.replace("100300", "100,300"),
     "idr": NARROW.replace("\n", "\t2.1\t1.5\t100\t300\n"),
+    "missing values": NARROW.replace("4.5", "NaN").replace("9.1", ""),
     "spaced names": NARROW.replace("\ta\t", "\tpeak one\t"),
 }
 
@@ -58,9 +59,10 @@ def test_forms_of_one_file(saved, form):
         ("1\t100\t300\tbroad\t5\t.\t1.5\t2\t3\n", 200),
         ("1\t100\t300\tblocks\t0\t+\t100\t300\t0\t2\t10,10,\t0,190,\n", 200),
         ("1\t100\t300\tgapped\t0\t.\t0\t0\t0\t1\t200\t0\t1.5\t2\t3\n", 200),
+        ("1\t100\t300\tstate\t0\t+\t100\t300\t255,0,0\t7\n", 200),
         ("chr\tstart\tend\tlength\tabs_summit\tpileup\n1\t101\t300\t200\t121\t9\n", 120),
     ],
-    ids=["bed3", "broadPeak", "bed12", "gappedPeak", "macs"],
+    ids=["bed3", "broadPeak", "bed12", "gappedPeak", "bed9+1", "macs"],
 )
 def test_the_summit_or_the_centre(saved, text, summit):
     assert read_peaks(saved(text)) == [("1", 100, 300, "+", summit)]

@@ -86,10 +86,11 @@ def test_size(tmp_path, size, start, end):
         (NARROW.replace("chr", ""), "differently: '1' in the peaks is 'chr1' in the genome"),
         (NARROW + "chr2 600 700\n", "wrong assembly .* chr2 has 520 bases"),
         (NARROW.replace("chr1", "NC_000001.11"), "39 of the 39 .* no such chromosome"),
+        ("chr2 500 9000\n", "wrong assembly"),
         ("chr2 15 19\n", "all N"),
         ("chr2 15 15\n", "all empty"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 @pytest.mark.parametrize("form", ["plain", "index", "2bit"])
 def test_peaks_of_another_genome(tmp_path, peaks, cause, form):
@@ -100,6 +101,8 @@ def test_peaks_of_another_genome(tmp_path, peaks, cause, form):
 def test_a_few_peaks_on_unplaced_contigs_are_left_out(tmp_path):
     with pytest.warns(UserWarning, match="1 of the 40 peaks .* chrUn_x"):
         assert len(cut(tmp_path, NARROW + "chrUn_x 5 90\n")) == 39
+    with pytest.warns(UserWarning, match="1 peaks .* no bases"):
+        assert len(cut(tmp_path, NARROW + "chr2 510 900\n")) == 39
 
 
 @pytest.mark.parametrize("form", ["gzip", "bgzip index", "2bit"])

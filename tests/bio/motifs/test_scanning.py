@@ -17,9 +17,8 @@ from motif_inputs import fasta_text, meme_text, random_matrices, two_bit
 import ggs
 from ggs.bio.io import formats
 from ggs.bio.motifs import streaming
-from ggs.bio.motifs._scan import sites_above
+from ggs.bio.motifs._scan import sites_above, words_of
 from ggs.bio.motifs._sites import VARIANTS
-from ggs.bio.motifs.scoring import words_of
 from ggs.cli import main
 
 WORD = "TGACCGTAAC"
