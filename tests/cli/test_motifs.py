@@ -213,6 +213,22 @@ def test_the_report_names_the_control_and_the_command(run, tmp_path):
     assert re.search(r"Version</th><td>ggs \S", page)
 
 
+@pytest.mark.parametrize("most", [1, 2])
+def test_the_report_says_when_motifs_are_left(run, most):
+    rng = np.random.default_rng(0)
+    halves = [plant(rng, random_dna(rng, 20, 40), word)[0] for word in (WORD, "GGATTCCTAG")]
+    result = run(fasta(sequences=map(str.__add__, *halves)), "-n", str(most))
+    assert ("motifs left" in (result.folder / "report.html").read_text()) == (most == 1)
+    assert ("raise -n" in result.stderr) == (most == 1)
+
+
+def test_the_seed_in_the_report_repeats_an_unseeded_run(tmp_path):
+    first = ggs.find_motifs(SEQUENCES, n_motifs=1)
+    first.write(tmp_path)
+    seed = re.search(r"Seed</th><td>(\d+)<", (tmp_path / "report.html").read_text())[1]
+    assert ggs.find_motifs(SEQUENCES, n_motifs=1, rng=int(seed))[0].sites == first[0].sites
+
+
 def test_the_report_names_the_call():
     motifs = ggs.find_motifs(SEQUENCES, width=(9, 11), n_motifs=1, rng=5)
     assert motifs.provenance.command == "ggs.find_motifs(..., n_motifs=1, width=(9, 11), rng=5)"

@@ -14,7 +14,7 @@ from ggs.bio.alphabet import DNA, Alphabet
 from ggs.bio.motifs.database import read_motifs
 from ggs.bio.motifs.discovery import Settings, discover
 from ggs.bio.motifs.encoded import EncodedSequences
-from ggs.bio.motifs.enrichment import Contrast
+from ggs.bio.motifs.enrichment import Comparison
 from ggs.bio.motifs.kernel import MAX_LETTERS, SiteModel, check_rules, check_widths, load
 from ggs.bio.motifs.match import Comparer
 from ggs.bio.motifs.motif import Motif, Survey
@@ -153,7 +153,7 @@ def _annotated(
     """Each motif with its enrichment and its matches."""
     if not motifs:
         return
-    contrast = Contrast(text, against, survey.frequencies, survey.both_strands)
+    comparison = Comparison(text, against, survey.frequencies, survey.both_strands)
     comparer = None
     if known:
         # A database may hold either strand of a motif in DNA, even if the input has one strand.
@@ -163,7 +163,7 @@ def _annotated(
     for rank, motif in enumerate(motifs, 1):
         query = as_known(rank, motif)
         matches = comparer.matches(query) if comparer else []
-        yield replace(motif, enrichment=contrast.enrichment(query), matches=matches)
+        yield replace(motif, enrichment=comparison.enrichment(query), matches=matches)
 
 
 def _spell_call(arguments: dict[str, Any]) -> str:

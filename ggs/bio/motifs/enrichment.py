@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ggs.bio.euler import shuffle
 from ggs.bio.motifs._scan import words_of
+from ggs.bio.motifs.contrast import log_ratio
 from ggs.bio.motifs.encoded import EncodedSequences
 from ggs.bio.motifs.known import KnownMotif, usable_background
 from ggs.bio.motifs.scoring import ScoreMatrix
@@ -81,7 +81,7 @@ class _Matches(NamedTuple):
         return _Matches(owners[kept], offsets[kept], self.scores[kept], pieces[:count])
 
 
-class Contrast:
+class Comparison:
     """Sequences beside their control, or beside shuffles that keep each one's pairs of bases."""
 
     def __init__(
@@ -109,7 +109,7 @@ class Contrast:
         held = len(tops) - np.searchsorted(tops, levels)
         matched = len(rivals) - np.searchsorted(rivals, levels)
         size = max(1, len(rivals))
-        best = int(np.argmax(_signed_deviance(held, len(tops), matched, size)))
+        best = int(np.argmax(log_ratio(held, len(tops), matched, size)))
         share = held[best] / len(tops)
         return Enrichment(
             share=float(share),
@@ -134,21 +134,8 @@ def _shuffled(text: EncodedSequences) -> EncodedSequences:
     codes = np.tile(text.codes[first:last], copies)
     bounds = np.append(0, np.tile(text.lengths + 1, copies).cumsum()).astype(np.int32)
     # The seed is fixed so that the figures depend on the motif and the sequences alone.
-    rng, k = np.random.default_rng(0), 2 if text.size == 4 else 1
-    return EncodedSequences(shuffle(codes, bounds, text.size, k, rng), bounds, text.size)
-
-
-def _signed_deviance(ours: Ints, n_ours: int, theirs: Ints, n_theirs: int) -> NDArray[np.float64]:
-    """Half the G statistic of two shares, negative where ours is the smaller."""
-
-    def log_likelihood(count: Ints, total: int) -> NDArray[np.float64]:
-        parts = np.array([count, total - count])
-        summed: NDArray[np.float64] = (parts * np.log(np.maximum(parts, 1) / total)).sum(0)
-        return summed
-
-    apart = log_likelihood(ours, n_ours) + log_likelihood(theirs, n_theirs)
-    gain = apart - log_likelihood(ours + theirs, n_ours + n_theirs)
-    return np.where(ours / n_ours >= theirs / n_theirs, gain, -gain)
+    rng = np.random.default_rng(0)
+    return EncodedSequences(codes, bounds, text.size).shuffled(rng, triples=False)
 
 
 def _central_share(matches: _Matches, least: int) -> float:

@@ -5,7 +5,7 @@ import pytest
 from known_motifs import plant, pwm_of, random_dna
 
 from ggs.bio.alphabet import DNA
-from ggs.bio.motifs.enrichment import Contrast
+from ggs.bio.motifs.enrichment import Comparison
 from ggs.bio.motifs.kernel import load
 from ggs.bio.motifs.known import KnownMotif
 
@@ -17,7 +17,7 @@ def enrichment(sequences, control=None, word=WORD):
         None if one is None else load(one, DNA, False)[1] for one in (sequences, control)
     )
     motif = KnownMotif("w", "w", pwm_of(word), DNA)
-    return Contrast(text, other, np.full(4, 0.25), True).enrichment(motif)
+    return Comparison(text, other, np.full(4, 0.25), True).enrichment(motif)
 
 
 @pytest.mark.parametrize("share", [0.02, 0.4, 1])
