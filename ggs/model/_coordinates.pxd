@@ -3,21 +3,24 @@ cimport cython
 from ggs.model._maps cimport Priors
 
 
-# What a value is before its shift and scale. From NORMAL on, u is standard normal under the prior.
+# What a value is before its shift and scale. From NORMAL on, it comes from a normal score z,
+# which is u unless the rule has a tilt.
 cpdef enum Kind:
     FIXED  # 0, with no coordinate
     REMAINDER  # what is left of a stick, with no coordinate
     FLAT  # u, which is uniform between the bounds
     PLAIN  # u, which has the table's density
     NORMAL  # a row of a Cholesky factor times the parameter's coordinates so far
-    SCORE  # the table's value at u
-    ORDERED  # the next of several sorted draws from the table
+    SCORE  # the table's value at z
+    GAP  # the same, where u is the step from the last value's z
+    INSERTED  # the same, sorted among the values before it
     STICK  # a share of what is left of a stick; the table has its log odds
 
 
 cdef struct Rule:
     double kind, table, shift, scale, low, high
-    double before, after  # how many values of the same joint prior
+    double before  # how many values of the same joint prior
+    double tilt  # if not 0, u is exp(tilt * z)
 
 
 @cython.final

@@ -13,8 +13,9 @@ class Kind(enum.IntEnum):
     PLAIN = 3
     NORMAL = 4
     SCORE = 5
-    ORDERED = 6
-    STICK = 7
+    GAP = 6
+    INSERTED = 7
+    STICK = 8
 
 @final
 class Transform:

@@ -1,6 +1,6 @@
 """From a sampler's coordinates u to the values of a model's parameters, a rule for each value."""
 cimport cython
-from libc.math cimport INFINITY, M_PI, exp, fabs, log, log1p
+from libc.math cimport INFINITY, M_PI, exp, fabs, log
 from libc.stdlib cimport free
 
 from ggs._core cimport Target, grown
@@ -15,9 +15,8 @@ cdef double LOG_ROOT_TAU = 0.5 * log(2 * M_PI)
 cdef class Transform:
     """Applies rows of `parameter.Rule`.
 
-    `tables[0]` is that of the log of an exponential variable. `factors` holds the rows of each
-    Cholesky factor, end to end, without their zeros. If `padded`, u has an unused entry for each
-    value that has no coordinate.
+    `factors` holds the rows of each Cholesky factor, end to end, without their zeros. If `padded`,
+    u has an unused entry for each value that has no coordinate.
     """
 
     def __init__(self, rules, tables, factors, bint padded):
@@ -30,13 +29,24 @@ cdef class Transform:
 
     cdef double apply(self, const double *u, double *x) noexcept nogil:
         cdef const Rule *rule = <const Rule *>&self.rules[0, 0]
-        cdef const Prior *tables = self.priors.each
         cdef const Prior *table
-        cdef Py_ssize_t i, j, factor = 0
-        cdef double total = 0, value = 0, score, log_hazard = 0, stick = 1, odds
+        cdef Py_ssize_t i, j, before, factor = 0
+        cdef double total = 0, value = 0, z = 0, stick = 1, odds
         cdef Kind kind
         for i in range(self.size):
-            kind, table = <Kind><int>rule.kind, tables + <Py_ssize_t>rule.table
+            kind, before = <Kind><int>rule.kind, <Py_ssize_t>rule.before
+            table = self.priors.each + <Py_ssize_t>rule.table
+            if kind == GAP:
+                z += u[0]
+                total += log(before + 1)  # so n! in all, for the orders that sorting gathers
+            elif rule.tilt:
+                z = log(u[0]) / rule.tilt
+                total -= rule.tilt * z + log(rule.tilt)
+            elif kind >= NORMAL:
+                z = u[0]
+            if kind >= NORMAL:
+                total -= 0.5 * z * z + LOG_ROOT_TAU
+
             if kind == FIXED:
                 value = 0
             elif kind == REMAINDER:
@@ -46,31 +56,22 @@ cdef class Transform:
                 total -= log(rule.high - rule.low)
             elif kind == PLAIN:
                 value = u[0]
-                total += log_prior_at(table, value, &score)
+                total += log_prior_at(table, value, &z)
+            elif kind == NORMAL:
+                value = 0
+                for j in range(before + 1):
+                    value += self.factors[factor + j] * u[j - before]
+                factor += before + 1
+            elif kind == STICK:
+                value = value_at(table, z)
+                odds = exp(-fabs(value))
+                stick /= 1 + odds
+                value, stick = (stick, stick * odds) if value > 0 else (stick * odds, stick)
             else:
-                total -= 0.5 * u[0] * u[0] + LOG_ROOT_TAU
-                if kind == NORMAL:
-                    value = 0
-                    for j in range(<Py_ssize_t>rule.before + 1):
-                        value += self.factors[factor] * u[j - <Py_ssize_t>rule.before]
-                        factor += 1
-                elif kind == SCORE:
-                    value = value_at(table, u[0])
-                elif kind == ORDERED:
-                    # The cumulative hazards of sorted draws have exponential gaps (Renyi 1953).
-                    value = value_at(tables, u[0]) - log(rule.after + 1)
-                    log_hazard = log_add(log_hazard, value) if rule.before else value
-                    if log_prior_at(tables, log_hazard, &score) == -INFINITY:
-                        score, total = 0, -INFINITY
-                    value = value_at(table, score)
-                else:  # STICK
-                    value = value_at(table, u[0])
-                    odds = exp(-fabs(value))
-                    stick /= 1 + odds
-                    value, stick = (stick, stick * odds) if value > 0 else (stick * odds, stick)
+                value = value_at(table, z)
             x[i] = min(max(rule.shift + rule.scale * value, rule.low), rule.high)
-            if kind == ORDERED and rule.before:
-                x[i] = max(x[i], x[i - 1])  # whatever the rounding
+            if kind == GAP or kind == INSERTED:  # after a gap, only rounding can break the order
+                insert(x + i - before, before)
             u += self.padded or kind >= FLAT
             rule += 1
         return total
@@ -139,5 +140,8 @@ cdef class RowsTarget(Target):
         return self.likelihood.failure(self.x, n, value)
 
 
-cdef inline double log_add(double a, double b) noexcept nogil:
-    return max(a, b) + log1p(exp(-fabs(a - b)))
+cdef inline void insert(double *x, Py_ssize_t i) noexcept nogil:
+    """Move x[i] to its place among the sorted values before it."""
+    while i and x[i] < x[i - 1]:
+        x[i], x[i - 1] = x[i - 1], x[i]
+        i -= 1

@@ -11,9 +11,8 @@ import math
 import numpy as np
 
 from ggs._arrays import Vector
-from ggs.model._coordinates import Kind
 from ggs.model._maps import Priors
-from ggs.model.parameter import Fixed, Independent, Rule
+from ggs.model.parameter import Separate
 from ggs.model.parameters import Parameters, transform_of
 
 _NEAR = 1e-100  # to a bound at zero
@@ -33,11 +32,8 @@ class PriorColumns:
     def __init__(self, parameters: Parameters) -> None:
         self.labels, self.parameters = parameters.labels, parameters
         self.tables = [table for one in parameters.each for table in one.tables()]
-        own = [isinstance(one, Fixed | Independent) for one in parameters.each for _ in one.rules]
-        self._own = np.array(own, bool)
-        self.joint = not all(own)
-        same = Rule(Kind.FLAT)
-        rules = [same if kept else rule for kept, rule in zip(own, parameters.rules, strict=True)]
+        self.joint = not all(isinstance(one, Separate) for one in parameters.each)
+        rules = [rule for one in parameters.each for rule in one.column_rules()]
         self.transform = transform_of(rules, padded=True)
 
     def values(self, columns: Vector) -> Vector:
@@ -46,11 +42,8 @@ class PriorColumns:
 
     def scores(self, values: Vector) -> Vector:
         """The normal scores of the columns that give one row of values; NaN if none do."""
-        columns = np.where(self._own, values, 0)
-        for one, slot in zip(self.parameters.each, self.parameters.layout.slots, strict=True):
-            if not self._own[slot.start]:
-                u = one.coordinates(values[slot.start : slot.stop])
-                columns[slot.start : slot.start + len(u)] = u
+        parts = zip(self.parameters.each, self.parameters.layout.slots, strict=True)
+        columns = [x for one, slot in parts for x in one.columns(values[slot.start : slot.stop])]
         priors = Priors(self.tables)
         z = np.empty(len(columns))
         for i, table in enumerate(self.tables):

@@ -24,6 +24,11 @@ from ggs.model.priors import Angle, Ordered
 from ggs.model.tables import NEAREST, Table, log_odds_table, step_table, tabulate
 
 _LEAST_ULPS = 1000  # of its location, that a prior's scale must span
+_TIE = 1e-12  # the gap in scores between equal values, which must not lie on its bound
+# Data cut off the upper side of a small weight's score z. Its coordinate is exp(_TILT * z), so that
+# the sampler's choice among a log, a cube root and no transform can undo that skew. This value
+# brought Dirichlet-multinomial posteriors nearest a normal, for concentrations of 0.02 to 1.
+_TILT = 1.5
 _SIMPLEX_TOLERANCE = 1e-6  # in the sum of given weights, which may be in single precision
 
 
@@ -36,8 +41,8 @@ class Rule(NamedTuple):
     scale: float = 1
     low: float = -math.inf  # the least value, and the greatest
     high: float = math.inf
-    before: int = 0  # how many values of the same joint prior come before it, and after it
-    after: int = 0
+    before: int = 0  # how many values of the same joint prior come before it
+    tilt: float = 0
     factors: Sequence[float] = ()  # a row of a Cholesky factor
     periodic: bool = False
 
@@ -51,7 +56,7 @@ class Rule(NamedTuple):
             self.low,
             self.high,
             self.before,
-            self.after,
+            self.tilt,
         )
 
 
@@ -63,9 +68,11 @@ def _standard(name: str) -> Table:
     return tabulate(Distribution(name, getattr(stats, name)()))
 
 
-def log_exponential() -> Table:
-    """The table of the log of an exponential variable, which is a cumulative hazard."""
-    return _standard("gumbel_l")
+def _normal(cube: Vector) -> Vector:
+    from scipy.special import ndtri
+
+    least = np.finfo(float).epsneg
+    return np.asarray(ndtri(np.clip(cube, least, 1 - least)))
 
 
 def _scores(table: Table | None, values: Any) -> Vector:
@@ -87,13 +94,37 @@ class Parameter(ABC):
     def log_density(self, values: Vector) -> Vector:
         """The log prior of each row of flat values."""
 
+    def from_unit(self, cube: Vector) -> Vector:
+        """Rows of coordinates that follow the prior if those of ``cube`` are uniform."""
+        return _normal(cube)
+
+    # A sampler that needs independent priors has a column for each element: see `PriorColumns`.
+
+    def column_rules(self) -> list[Rule]:
+        """How the values come from the columns."""
+        return self.rules
+
+    def columns(self, values: Vector) -> Vector:
+        """The columns that give these flat values."""
+        return self.coordinates(values)
+
     def tables(self) -> list[Table]:
-        """For each element, the table of the column that `PriorColumns` gives it."""
+        """The prior of each column."""
         normal, unused = _standard("norm"), step_table(np.zeros(1), np.ones(1))
         return [normal if rule.kind >= Kind.FLAT else unused for rule in self.rules]
 
 
-class Fixed(Parameter):
+class Separate(Parameter):
+    """A parameter whose elements are independent, and so their own columns."""
+
+    def column_rules(self) -> list[Rule]:
+        return [Rule(Kind.FLAT)] * len(self.rules)
+
+    def columns(self, values: Vector) -> Vector:
+        return values
+
+
+class Fixed(Separate):
     """A number, or an array of them, that is not sampled."""
 
     def __init__(self, what: str, value: Any) -> None:
@@ -113,7 +144,7 @@ class Fixed(Parameter):
         return [step_table(np.array([rule.shift]), np.ones(1)) for rule in self.rules]
 
 
-class Independent(Parameter):
+class Independent(Separate):
     """A SciPy distribution of one variable, or an array of them."""
 
     def __init__(self, given: Distribution, periodic: bool = False) -> None:
@@ -147,6 +178,15 @@ class Independent(Parameter):
                 u[i] = _scores(rule.table, u[i])[0]
         return u
 
+    def from_unit(self, cube: Vector) -> Vector:
+        u = _normal(cube)
+        for i, rule in enumerate(self.rules):
+            if rule.kind == Kind.FLAT:
+                u[:, i] = np.interp(cube[:, i], [0, 1], [rule.low, rule.high])
+            elif rule.kind == Kind.PLAIN:
+                u[:, i] = Priors([rule.table]).values(0, u[:, i].copy())
+        return u
+
     def log_density(self, values: Vector) -> Vector:
         with quietly():
             logs = self._given.logs(values.reshape(-1, *self.shape))
@@ -162,27 +202,32 @@ class Independent(Parameter):
 
 
 class Sorted(Parameter):
-    """See `Ordered`."""
+    """See `Ordered`. Its coordinates are the first normal score and the gaps after it.
+
+    A value that the data pin down then lies on a straight ridge, however loose the others are.
+    """
 
     def __init__(self, given: Distribution, size: int) -> None:
         self.shape, self._given = (size,), given
         ((standard, shift, scale),) = given.elements()
-        rule = Rule(
-            Kind.ORDERED, tabulate(standard), shift, scale, *_inside(standard, shift, scale)
-        )
-        self.rules = [rule._replace(before=i, after=size - 1 - i) for i in range(size)]
-        self.dtype = int if _whole(rule.table) else float
+        first = Rule(Kind.SCORE, tabulate(standard), shift, scale, *_inside(standard, shift, scale))
+        self.rules = [first, *(first._replace(kind=Kind.GAP, before=i) for i in range(1, size))]
+        self.dtype = int if _whole(first.table) else float
 
     def coordinates(self, values: Vector) -> Vector:
-        rule = self.rules[0]
-        scores = _scores(rule.table, (values - rule.shift) / rule.scale)
-        hazards = Priors([log_exponential()]).values(0, np.nan_to_num(scores))
-        with np.errstate(all="ignore"):
-            gaps = hazards + np.log(-np.expm1(-np.diff(hazards, prepend=-np.inf)))
-        if self._given.discrete:  # equal values lie a slight step apart
-            gaps = np.maximum(gaps, hazards + math.log(np.finfo(float).eps))
-        u = _scores(log_exponential(), gaps + np.log(np.arange(len(gaps), 0, -1)))
-        return np.where(np.isnan(scores), np.nan, u)
+        first = self.rules[0]
+        u = np.diff(_scores(first.table, (values - first.shift) / first.scale), prepend=0)
+        u[1:] = np.where(u[1:] < 0, np.nan, np.maximum(u[1:], _TIE))
+        return u
+
+    def from_unit(self, cube: Vector) -> Vector:
+        return np.diff(np.sort(_normal(cube)), prepend=0)
+
+    def column_rules(self) -> list[Rule]:
+        return [rule._replace(kind=Kind.INSERTED) for rule in self.rules]
+
+    def columns(self, values: Vector) -> Vector:
+        return np.cumsum(self.coordinates(values))
 
     def log_density(self, values: Vector) -> Vector:
         # Sorting gathers size! orders, less those that only exchange equal values.
@@ -203,14 +248,26 @@ class Simplex(Parameter):
         self.shape, self._alpha = alpha.shape, alpha
         rest = np.cumsum(alpha[::-1])[::-1][1:]
         last = Rule(Kind.REMAINDER, low=NEAREST, high=math.nextafter(1, 0))
-        tables = map(log_odds_table, alpha, rest)
-        self.rules = [*(last._replace(kind=Kind.STICK, table=table) for table in tables), last]
+        stick = last._replace(kind=Kind.STICK, tilt=_TILT)
+        self.rules = [
+            *(stick._replace(table=one) for one in map(log_odds_table, alpha, rest)),
+            last,
+        ]
+
+    def from_unit(self, cube: Vector) -> Vector:
+        return np.exp(_TILT * _normal(cube))
 
     def coordinates(self, values: Vector) -> Vector:
+        return np.exp(_TILT * self.columns(values)[:-1])
+
+    def column_rules(self) -> list[Rule]:
+        return [rule._replace(tilt=0) for rule in self.rules]
+
+    def columns(self, values: Vector) -> Vector:
         if not (values.min() > 0 and abs(values.sum() - 1) < _SIMPLEX_TOLERANCE):
-            return np.array([np.nan])
+            return np.full(len(values), np.nan)
         log_odds = np.log(values[:-1] / np.cumsum(values[::-1])[::-1][1:])
-        return np.concatenate(list(map(_scores, [rule.table for rule in self.rules], log_odds)))
+        return np.append(list(map(_scores, [rule.table for rule in self.rules], log_odds)), 0)
 
     def log_density(self, values: Vector) -> Vector:
         constant = math.lgamma(self._alpha.sum()) - sum(map(math.lgamma, self._alpha))

@@ -15,7 +15,7 @@ from ggs.errors import density_error, listing, show
 from ggs.model._coordinates import Kind, Transform
 from ggs.model._maps import Priors
 from ggs.model.density import Layout
-from ggs.model.parameter import Rule, as_parameter, log_exponential
+from ggs.model.parameter import Rule, as_parameter
 
 _RULE_SIZE = len(Rule(Kind.FIXED).row())
 _RESERVED = {"chain", "draw", "log_density"}  # a trace uses them
@@ -113,15 +113,12 @@ class Parameters:
 
     def from_unit(self, cube: Vector) -> Vector:
         """Coordinates that follow the priors if the rows of ``cube`` are uniform."""
-        from scipy.special import ndtri
+        parts = (cube[:, self._own(slot)] for slot in self.layout.slots)
+        return np.hstack([one.from_unit(part) for one, part in zip(self.each, parts, strict=True)])
 
-        u = ndtri(np.clip(cube, np.finfo(float).epsneg, 1 - np.finfo(float).epsneg))
-        for i, rule in enumerate(self._free):
-            if rule.kind == Kind.FLAT:
-                u[:, i] = np.interp(cube[:, i], [0, 1], self.bounds[i])
-            elif rule.kind == Kind.PLAIN:
-                u[:, i] = Priors([rule.table]).values(0, u[:, i].copy())
-        return np.asarray(u)
+    def _own(self, slot: Slot) -> slice:
+        """The coordinates of one parameter."""
+        return slice(*np.searchsorted(self.moved, [slot.start, slot.stop]))
 
     def coordinates(self, point: Mapping[str, Any]) -> Vector:
         """The coordinates of values given by name, with NaN for the parameters left out."""
@@ -131,7 +128,8 @@ class Parameters:
                 f"a start must map some of the names {listing(names)} to values, not {show(point)}"
             )
         u = np.full(len(self.moved), np.nan)
-        for one, (name, start, stop, shape, _) in zip(self.each, self.layout.slots, strict=True):
+        for one, slot in zip(self.each, self.layout.slots, strict=True):
+            name, shape = slot.name, slot.shape
             if name not in point:
                 continue
             try:
@@ -142,7 +140,7 @@ class Parameters:
                 ) from None
             if not np.isfinite(own := one.coordinates(values)).all():
                 raise density_error(f"the prior of {name!r} rules out the start {{point}}", point)
-            u[slice(*np.searchsorted(self.moved, [start, stop]))] = own
+            u[self._own(slot)] = own
         return u
 
     def at_an_end(self, u: Vector) -> list[str]:
@@ -174,13 +172,14 @@ class Parameters:
 def _bounds(rule: Rule) -> tuple[float, float]:
     if rule.kind == Kind.FLAT:
         return rule.low, rule.high
+    if rule.kind == Kind.GAP or rule.tilt:
+        return 0, math.inf
     return (-math.pi, math.pi) if rule.periodic else (-math.inf, math.inf)
 
 
 def transform_of(rules: list[Rule], padded: bool = False) -> Transform:
     """The compiled form of rules."""
-    tables = [log_exponential()] if any(rule.kind == Kind.ORDERED for rule in rules) else []
-    tables += {id(rule.table): rule.table for rule in rules if rule.table is not None}.values()
+    tables = list({id(rule.table): rule.table for rule in rules if rule.table}.values())
     index = {id(table): i for i, table in enumerate(tables)}
     rows = [rule.row(index.get(id(rule.table), 0)) for rule in rules]
     factors = [factor for rule in rules for factor in rule.factors]
