@@ -16,7 +16,7 @@ cdef class Position:
     cdef object layout, arrays
     cdef bitgen_t *rng
     cdef readonly Py_ssize_t d, m, k
-    cdef Py_ssize_t room  # one more than the greatest count
+    cdef readonly Py_ssize_t room  # one more than the greatest count
     cdef const double *count_prior  # logs, from 0 to `room`
     cdef const double *scales  # each parameter's usual step, in scores
     cdef bint max_s
@@ -28,6 +28,9 @@ cdef class Position:
     cdef double *new_x
     cdef readonly double value  # the log likelihood
     cdef double new_value
+    # For each candidate whose likelihood was undefined: the position's scores and log likelihood
+    # at the time, and the candidate's scores.
+    cdef readonly list undefined
 
     cdef inline Py_ssize_t row(self, Py_ssize_t index) noexcept nogil:
         return self.m + index * self.d

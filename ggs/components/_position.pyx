@@ -1,4 +1,5 @@
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
+from cpython.ref cimport PyObject
 from libc.math cimport INFINITY, fabs
 from libc.string cimport memcmp, memmove
 
@@ -7,6 +8,9 @@ from ggs._core cimport below, exponential, exponentiate, max_s_step, pick, unifo
 import numpy as np
 
 from ggs.errors import density_error
+
+cdef extern from "Python.h":
+    Py_ssize_t length_of "Py_SIZE" (PyObject *items) nogil  # of a list that no other thread has
 
 cdef double LEAST_SHARED = 0.15  # of the blocks chosen, as every component depends on the shared
 
@@ -29,12 +33,19 @@ cdef int64_t *integers(object array) except? NULL:
     return <int64_t *>data(array, np.int64)
 
 
+cdef object to_array(const double *values, Py_ssize_t n):
+    array = np.empty(n)
+    memcpy(doubles(array), values, n * sizeof(double))
+    return array
+
+
 cdef class Position:
     """Where one chain is. It has no place until `put` gives it one."""
 
     def __init__(self, Target likelihood, layout, Priors priors, count_prior, scales, bint max_s):
         self.likelihood, self.layout, self.priors, self.max_s = likelihood, layout, priors, max_s
         self.d, self.m, self.room = layout.d, layout.m, len(count_prior) - 1
+        self.undefined, likelihood.undefined = [], []
         buffers = np.empty((4, self.row(self.room + 1)))
         self.arrays = buffers, count_prior, scales
         self.count_prior, self.scales = doubles(count_prior), doubles(scales)
@@ -58,10 +69,7 @@ cdef class Position:
 
     def get(self):
         """The scores and the values."""
-        z, x = np.empty(self.row(self.k)), np.empty(self.row(self.k))
-        memcpy(doubles(z), self.z, z.nbytes)
-        memcpy(doubles(x), self.x, x.nbytes)
-        return z, x
+        return to_array(self.z, self.row(self.k)), to_array(self.x, self.row(self.k))
 
     cdef void set_all_values(self, Py_ssize_t k) noexcept nogil:
         cdef Py_ssize_t i
@@ -92,7 +100,13 @@ cdef class Position:
 
     cdef int evaluate(self, Py_ssize_t k) except -1 nogil:
         """Set `new_value` for a candidate of k rows."""
-        return self.likelihood.evaluate(self.new_x, self.row(k), &self.new_value)
+        self.likelihood.evaluate(self.new_x, self.row(k), &self.new_value)
+        if length_of(<PyObject *>self.likelihood.undefined):
+            with gil:
+                self.likelihood.undefined.clear()
+                origin = to_array(self.z, self.row(self.k))
+                self.undefined.append((origin, self.value, to_array(self.new_z, self.row(k))))
+        return 0
 
     cdef int evaluate_change(self, Py_ssize_t at, Py_ssize_t n) except -1 nogil:
         """The same when only n scores have moved: a discrete value often stays as it is."""

@@ -9,32 +9,26 @@ from typing import Any
 
 import numpy as np
 
-from ggs.components import mixture, moves
+from ggs._arrays import Vector
+from ggs._records import copied
+from ggs.components import evidence, moves, undefined
 from ggs.components._position import Position
 from ggs.components.model import ComponentModel
 from ggs.components.state import ComponentState, Tallies, Tuning
 from ggs.components.trace import ComponentTrace
-from ggs.components.tuning import (
-    Window,
-    crowded,
-    learn_archive,
-    learn_mixtures,
-    learn_scales,
-    rescue_stragglers,
-)
+from ggs.components.tuning import crowded
+from ggs.components.warmup import first_tuning, tune
 from ggs.model._maps import Priors
 from ggs.results.trace import Columns, Estimate, Trace
 from ggs.run.kernel import MIXING, Criterion, Kernel, Warmup
+from ggs.run.options import RunOptions
+from ggs.run.runner import run
 
-_WINDOW = 96  # steps; it is the moves in a step that double
-_EXPLORING = 4  # the first part in so many of a window explores
-_FIRST_MOVES, _MAX_MOVES = 6, 1536  # eight doublings
-_MIN_WINDOWS, _MAX_WINDOWS = 5, 12
-_CROWDED_WINDOW, _CROWD = 2, 16  # which window, and its extra components
-_FIRST_SCALE = 0.5  # about the usual step of a slice under the prior
-_JUMP_SHARES = 0.3, 0.7  # the range of the jumps' part of the evaluations
-_SETTLED_RHAT = 1.1  # loose, as a window is short
-_DRAW_TIME = 2.5  # the autocorrelation time at which kept draws are aimed
+_DISAGREEMENT = 1.2  # an R-hat of kept draws that shows a mode that the warm-up did not
+_MAX_RESTARTS = 3
+_ENOUGH_VISITS = 100  # of a count, for its draws and the run's tuning to serve for its evidence
+_FIXED_COUNT_ESS = 200  # of a run that only supplies starts and tuning
+_RESIZINGS = 200  # tries at a possible state of another count, near a draw
 # An ESS of 1,000 leaves each P(count) uncertain by about 0.01, so a cheap run goes on to this.
 _COUNT_ERROR = 0.006
 _COMMON = 0.05  # a count less probable than this has a smaller error
@@ -57,15 +51,11 @@ class ComponentKernel(Kernel[ComponentState, Tuning]):
     ) -> None:
         self.model, self.precise_counts, self.max_s = model, precise_counts, max_s
         self.compiled = model.density.compiled
-        self.usable = moves.usable(model)
-
-    def _no_tallies(self) -> Tallies:
-        return Tallies.empty(len(self.usable), self.model.layout.m, self.model.layout.d)
 
     def start(self, x0: Any, rng: np.random.Generator) -> ComponentState:
         model, target = self.model, self.model.target()
         z, x, value = model.start(x0, target, rng)
-        count = model.layout.count(z)
+        count, kinds = model.layout.count(z), len(moves.usable(model))
         return ComponentState(
             count=count,
             z=z,
@@ -73,16 +63,13 @@ class ComponentKernel(Kernel[ComponentState, Tuning]):
             log_likelihood=value,
             log_density=value + float(model.count_prior[count]),
             evaluations=target.evaluations,
-            upward=np.ones(len(self.usable), np.int64),
-            tallies=self._no_tallies(),
+            upward=np.ones(kinds, np.int64),
+            tallies=Tallies.empty(kinds, model.layout.m, model.layout.d),
             count_prior=model.count_prior[: count + 1].copy(),
         )
 
     def first_tuning(self, states: list[ComponentState]) -> Tuning:
-        d, m = self.model.layout.d, self.model.layout.m
-        weights = moves.weights(states[0].tallies.moves, self.usable, _JUMP_SHARES[0])
-        scales = np.full(m + d, _FIRST_SCALE)
-        return Tuning(_FIRST_MOVES, weights, scales, mixture.only_prior(m), mixture.only_prior(d))
+        return first_tuning(self.model)
 
     def advance(
         self, state: ComponentState, tuning: Tuning, rng: np.random.Generator, draws: int, thin: int
@@ -110,84 +97,37 @@ class ComponentKernel(Kernel[ComponentState, Tuning]):
             **{name: sums[:, c].copy() for c, name in enumerate(model.sums)},
             "_components": rows,
         }
+        undefined.count(model, state.undefined, here.undefined)
         if tuning.warming:
             return columns | {"_shared_scores": scores[0], "_scores": scores[1]}
+        if here.undefined:
+            undefined.check_far(model, here.undefined)
         return model.shown(columns)
+
+    def batch(self, points: Vector) -> Vector:
+        return self.model.target().rows(np.ascontiguousarray(points))[:, None]
 
     def tune(
         self, states: list[ComponentState], tuning: Tuning, warmup: Warmup
     ) -> tuple[Tuning, int]:
-        left = math.inf if warmup.limit is None else warmup.limit - warmup.steps
-        done = False
-        if tuning.crowd:
-            tuning = replace(tuning, crowd=0)
-        elif warmup.last and len(warmup.last[0]["count"]) >= _WINDOW // _EXPLORING:
-            if warmup.windows >= _MIN_WINDOWS:
-                self._check_proper(states)
-            window, longer = Window(warmup.last), min(2 * tuning.moves, _MAX_MOVES)
-            tuning, settled = self._learn(window, states, tuning)
-            done = (settled and warmup.windows >= _MIN_WINDOWS) or warmup.windows >= _MAX_WINDOWS
-            if left and not done:
-                tuning = replace(tuning, moves=longer)
-            if warmup.windows == _CROWDED_WINDOW and left >= 3 * _WINDOW:
-                tuning = replace(tuning, crowd=int(window.counts.max()) + _CROWD)
-        # A fixed warm-up is cut into windows likewise, the last of which takes what is over.
-        steps = (0 if done else _WINDOW) if warmup.limit is None else int(left)
-        if not done and steps >= 2 * _WINDOW:
-            steps = _WINDOW
-        for state in states:
-            state.tallies = self._no_tallies()
-            state.to_explore = tuning.moves * min(steps, _WINDOW) // _EXPLORING
-        return tuning, steps
-
-    def _learn(
-        self, window: Window, states: list[ComponentState], tuning: Tuning
-    ) -> tuple[Tuning, bool]:
-        """The tuning for kept draws after this window, and whether the chains have settled."""
-        scales = learn_scales(states, tuning.scales)
-        ordered = tuning.ordered or any(map(self._order_matters, states))
-        rhat, count_time, other_time = window.mixing()
-        jump_share = float(np.clip(count_time / (count_time + other_time), *_JUMP_SHARES))
-        tallies = np.sum([state.tallies.moves for state in states], axis=0)
-        lower, median, upper = np.quantile(window.series["log_density"], [0.16, 0.5, 0.84]).tolist()
-        wanted = tuning.moves * max(count_time, other_time) / _DRAW_TIME
-        learned = Tuning(
-            int(np.clip(wanted, _FIRST_MOVES, _MAX_MOVES)),
-            moves.weights(tallies, self.usable, jump_share),
-            scales,
-            *learn_mixtures(window, states, scales),
-            archive=learn_archive(window, ordered),
-            ordered=ordered,
-            median_log_density=median,
-        )
-        rescue_stragglers(window, states, scales)
-        rising = not median - tuning.median_log_density < 1 + (upper - lower) / 2
-        return learned, rhat < _SETTLED_RHAT and not rising
-
-    def _order_matters(self, state: ComponentState) -> bool:
-        """Whether the likelihood changes when the rows are rotated. Only speed depends on it."""
-        if state.count < 2:
-            return False
-        x, layout = state.x, self.model.layout
-        value = self.model.target()(np.r_[x[: layout.m], np.roll(x[layout.m :], layout.d)])
-        state.evaluations += 1
-        return not math.isclose(value, state.log_likelihood, rel_tol=1e-7, abs_tol=1e-4)
-
-    def _check_proper(self, states: list[ComponentState]) -> None:
-        for state in states:
-            self.model.check_proper(state.z, state.x)
+        return tune(self.model, states, tuning, warmup)
 
     def freeze(self, states: list[ComponentState], tuning: Tuning) -> Tuning:
         for state in states:
             state.to_explore = 0
         return replace(tuning, warming=False)
 
+    def restarts(self, trace: Trace) -> bool:
+        apart = any(one.rhat > _DISAGREEMENT for one in trace.diagnostics().values())
+        return apart and trace.tuning.restarts < _MAX_RESTARTS
+
     def criteria(self) -> list[Criterion]:
         precise = [Criterion("P(count)", _imprecise_counts, decisive=False)]
         return [Criterion("proper", self._improper), MIXING, *precise * self.precise_counts]
 
     def _improper(self, trace: Trace, ess: float) -> dict[str, float]:
-        self._check_proper(trace.states)  # more draws would not help, so it raises
+        for state in trace.states:  # more draws would not help, so it raises
+            self.model.check_proper(state.z, state.x)
         return {}
 
     def labels(self, state: ComponentState) -> Sequence[str] | None:
@@ -208,6 +148,45 @@ class ComponentKernel(Kernel[ComponentState, Tuning]):
         if not self.model.has_priors_of(state.z, state.x, state.count_prior):
             return math.nan
         return self.model.target()(state.x) + float(self.model.count_prior[state.count])
+
+    def log_evidence(
+        self, trace: ComponentTrace, count: int, rng: np.random.Generator
+    ) -> tuple[Estimate, int]:
+        """The log of the likelihood's mean under the priors at one count, and the calls taken."""
+        if not self.model.allows(count):
+            raise ValueError(f"the count's prior rules out {count} components")
+        fixed, calls = self.model.fixed_at(count), 0
+        if not (fixed.layout.m or count):
+            return Estimate(fixed.target()(np.empty(0)), 0.0, math.inf), 1
+        if np.count_nonzero(trace.count == count) < _ENOUGH_VISITS:
+            trace, calls = self._run_at(fixed, trace, count, rng)
+        starts = self._draws_near(trace, count, evidence.CHAINS, rng)
+        descent = evidence.Descent(fixed, trace.tuning, copied(trace.states[0]), starts, rng)
+        return descent.log_evidence(), calls + descent.target.evaluations
+
+    def _draws_near(
+        self, trace: ComponentTrace, count: int, n: int, rng: np.random.Generator
+    ) -> Vector:
+        """The scores of n draws that have the nearest count visited."""
+        nearest = int(trace.count.flat[np.abs(trace.count - count).argmin()])
+        rows, shared = trace.given_count(nearest), trace.shared[trace.count == nearest]
+        chosen = rng.choice(len(rows), n, replace=len(rows) < n)
+        return np.array([self.model.scores((rows[i], shared[i])) for i in chosen])
+
+    def _run_at(
+        self, fixed: ComponentModel, trace: ComponentTrace, count: int, rng: np.random.Generator
+    ) -> tuple[ComponentTrace, int]:
+        """A run at a count that the chains seldom had, from draws with rows added or dropped."""
+        target, starts = fixed.target(), []
+        for z in self._draws_near(trace, count, len(trace.states), rng):
+            tries = np.array([fixed.layout.resized(z, count, rng) for _ in range(_RESIZINGS)])
+            values = np.nan_to_num(target.rows(points := fixed.values(tries)), nan=-np.inf)
+            best = tuple(fixed.point(points[values.argmax()]).values())
+            starts.append(best if values.max() > np.finfo(float).min else None)
+        options: RunOptions = {"ess": _FIXED_COUNT_ESS, "chains": len(starts), "rng": rng}
+        found = run(ComponentKernel(fixed), None, options, starts)
+        assert isinstance(found, ComponentTrace)
+        return found, target.evaluations + found.evaluations
 
 
 def _imprecise_counts(trace: Trace, ess: float) -> dict[str, float]:

@@ -37,10 +37,12 @@ def only_prior(d: int) -> Clusters:
 
 def fit(points: Vector, anchors: Vector, scales: Vector) -> Clusters:
     """Fit by EM, with a cluster begun at each anchor. ``scales`` are the usual steps."""
+    from scipy.spatial.distance import cdist
+
     n, d = points.shape
-    if not d or not len(anchors) or n < 2 * (d + 1):
+    if not d or not len(anchors) or n < _LEAST_POINTS:
         return only_prior(d)
-    distances = sum(np.square((points[:, c] - anchors[:, c, None]) / scales[c]) for c in range(d))
+    distances = cdist(anchors / scales, points / scales, "sqeuclidean")
     shares = (np.argmin(distances, axis=0) == np.arange(len(anchors))[:, None]).astype(float)
     for remaining in reversed(range(_ROUNDS)):
         sizes = shares.sum(axis=1)
@@ -64,6 +66,23 @@ def fit(points: Vector, anchors: Vector, scales: Vector) -> Clusters:
             shares = np.exp((logs - logs.max(axis=0)).clip(min=_NEGLIGIBLE))
             shares = shares[1:] / shares.sum(axis=0)
     return fitted
+
+
+def extended(clusters: Clusters, shares: Vector, means: Vector, covariances: Vector) -> Clusters:
+    """The mixture with more clusters, which take half the weight that is not the prior's."""
+    if not len(shares) or not clusters.means.shape[1]:
+        return clusters
+    weights = np.r_[clusters.weights[1:] / (1 - _PRIOR_WEIGHT), shares / shares.sum()]
+    weights = np.r_[_PRIOR_WEIGHT, (1 - _PRIOR_WEIGHT) * weights / weights.sum()]
+    more = _describe(weights[-len(shares) :], means, _INFLATION * covariances)
+    heights = clusters.log_heights + np.log(weights[: -len(shares)] / clusters.weights)
+    return Clusters(
+        weights,
+        np.r_[heights, more.log_heights],
+        np.r_[clusters.means, more.means],
+        np.r_[clusters.axes, more.axes],
+        np.r_[clusters.whiteners, more.whiteners],
+    )
 
 
 def _describe(weights: Vector, means: Vector, covariances: Vector) -> Clusters:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from ggs.errors import density_error
 from ggs.model._coordinates import RowsTarget
 from ggs.model._maps import Priors
 from ggs.model.columns import PriorColumns
-from ggs.model.density import Density, Layout, check_start
+from ggs.model.density import Density, Layout, check_repeatable, check_start
 from ggs.model.parameters import Parameters
 from ggs.model.priors import count_table
 from ggs.results.trace import Columns
@@ -29,6 +30,7 @@ _START_ATTEMPTS = 2000  # finds a support that fills 1/200 of the priors in all 
 # than a tangle of extra ones goes. Failed attempts widen the choice.
 _FIRST_COUNTS, _ATTEMPTS_A_COUNT = 3, 20
 _LIKELY, _POSSIBLE, _LIKELY_ATTEMPTS = 5, 50, 100  # nats below the count's mode, and the switch
+_FLOOR = -1e6  # a log likelihood this low is a floor if another draw has the very same
 _OFF_THE_END = 0.999  # of a table's last score
 _SAME_SCORE = 0.01  # the tables behind files of format 1 were right to this
 _FAR_SCORE = 7  # a tail probability of 1e-12
@@ -51,11 +53,18 @@ class Rows(Layout):
 
     def count(self, x: Vector) -> int:
         """The rows in a flat vector."""
-        return (len(x) - self.m) // self.d
+        return int(x.shape[-1] - self.m) // self.d
 
     def parameters(self, count: int) -> NDArray[np.int64]:
         """Which prior each entry of a flat vector has."""
         return np.r_[np.arange(self.m), np.tile(np.arange(self.m, self.m + self.d), count)]  # type: ignore[no-any-return]
+
+    def resized(self, z: Vector, count: int, rng: np.random.Generator) -> Vector:
+        """Scores for another count: some rows are dropped at random, or drawn from the prior."""
+        rows = z[self.m :].reshape(-1, self.d)
+        kept = rows[np.sort(rng.permutation(len(rows))[:count])]
+        new = rng.standard_normal((count - len(kept)) * self.d)
+        return np.concatenate([z[: self.m], kept.ravel(), new])
 
 
 def _parameters(what: str, priors: Any, least: int, most: int) -> Parameters:
@@ -114,12 +123,19 @@ class ComponentModel:
         """Whether the prior allows a count."""
         return 0 <= count < len(self.count_prior) - 1 and self.count_prior[count] > -math.inf
 
+    def fixed_at(self, count: int) -> ComponentModel:
+        """The same model with only that count."""
+        fixed = copy.copy(self)
+        fixed.count_prior = count_table(count)
+        return fixed
+
     def values(self, z: Vector) -> Vector:
-        """The flat vector that has these normal scores."""
-        priors, parameters = Priors(self.tables), self.layout.parameters(self.layout.count(z))
-        x = np.empty(len(z))
-        for index in range(len(self.tables)):
-            x[parameters == index] = priors.values(index, z[parameters == index])
+        """The flat vector that has these normal scores, or one for each row of them."""
+        priors, (d, m) = Priors(self.tables), (self.layout.d, self.layout.m)
+        x = np.empty(z.shape)
+        for index in range(m + d):
+            entries = np.s_[..., index : index + 1 if index < m else None : d]
+            x[entries] = priors.values(index, z[entries].flatten()).reshape(x[entries].shape)
         return x
 
     def has_priors_of(self, z: Vector, x: Vector, count_prior: Vector) -> bool:
@@ -133,19 +149,34 @@ class ComponentModel:
         self, x0: Any, target: Target, rng: np.random.Generator
     ) -> tuple[Vector, Vector, float]:
         """The scores, values and log likelihood of ``x0``, or of a possible draw of the priors."""
+        z, x, value = self._first_possible(x0, target, rng)
+        check_repeatable(self.point(x), value, target(x))
+        return z, x, value
+
+    def _first_possible(
+        self, x0: Any, target: Target, rng: np.random.Generator
+    ) -> tuple[Vector, Vector, float]:
+        low = None  # a start that may be on a floor, which stands for -inf
         for attempt in range(_START_ATTEMPTS):
-            z = self._drawn_start(rng, attempt) if x0 is None else self._given_start(x0)
-            if (value := target(x := self.values(z))) > -math.inf:
-                return z, x, value
-            if x0 is not None:
+            given = x0 is not None and not attempt
+            z = self.scores(x0) if given else self._drawn_start(rng, attempt)
+            x = self.values(z)
+            value = target(x) if given else float(target.rows(x[None])[0])
+            if given:
                 check_start(self.point(x), value)
+            if value > _FLOOR or (low and -math.inf < value != low[2]):
+                return low if low and low[2] > value else (z, x, value)
+            if value > -math.inf:
+                low = z, x, value
         raise density_error(
-            f"the log likelihood is -inf at all of {_START_ATTEMPTS:,} draws from the priors, "
-            "such as {point}; give an x0= where it is not",
-            self.point(x),
+            f"the log likelihood is {low[2] if low else target(x):g} at all of "
+            f"{_START_ATTEMPTS:,} draws from the priors, such as {{point}}; give an x0= where it "
+            "is higher",
+            self.point(low[1] if low else x),
         )
 
-    def _given_start(self, start: Any) -> Vector:
+    def scores(self, start: Any) -> Vector:
+        """The normal scores of ``(components, shared)``, which must be inside the priors."""
         d, m = self.layout.d, self.layout.m
         try:
             components, shared = (np.asarray(part, float) for part in start)

@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 from ggs._arrays import Vector
 from ggs.components._births import BirthDeath, Redraw, Scout
 from ggs.components._chain import Chain
+from ggs.components._layers import BoundaryJump, BoundaryShift, Layers
 from ggs.components._mixture import Mixture
+from ggs.components._modes import ModeJump, StateMixture
 from ggs.components._position import Move, Position
 from ggs.components._slices import AxisSlice, ClusterSlice, DifferenceSlice
 from ggs.components._splits import SplitMerge
@@ -28,11 +30,12 @@ _LEAST_WITHIN, _LEAST_JUMP = 0.1, 0.04  # a move's score beside the best of its 
 _LEAST_BIRTHS = 0.4  # of the jumps' evaluations, as only births find new components
 _FRESH_BOOST, _MAX_FRESH_BOOST = 25, 6  # for each unit of merit, and in all
 _COUNT_IS_SLOW = 0.35  # a share for jumps that shows nothing mixing much more slowly than the count
+_REACH = 4  # the most spare components that a chain can shed in a jump to any mode
 _SLICE_COST = 3  # evaluations, before any is measured
 
 
 class Kind(IntEnum):
-    """Those from BIRTH on change the count. SPLIT + 1 + c shares out parameter c."""
+    """Those from BIRTH on are jumps, up or down. SPLIT + 1 + c shares out parameter c."""
 
     AXIS = 0
     CLUSTER = 1
@@ -40,16 +43,20 @@ class Kind(IntEnum):
     DIFFERENCE = 3
     SHARED_DIFFERENCE = 4
     PAIR_DIFFERENCE = 5
-    BIRTH = 6
-    GROUP = 7
-    SPLIT = 8
+    MODE = 6
+    BOUNDARY_SHIFT = 7
+    BIRTH = 8
+    GROUP = 9
+    BOUNDARY = 10
+    SPLIT = 11
 
 
-def usable(model: ComponentModel) -> NDArray[np.bool_]:
+def usable(model: ComponentModel, layered: bool = False) -> NDArray[np.bool_]:
     """Whether each kind of move can do anything."""
     d, m = model.layout.d, model.layout.m
     kinds = np.ones(Kind.SPLIT + 1 + d, bool)
     kinds[Kind.SHARED_DIFFERENCE] = m > 1
+    kinds[[Kind.BOUNDARY_SHIFT, Kind.BOUNDARY]] = layered
     kinds[Kind.SPLIT + 1 :] = [not table.discrete for table in model.tables[m:]]
     kinds[Kind.BIRTH :] &= np.isfinite(model.count_prior).sum() > 1
     return kinds
@@ -59,6 +66,8 @@ def build(here: Position, state: ComponentState, tuning: Tuning) -> Chain:
     """The compiled chain that moves ``here``, and updates the state's directions and tallies."""
     shared, component = Mixture(tuning.shared_mixture), Mixture(tuning.component_mixture)
     upward, tallies, archive = state.upward[:, None], state.tallies, tuning.archive
+    states = StateMixture(tuning.joint, shared, component, _REACH, here.room)
+    layers = Layers(here, max(tuning.nuclei, 0))
     axis = AxisSlice(here, tallies.steps)
     birth = BirthDeath(here, upward[Kind.BIRTH], component, tallies, tuning.ordered, group=False)
     moves: list[Move] = [  # in the order of `Kind`
@@ -68,8 +77,11 @@ def build(here: Position, state: ComponentState, tuning: Tuning) -> Chain:
         DifferenceSlice(here, archive, shared=True, rows=True),
         DifferenceSlice(here, archive, shared=True, rows=False),
         DifferenceSlice(here, archive, shared=False, rows=True),
+        ModeJump(here, states),
+        BoundaryShift(here, layers),
         birth,
         BirthDeath(here, upward[Kind.GROUP], component, tallies, tuning.ordered, group=True),
+        BoundaryJump(here, upward[Kind.BOUNDARY], layers),
         *(SplitMerge(here, upward[Kind.SPLIT + 1 + c], c) for c in range(-1, here.d)),
     ]
     scout = Scout(here, axis, birth, _SCOUT_TRIES * tuning.moves)

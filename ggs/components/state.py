@@ -56,6 +56,34 @@ class Archive:
 
 
 @dataclass(frozen=True)
+class Mode:
+    """A mode that the search found, in the scores of the shared parameters and of some rows."""
+
+    mean: Vector
+    covariance: Vector
+    share: float  # of the mass of the modes found with it
+
+
+@dataclass(frozen=True)
+class JointMixture:
+    """For each of some counts, a mixture over the shared parameters and so many ranked rows."""
+
+    counts: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
+    weights: Vector = field(default_factory=lambda: np.zeros(0))
+    mixtures: list[Clusters] = field(default_factory=list)
+    key: int = -1  # the column by which rows are ranked, if any
+
+
+@dataclass(frozen=True)
+class Search:
+    """Where the search for modes stands."""
+
+    modes: list[Mode] = field(default_factory=list)
+    rounds: int = 0
+    median_log_density: float = -math.inf  # of the best chain, before the last round
+
+
+@dataclass(frozen=True)
 class Tuning:
     """What the warm-up has learned."""
 
@@ -65,7 +93,13 @@ class Tuning:
     shared_mixture: Clusters
     component_mixture: Clusters
     archive: Archive = field(default_factory=Archive)
+    joint: JointMixture = field(default_factory=JointMixture)
+    search: Search = field(default_factory=Search)
+    nuclei: int = -1  # the column that holds the nuclei of Voronoi layers, if any
+    restarts: int = 0  # of the warm-up
     ordered: bool = False  # whether the likelihood depends on the order of the rows
     warming: bool = True
     crowd: int = 0  # the count up to which this window pushes the chains
     median_log_density: float = -math.inf  # in the last window
+    #: The log evidence by count, as the fields of an `Estimate`. Traces add to it, and save it.
+    evidence: dict[int, tuple[float, ...]] = field(default_factory=dict)

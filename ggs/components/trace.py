@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import zlib
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,11 +12,40 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ggs._arrays import Vector
-from ggs.components.state import ComponentState
+from ggs.components.state import ComponentState, Tuning
+from ggs.errors import ConvergenceError
 from ggs.results.trace import Estimate, Trace
+from ggs.run.options import whole_number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_PRECISE = 0.1  # the error of log odds, beyond which they rest on too few visits to be normal
+
+
+class BayesFactor(Estimate):
+    """An `Estimate` of a ratio of evidences.
+
+    Attributes
+    ----------
+    log : Estimate
+        Its natural logarithm, which is finite even when the ratio overflows.
+    """
+
+    log: Estimate
+
+    @classmethod
+    def from_log(cls, log: Estimate) -> BayesFactor:
+        """The ratio that has this logarithm."""
+        with np.errstate(over="ignore"):
+            value = float(np.exp(log.value))
+        factor = cls(value, value * log.mcse, log.ess)
+        factor.log = log
+        return factor
+
+    def __repr__(self) -> str:
+        log = f"{self.log.value:.2f} +- {self.log.mcse:.2f}"
+        return f"BayesFactor(value={self.value:.4g}, mcse={self.mcse:.2g}, log={log})"
 
 
 class ComponentTrace(Trace):
@@ -25,7 +55,7 @@ class ComponentTrace(Trace):
     prior of the count, which is the posterior's density relative to the parameters' priors.
     """
 
-    state_type = ComponentState
+    state_type, tuning_type = ComponentState, Tuning
 
     @property
     def count(self) -> NDArray[np.int64]:
@@ -76,25 +106,60 @@ class ComponentTrace(Trace):
         """The probability of each count that was visited, with its Monte Carlo error."""
         return {count: Estimate.of(self.count == count) for count in np.unique(self.count).tolist()}
 
-    def bayes_factor(self, count: int, against: int) -> Estimate:
-        """The evidence for one count over that for another: posterior odds over prior odds.
+    def bayes_factor(self, count: int, against: int) -> BayesFactor:
+        """The evidence for one count over that for another.
+
+        It is the posterior odds over the prior odds if the draws give those to within 10%, and
+        otherwise comes from each count's `log_evidence`, which calls the likelihood.
 
         Raises
         ------
         ValueError
-            If the chains never visited one of the two.
+            If the prior rules out a count, or a loaded trace never visited one.
         """
+        pair = whole_number("count", count, 0), whole_number("against", against, 0)
+        odds = self._log_odds(*pair)
+        if odds and odds.mcse < _PRECISE:
+            return BayesFactor.from_log(odds)
+        try:
+            one, other = map(self.log_evidence, pair)
+        except (ValueError, ConvergenceError):
+            if odds:
+                return BayesFactor.from_log(odds)
+            raise
+        error = math.hypot(one.mcse, other.mcse) * (count != against)
+        return BayesFactor.from_log(
+            Estimate(one.value - other.value, error, min(one.ess, other.ess))
+        )
+
+    def _log_odds(self, count: int, against: int) -> Estimate | None:
+        """The log of posterior odds over prior odds, if both counts were visited."""
         one, other = self.count == count, self.count == against
-        for k, visits in [(count, one), (against, other)]:
-            if not visits.any():
-                raise ValueError(
-                    f"no draw has {k} components, so their evidence is too small to measure from "
-                    "this run; extend it, or give that count more weight in the prior"
-                )
+        if not (one.any() and other.any()):
+            return None
         prior = max((state.count_prior for state in self.states), key=len)
-        factor = float(one.mean() / other.mean()) * math.exp(prior[against] - prior[count])
-        error = Estimate.of(one / one.mean() - other / other.mean())  # of its log, to first order
-        return Estimate(factor, factor * error.mcse, error.ess)
+        value = math.log(one.mean() / other.mean()) + float(prior[against] - prior[count])
+        error = Estimate.of(one / one.mean() - other / other.mean())  # to first order
+        return Estimate(value, error.mcse, error.ess)
+
+    def log_evidence(self, count: int | None = None) -> Estimate:
+        """The log of the likelihood's mean under the priors: at one count, or over all.
+
+        The first call for a count evaluates the likelihood, and adds to ``evaluations``.
+        """
+        if count is None:
+            count = int(np.bincount(self.count.ravel()).argmax())
+            share, given = Estimate.of(self.count == count), self.log_evidence(count)
+            prior = max((state.count_prior for state in self.states), key=len)[count]
+            error = math.hypot(given.mcse, share.mcse / share.value)
+            return Estimate(given.value + float(prior) - math.log(share.value), error, given.ess)
+        if (count := whole_number("count", count, 0)) not in self.tuning.evidence:
+            rng = np.random.default_rng([count, zlib.crc32(self.log_density.tobytes())])
+            with self.reopened() as (kernel, _):
+                found, calls = kernel.log_evidence(self, count, rng)
+            self.tuning.evidence[count] = tuple(found)
+            self.evaluations += calls
+        return Estimate(*self.tuning.evidence[count])
 
     def expectation(self, function: Callable[..., Any]) -> Estimate:
         """The mean over all counts of ``function(components, shared)``, which may be an array."""

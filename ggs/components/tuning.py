@@ -53,6 +53,12 @@ class Window:
     def rows(self, draw: int) -> slice:
         return slice(self.starts[draw], self.starts[draw] + self.counts[draw])
 
+    def states(self, count: int) -> Vector:
+        """The scores of the draws that have so many components, as flat vectors."""
+        draws = np.flatnonzero(self.counts == count)
+        rows = self.scores[self.starts[draws, None] + np.arange(count)]
+        return np.hstack([self.shared_scores[draws], rows.reshape(len(draws), -1)])
+
     def mixing(self) -> tuple[float, float, float]:
         """The worst R-hat, and the autocorrelation times within chains of the count and the rest.
 
@@ -68,7 +74,7 @@ class Window:
         return max(rhats), times.pop("count"), max(times.values())
 
 
-def _spread(array: NDArray[Any], most: int) -> NDArray[Any]:
+def spread(array: NDArray[Any], most: int) -> NDArray[Any]:
     """At most so many rows. The golden ratio keeps the choice out of step with any period."""
     if len(array) <= most:
         return array
@@ -99,22 +105,22 @@ def learn_mixtures(
     m, d = window.shared.shape[1], window.scores.shape[1]
     turnover = np.concatenate([one.tallies.turnover[: one.tallies.turned[0]] for one in states])
     # Whole draws from every chain put a cluster on each lasting component, in each of its modes.
-    draws = _spread(np.arange(len(window.counts))[::-1], _ANCHOR_DRAWS)
+    draws = spread(np.arange(len(window.counts))[::-1], _ANCHOR_DRAWS)
     lasting = np.concatenate([window.scores[window.rows(draw)] for draw in draws])
     typical = int(window.counts.mean()) + 1
     most = min(_MAX_POINTS, _LEAST_POINTS + _POINTS_A_COMPONENT * typical)
-    points = np.r_[_spread(window.scores, most), _spread(turnover, most)]
+    points = np.r_[spread(window.scores, most), spread(turnover, most)]
     clusters = min(
         _MAX_CLUSTERS, 2 * typical + _SPARE_CLUSTERS, len(points) // (_POINTS_A_PARAMETER * (d + 1))
     )
-    anchors = np.r_[_apart(lasting, scales[m:], clusters), _spread(points[::-1], _TURNOVER_ANCHORS)]
-    shared = _spread(window.shared_scores, _MAX_POINTS)
+    anchors = np.r_[apart(lasting, scales[m:], clusters), spread(points[::-1], _TURNOVER_ANCHORS)]
+    shared = spread(window.shared_scores, _MAX_POINTS)
     most = min(_MAX_SHARED_CLUSTERS, len(shared) // (4 * _POINTS_A_PARAMETER * m + 1))
-    modes = _apart(shared[::_POINTS_A_PARAMETER], scales[:m], most)
+    modes = apart(shared[::_POINTS_A_PARAMETER], scales[:m], most)
     return mixture.fit(shared, modes, scales[:m]), mixture.fit(points, anchors, scales[m:])
 
 
-def _apart(points: Vector, scales: Vector, most: int) -> Vector:
+def apart(points: Vector, scales: Vector, most: int) -> Vector:
     """Points that are many steps from each other, each the farthest from those before it."""
     chosen: list[int] = []
     squares = np.full(len(points), np.inf)
@@ -126,7 +132,7 @@ def _apart(points: Vector, scales: Vector, most: int) -> Vector:
 
 def learn_archive(window: Window, ordered: bool) -> Archive:
     """The states whose differences are directions, by count, and the parameter to rank rows by."""
-    draws = _spread(np.arange(len(window.counts)), _MAX_ARCHIVED_STATES)
+    draws = spread(np.arange(len(window.counts)), _MAX_ARCHIVED_STATES)
     draws = draws[np.argsort(window.counts[draws], kind="stable")]
     counts = window.counts[draws]
     key = -1 if ordered else _best_key(window)
@@ -150,25 +156,9 @@ def _ranked(states: Vector, key: int) -> Vector:
 def _best_key(window: Window) -> int:
     """The parameter whose order matches components best from draw to draw."""
     count = int(np.bincount(window.counts).argmax())
-    draws = _spread(np.flatnonzero(window.counts == count), _KEY_DRAWS)
+    draws = spread(np.flatnonzero(window.counts == count), _KEY_DRAWS)
     states = window.scores[window.starts[draws, None] + np.arange(min(count, _MAX_ARCHIVED_COUNT))]
     volumes = [
         np.log(_ranked(states, key).var(axis=0) + 1e-300).sum() for key in range(states.shape[2])
     ]
     return int(np.argmin(volumes))
-
-
-def rescue_stragglers(window: Window, states: list[ComponentState], scales: Vector) -> None:
-    """Move each chain that fits far worse than the best one to where that is.
-
-    The margin allows for the volume that a better fit gives up, so that no rival mode is lost.
-    """
-    log_density, counts = window.series["log_density"], window.series["count"].mean(axis=1)
-    best = int(np.argmax(np.median(log_density, axis=1)))
-    m = window.shared.shape[1]
-    volume = -np.log(scales[m:]).sum() + len(scales[m:])
-    for state, values, count in zip(states, log_density, counts, strict=True):
-        margin = 20 + len(states[best].z) + volume * max(0, counts[best] - count)
-        if values.max() < np.median(log_density[best]) - margin:
-            for name in ("z", "x", "count", "log_likelihood", "log_density"):
-                setattr(state, name, getattr(states[best], name))

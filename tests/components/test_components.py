@@ -45,8 +45,6 @@ def test_greens_coal_model(coal_trace):
         assert found[count].value == pytest.approx(probability, abs=0.02)
         assert_near(found[count], probability)
     assert_near(coal_trace.bayes_factor(2, 1), 0.2454 / 0.0567 / 1.5)
-    with pytest.raises(ValueError, match="no draw has 0 components"):
-        coal_trace.bayes_factor(1, 0)
 
 
 def test_a_cheap_default_run_makes_each_probability_precise():
@@ -232,7 +230,7 @@ def test_a_function_may_change_or_keep_its_arguments_and_stays_inside_the_priors
 
 
 def nan_later(components, shared):
-    return math.nan if len(components) > 8 else 0.0
+    return math.nan if len(components) > 5 else 0.0
 
 
 def raises_later(components, shared):
@@ -248,7 +246,7 @@ def raises_later(components, shared):
 def test_a_failure_surfaces_with_its_point_and_the_draws_so_far(function, kind):
     with pytest.raises(kind) as caught:
         ggs.sample_components(function, UNIT, stats.poisson(0.4), warmup=0, draws=10**5, rng=0)
-    assert len(caught.value.point["components"]) > 8
+    assert len(caught.value.point["components"]) > 5
     trace = caught.value.trace
     assert trace.components[0, -1].shape == (trace.count[0, -1], 1)
 
@@ -370,10 +368,15 @@ def test_a_run_interrupted_in_warm_up_resumes(tmp_path):
 
 def test_a_saved_trace_needs_no_model(tmp_path):
     trace = ggs.sample_components(flat, UNIT, stats.poisson(2), ess=100, rng=0)
+    factor = trace.bayes_factor(30, 2)
+    assert abs(factor.log.value) < 4.5 * factor.log.mcse < 0.5
     trace.save(tmp_path / "run")
     for copy in (ggs.load(tmp_path / "run"), pickle.loads(pickle.dumps(trace))):
         assert_same(trace, copy)
-        assert copy.bayes_factor(0, 2) == trace.bayes_factor(0, 2)
+        assert copy.bayes_factor(30, 2).log == factor.log
+        assert copy.bayes_factor(0, 2).value == pytest.approx(1, rel=0.6)
+        with pytest.raises(ValueError, match="checkpoint="):
+            copy.bayes_factor(40, 2)
         assert copy.component_names == ["x"]
 
 

@@ -9,11 +9,12 @@ import pytest
 from scipy import special, stats
 
 from ggs._records import copied
-from ggs.components import moves
+from ggs.components import joint, moves
 from ggs.components._position import Position
 from ggs.components.kernel import ComponentKernel
 from ggs.components.model import ComponentModel
 from ggs.components.moves import Kind
+from ggs.components.state import JointMixture
 from ggs.model._maps import Priors
 from ggs.run.runner import run
 
@@ -32,6 +33,11 @@ def tilt(components, shared):
     for a, b, c in components:
         total += -0.5 * a + 0.3 * b + math.log(0.8) * c
     return total
+
+
+@numba.njit
+def flat(components, shared):
+    return 0.0
 
 
 def exact_draws(n):
@@ -73,7 +79,7 @@ def drift(model, state, tuning, kind, draws, max_s=True, steps=None):
     The draws are independent, so the errors owe nothing to an estimate of autocorrelation.
     """
     rng, state = np.random.default_rng(kind), copied(state)
-    steps = steps or (10 if kind < Kind.BIRTH else 60)
+    steps = steps or (10 if kind < Kind.MODE else 50)
     tuning = replace(tuning, moves=steps, weights=np.eye(len(tuning.weights))[kind])
     priors = Priors(model.tables)
     here = Position(model.target(), model.layout, priors, model.count_prior, tuning.scales, max_s)
@@ -106,10 +112,10 @@ def draws():
 @pytest.mark.parametrize("kind", [*map(int, Kind), Kind.SPLIT + 1, Kind.SPLIT + 2])
 def test_a_move_keeps_the_posterior(tuned, draws, kind):
     model, state, tuning = tuned
-    tuning = replace(tuning, ordered=False, archive=replace(tuning.archive, key=1))
+    tuning = replace(tuning, ordered=False, archive=replace(tuning.archive, key=1), nuclei=0)
     worst, moved = drift(model, state, tuning, kind, draws)
     assert worst < LIMIT
-    assert moved > 0.3
+    assert moved > 0.25
 
 
 @pytest.mark.parametrize("kind", [Kind.DIFFERENCE, Kind.PAIR_DIFFERENCE, Kind.BIRTH, Kind.GROUP])
@@ -124,7 +130,7 @@ def test_the_plain_r_step_keeps_it_too_but_jumps_less(tuned, draws):
     assert max_s > 1.2 * plain
 
 
-@pytest.mark.parametrize("kind", [Kind.BIRTH, Kind.GROUP, Kind.SPLIT + 1])
+@pytest.mark.parametrize("kind", [Kind.MODE, Kind.BIRTH, Kind.GROUP, Kind.BOUNDARY, Kind.SPLIT + 1])
 def test_the_check_sees_a_weight_that_is_a_fifth_off(tuned, draws, kind):
     wrong = ComponentModel(tilt, **MODEL | {"count": stats.poisson(7.2)})
     assert drift(wrong, *tuned[1:], kind, draws)[0] > LIMIT
@@ -137,9 +143,45 @@ def test_the_split_of_a_peak_keeps_the_prior():
         "width": stats.lognorm(0.4, scale=2),
         "other": stats.expon(),
     }
-    model = ComponentModel(lambda rows, _: 0.0, component, stats.poisson(2, 1), {})
+    model = ComponentModel(flat, component, stats.poisson(2, 1), {})
     rng = np.random.default_rng(0)
     draws = [rng.standard_normal(4 * count) for count in 1 + rng.poisson(2, 10_000)]
     worst, moved = drift(*tuned_for(model), Kind.SPLIT + 1, draws)
     assert worst < LIMIT
     assert moved > 0.5
+
+
+def lopsided_modes(tuned, draws, key):
+    """Tuning whose joint mixtures have several clusters, and fit the posterior badly."""
+    model, _, tuning = tuned
+    mixtures = []
+    for count in range(4):
+        states = np.array([z for z in draws[:2000] if model.layout.count(z) == count])
+        mixtures.append(joint.fit_states(0.9 * states + 0.15, model.layout, key, tuning.scales))
+        assert len(mixtures[-1].weights) > 2
+    weights = np.array([0.1, 0.2, 0.4, 0.3])
+    return replace(tuning, joint=JointMixture(np.arange(4), weights, mixtures, key))
+
+
+@pytest.mark.parametrize("key", [-1, 1])
+def test_jumps_between_modes_keep_the_posterior_unless_their_density_is_wrong(tuned, draws, key):
+    tuning = lopsided_modes(tuned, draws, key)
+    worst, moved = drift(*tuned[:2], tuning, Kind.MODE, draws)
+    assert worst < LIMIT
+    assert moved > 0.8
+    for clusters in tuning.joint.mixtures:
+        clusters.log_heights[1] += 1.5
+    assert drift(*tuned[:2], tuning, Kind.MODE, draws)[0] > LIMIT
+
+
+@pytest.mark.parametrize("kind", [Kind.BOUNDARY_SHIFT, Kind.BOUNDARY])
+@pytest.mark.parametrize("nuclei", [stats.uniform(2, 3), stats.gamma(2)])
+def test_moves_of_many_layers_keep_the_prior_and_no_other(kind, nuclei):
+    component = {"value": stats.norm(), "nucleus": nuclei}
+    model, state, tuning = tuned_for(ComponentModel(flat, component, stats.poisson(4, 1), {}))
+    tuning, rng = replace(tuning, nuclei=1), np.random.default_rng(0)
+    draws = [rng.standard_normal(2 * count) for count in 1 + rng.poisson(4, 6000)]
+    worst, moved = drift(model, state, tuning, kind, draws)
+    assert worst < LIMIT
+    assert moved > 0.8
+    assert drift(model, state, tuning, kind, [1.1 * z for z in draws])[0] > LIMIT

@@ -11,6 +11,7 @@ from ggs.run.record import UNKNOWN, Record
 
 _STATE = "count", "z", "x", "log_likelihood", "log_density", "evaluations", "to_explore"
 _TUNING = "moves", "scales", "shared_mixture", "component_mixture", "ordered", "warming", "crowd"
+_NEW_MOVES = [6, 6, 8]  # where the mode jump and the two moves of layers go among the old kinds
 
 
 def upgrade(record: Record) -> Record:
@@ -19,7 +20,7 @@ def upgrade(record: Record) -> Record:
     archive = dict(zip(("values", "starts", "by_count"), old["past"], strict=True))
     tuning = {
         **{name: old[name] for name in _TUNING},
-        "weights": old["weights"],
+        "weights": np.insert(old["weights"], _NEW_MOVES, 0),
         "archive": {**archive, "key": old["key"]},
         "median_log_density": old["level"],
     }
@@ -31,14 +32,14 @@ def upgrade(record: Record) -> Record:
 
 def _state(old: dict[str, Any]) -> dict[str, Any]:
     tallies = {
-        "moves": old["tallies"],
+        "moves": np.insert(old["tallies"], _NEW_MOVES, 0, axis=1),
         "steps": old["strides"],
         "turnover": old["turnover"],
         "turned": np.array([old["turned"]], np.int64),
     }
     return {
         **{name: old[name] for name in _STATE},
-        "upward": old["rising"].astype(np.int64),
+        "upward": np.insert(old["rising"], _NEW_MOVES, 1).astype(np.int64),
         "tallies": tallies,
         "count_prior": old["count_prior"],
     }

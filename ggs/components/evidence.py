@@ -1,0 +1,148 @@
+"""The evidence for one count, by bridge sampling along a path of tempered distributions.
+
+A mixture fitted to draws is the reference, whose integral is 1. Chains descend from the posterior
+through posterior**power * reference**(1 - power) until they overlap fresh draws of the reference,
+which often they do at once. Each two neighbours are bridged (Meng and Wong 1996).
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ggs._arrays import Vector
+from ggs.components import mixture, moves
+from ggs.components._mixture import Mixture
+from ggs.components._modes import StateMixture, TemperedPosition
+from ggs.components.joint import MAX_JOINT, fit_states
+from ggs.components.model import ComponentModel
+from ggs.components.state import ComponentState, JointMixture, Tuning
+from ggs.components.tuning import apart, spread
+from ggs.model._maps import Priors
+from ggs.results.trace import Estimate
+
+CHAINS = 24  # independent, so their spread gives the error to within 15%
+
+_DRAWS, _BURN_IN = 32, 8  # a chain at each power; a draw's autocorrelation time is about 2.5
+_REFERENCE_DRAWS = 8  # for each of the chains', since they cost one call each
+_KEPT = 0.3  # of the ESS, when draws are reweighted to the next power
+_OVERLAP = 0.04  # with the reference, of the 0.5 of equal distributions: 250 of its draws count
+_ERROR = 0.05  # that is aimed for: 5% of the evidence
+_MAX_GROWTH, _BUDGET = 16, 3_000_000  # of a second, longer descent: in draws, and in calls
+_ROW_POINTS, _SPARE_CLUSTERS = 1500, 4  # as in warm-up
+_SATURATED = 40  # nats, beyond which the logistic function is 0 or 1
+
+
+class Descent:
+    """Chains that start at posterior draws. The model's count must be fixed."""
+
+    def __init__(
+        self,
+        model: ComponentModel,
+        tuning: Tuning,
+        state: ComponentState,
+        starts: Vector,
+        rng: np.random.Generator,
+    ) -> None:
+        self.model, self.state, self.rng, self.target = model, state, rng, model.target()
+        self.here = TemperedPosition(
+            self.target, model.layout, Priors(model.tables), model.count_prior, tuning.scales, True
+        )
+        self._refer_to(tuning, starts)
+        pilot, _ = self._sample(starts, 1, _DRAWS)
+        self.starts = pilot[:, -1].copy()
+        self._refer_to(tuning, pilot.reshape(-1, starts.shape[1]))
+
+    def _refer_to(self, tuning: Tuning, draws: Vector) -> None:
+        """Fit the reference to draws, and let the chains jump by it."""
+        layout, key, scales = self.model.layout, tuning.archive.key, tuning.scales
+        count, m = layout.count(draws[0]), layout.m
+        rows = spread(draws[:, m:].reshape(-1, layout.d), _ROW_POINTS)
+        anchors = apart(rows, scales[m:], 2 * count + _SPARE_CLUSTERS)
+        component = mixture.fit(rows, anchors, scales[m:])
+        shared = fit_states(draws[:, :m], layout, key, scales)
+        joint = JointMixture(
+            np.array([count]), np.ones(1), [fit_states(draws, layout, key, scales)], key
+        )
+        room = self.here.room
+        self.here.reference = StateMixture(joint, Mixture(shared), Mixture(component), 0, room)
+        if len(draws) > CHAINS and draws.shape[1] <= MAX_JOINT:
+            tuning = replace(tuning, joint=joint)
+        self.chain = moves.build(self.here, self.state, tuning)
+
+    def _sample(self, starts: Vector, power: float, draws: int) -> tuple[Vector, Vector]:
+        """Each chain's draws at a power, and their logs of posterior over reference."""
+        self.here.power = power
+        states, ratios = [], []
+        for start in starts:
+            self.here.put(start)
+            _, values, _, (shared, rows, _) = self.chain.run(self.rng, _BURN_IN + draws, 1)
+            states.append(np.c_[shared, rows.reshape(len(shared), rows.size // len(shared))])
+            states[-1] = np.ascontiguousarray(states[-1][_BURN_IN:])
+            ratios.append((values[_BURN_IN:] - self.here.reference.log_ratios(states[-1])) / power)
+        return np.array(states), np.array(ratios)
+
+    def _reference_ratios(self, draws: int) -> Vector:
+        """The same logs for fresh draws of the reference, in a group for each chain."""
+        ratios = np.full((CHAINS, draws), -np.inf)  # also for a draw that is no state
+        for group in ratios:
+            states = self.here.reference.sample(self.rng, draws)
+            values = np.nan_to_num(
+                self.target.rows(self.model.values(states)), nan=-np.inf, neginf=-np.inf
+            )
+            group[: len(states)] = values - self.here.reference.log_ratios(states)
+        return ratios
+
+    def _descend(self, draws: int) -> Estimate:
+        reference = self._reference_ratios(_REFERENCE_DRAWS * draws)
+        power, total, errors = 1.0, 0.0, np.zeros(CHAINS)
+        states, ratios = self._sample(self.starts, power, draws)
+        while True:
+            last, last_errors, overlap = bridge(power * reference, power * ratios)
+            if overlap > _OVERLAP or (fall := _fall(ratios, power)) == power:
+                error = float((errors + last_errors).std(ddof=1)) / math.sqrt(CHAINS)
+                return Estimate(total + last, error, overlap * reference.size)
+            power -= fall
+            states, lower = self._sample(states[:, -1].copy(), power, draws)
+            step, step_errors, _ = bridge(fall * lower, fall * ratios)
+            total, errors, ratios = total + step, errors + step_errors, lower
+
+    def log_evidence(self) -> Estimate:
+        """The log of the likelihood's mean under the priors."""
+        first = self._descend(_DRAWS)
+        growth = min((first.mcse / _ERROR) ** 2, _MAX_GROWTH, _BUDGET / self.target.evaluations)
+        return self._descend(math.ceil(2 * growth) * _DRAWS // 2) if growth > 1 else first
+
+
+def _fall(ratios: Vector, power: float) -> float:
+    """How far the power can fall while the draws, reweighted, keep enough of their ESS."""
+    from scipy.optimize import brentq
+
+    def spare(log_fall: float) -> float:
+        weights = np.exp(-math.exp(log_fall) * (ratios - ratios.min()))
+        return float(weights.mean() ** 2 / np.square(weights).mean() - _KEPT)
+
+    top = math.log(power)
+    return power if spare(top) > 0 else math.exp(brentq(spare, top - _SATURATED, top, xtol=0.01))
+
+
+def bridge(lower: Vector, upper: Vector) -> tuple[float, Vector, float]:
+    """The log of the ratio of two densities' integrals, from (chain, draw) logs of their ratio.
+
+    It also gives the error that each chain alone would make, to first order, and their overlap.
+    """
+    from scipy.optimize import brentq
+    from scipy.special import expit
+
+    def excess(guess: float) -> float:
+        return float(expit(lower - guess).mean() - expit(guess - upper).mean())
+
+    low, high = upper.min() - _SATURATED, max(upper.max(), lower.max()) + _SATURATED
+    if excess(low) <= 0:
+        return math.nan, np.full(len(lower), np.nan), 0.0
+    found = float(brentq(excess, low, high))
+    up, down = expit(lower - found), expit(found - upper)
+    slope = (up * (1 - up)).mean() + (down * (1 - down)).mean()
+    return found, (up.mean(axis=1) - down.mean(axis=1)) / slope, float(up.mean())

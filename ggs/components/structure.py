@@ -1,0 +1,55 @@
+"""Tests of what a likelihood depends on. They choose moves, so only speed rests on them."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ggs._arrays import Vector
+from ggs.components.model import ComponentModel
+from ggs.components.state import ComponentState
+from ggs.run.kernel import Calls
+
+_SHIFT = 0.45  # of the least gap, so that nuclei keep their order
+
+
+def _differs(value: float, state: ComponentState) -> bool:
+    return not math.isclose(value, state.log_likelihood, rel_tol=1e-7, abs_tol=1e-4)  # float32
+
+
+def order_matters(model: ComponentModel, states: list[ComponentState], calls: Calls) -> bool:
+    """Whether the likelihood changes when some state's rows are rotated."""
+    d, m = model.layout.d, model.layout.m
+    return any(
+        _differs(calls(np.r_[state.x[:m], np.roll(state.x[m:], d)][None])[0, 0], state)
+        for state in states
+        if state.count > 1
+    )
+
+
+def nuclei_column(model: ComponentModel, states: list[ComponentState], calls: Calls) -> int:
+    """The column of which the likelihood feels only the midpoints between neighbours, or -1.
+
+    Shifting such a column left and right in turn changes nothing, but shifting it one way does.
+    """
+    for column, table in enumerate(model.tables[model.layout.m :]):
+        felt = False
+        for state in (one for one in states if one.count > 1 and not table.discrete):
+            in_turn, one_way = calls(_shifted(model, state.x, column, table.x))[:, 0]
+            if _differs(in_turn, state):
+                break
+            felt |= _differs(one_way, state)
+        else:
+            if felt:
+                return column
+    return -1
+
+
+def _shifted(model: ComponentModel, x: Vector, column: int, knots: Vector) -> Vector:
+    entries = np.arange(model.layout.m + column, len(x), model.layout.d)
+    entries = entries[x[entries].argsort()]
+    shift = _SHIFT * np.diff(np.r_[knots[0], x[entries], knots[-1]]).min()
+    both = np.array([x, x])
+    both[:, entries] += shift * np.array([[-1], [1]]) ** np.arange(len(entries))
+    return both

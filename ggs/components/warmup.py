@@ -1,0 +1,118 @@
+"""The schedule of the warm-up: what is done after each window, and when it ends."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ggs.components import mixture, moves, structure
+from ggs.components.joint import learn_joint, with_rows_of
+from ggs.components.model import ComponentModel
+from ggs.components.state import ComponentState, Tallies, Tuning
+from ggs.components.tuning import Window, learn_archive, learn_mixtures, learn_scales
+from ggs.run.kernel import Warmup
+
+_WINDOW = 96  # steps; it is the moves in a step that double
+_EXPLORING = 4  # the first part in so many of a window explores
+_FIRST_MOVES, _MAX_MOVES = 6, 1536  # eight doublings
+_MIN_WINDOWS, _MAX_WINDOWS = 5, 12
+_CROWDED_WINDOW, _CROWD = 2, 16  # which window, and its extra components
+_FIRST_SCALE = 0.5  # about the usual step of a slice under the prior
+_JUMP_SHARES = 0.3, 0.7  # the range of the jumps' part of the evaluations
+_SETTLED_RHAT = 1.1  # loose, as a window is short
+_DRAW_TIME = 2.5  # the autocorrelation time at which kept draws are aimed
+
+
+def first_tuning(model: ComponentModel) -> Tuning:
+    """Proposals from the priors, and about equal effort for every move."""
+    d, m, usable = model.layout.d, model.layout.m, moves.usable(model)
+    weights = moves.weights(np.zeros((3, len(usable))), usable, _JUMP_SHARES[0])
+    scales = np.full(m + d, _FIRST_SCALE)
+    return Tuning(_FIRST_MOVES, weights, scales, mixture.only_prior(m), mixture.only_prior(d))
+
+
+def tune(
+    model: ComponentModel, states: list[ComponentState], tuning: Tuning, warmup: Warmup
+) -> tuple[Tuning, int]:
+    """The tuning for the next window and its steps, or for the kept draws and 0."""
+    left = math.inf if warmup.limit is None else warmup.limit - warmup.steps
+    done = False
+    if not tuning.warming:  # the kept draws disagreed
+        search = replace(tuning.search, median_log_density=-math.inf)
+        tuning = replace(tuning, warming=True, search=search, restarts=tuning.restarts + 1)
+    elif tuning.crowd:
+        tuning = replace(tuning, crowd=0)
+    elif warmup.last and len(warmup.last[0]["count"]) >= _WINDOW // _EXPLORING:
+        tuning, done = _after_window(model, states, tuning, warmup, left)
+    # A fixed warm-up is cut into windows likewise, the last of which takes what is over.
+    steps = (0 if done else _WINDOW) if warmup.limit is None else int(left)
+    if not done and steps >= 2 * _WINDOW:
+        steps = _WINDOW
+    for state in states:
+        state.tallies = Tallies.empty(len(tuning.weights), model.layout.m, model.layout.d)
+        state.to_explore = tuning.moves * min(steps, _WINDOW) // _EXPLORING
+    return tuning, steps
+
+
+def _after_window(
+    model: ComponentModel, states: list[ComponentState], tuning: Tuning, warmup: Warmup, left: float
+) -> tuple[Tuning, bool]:
+    if warmup.windows >= _MIN_WINDOWS:
+        for state in states:
+            model.check_proper(state.z, state.x)
+    window = Window(warmup.last)
+    learned, rhat = _learn(model, window, states, tuning, warmup)
+    log_density, search = window.series["log_density"], tuning.search
+    medians = np.median(log_density, axis=1)
+    best = int(medians.argmax())
+    # A rise that a chain's own fluctuation does not explain: a nat more than a standard deviation.
+    rise = 1 + float(np.ptp(np.quantile(log_density[best], [0.16, 0.84]))) / 2
+
+    learned = replace(
+        learned,
+        search=search,
+        component_mixture=with_rows_of(learned.component_mixture, search.modes, model.layout),
+        joint=learn_joint(window, search.modes, model.layout, learned.archive.key, learned.scales),
+    )
+
+    steady = rhat < _SETTLED_RHAT and learned.median_log_density < tuning.median_log_density + rise
+    done = warmup.windows >= (_MIN_WINDOWS if steady else _MAX_WINDOWS)
+    if left and not done:
+        learned = replace(learned, moves=min(2 * tuning.moves, _MAX_MOVES))
+    if warmup.windows == _CROWDED_WINDOW and left >= 3 * _WINDOW:
+        learned = replace(learned, crowd=int(window.counts.max()) + _CROWD)
+    return learned, done
+
+
+def _learn(
+    model: ComponentModel,
+    window: Window,
+    states: list[ComponentState],
+    tuning: Tuning,
+    warmup: Warmup,
+) -> tuple[Tuning, float]:
+    """The tuning that kept draws would have after this window, and its worst R-hat."""
+    scales = learn_scales(states, tuning.scales)
+    ordered = tuning.ordered or structure.order_matters(model, states, warmup.calls)
+    nuclei = tuning.nuclei
+    if nuclei < 0:
+        nuclei = structure.nuclei_column(model, states, warmup.calls)
+    rhat, count_time, other_time = window.mixing()
+    jump_share = float(np.clip(count_time / (count_time + other_time), *_JUMP_SHARES))
+    tallies = np.sum([state.tallies.moves for state in states], axis=0)
+    wanted = tuning.moves * max(count_time, other_time) / _DRAW_TIME
+    shared_mixture, component_mixture = learn_mixtures(window, states, scales)
+    return replace(
+        tuning,
+        moves=int(np.clip(wanted, _FIRST_MOVES, _MAX_MOVES)),
+        weights=moves.weights(tallies, moves.usable(model, nuclei >= 0), jump_share),
+        scales=scales,
+        shared_mixture=shared_mixture,
+        component_mixture=component_mixture,
+        archive=learn_archive(window, ordered),
+        nuclei=nuclei,
+        ordered=ordered,
+        median_log_density=float(np.median(window.series["log_density"])),
+    ), rhat
