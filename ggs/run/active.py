@@ -178,6 +178,9 @@ class Run:
                 if not self._affordable():
                     self._stop_short()
                 return
+            if self.pool.remote and self.record.target and self.record.windows <= 1:
+                # Before the kernel can take such a difference for noise.
+                identity.check_drawn(kernel, self.record.chains[0].state)
             if self.record.header.warming:
                 self._tune()
             elif self.record.target < (first := schedule.first_target(kernel, options)):

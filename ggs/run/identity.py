@@ -60,8 +60,12 @@ def check_same(record: Record, job: Job, options: Options, seed: list[int] | Non
         )
 
 
+def _log_density(state: Any) -> float:
+    return float(as_plain(state).get("log_density", math.nan))
+
+
 def _agrees(kernel: Kernel[Any, Any], state: Any) -> bool:
-    stored = as_plain(state).get("log_density", -math.inf)
+    stored = _log_density(state)
     # A chain that waits for the search has no place yet.
     value = kernel.evaluate(state) if math.isfinite(stored) else None
     tolerance = _SAME_ELSEWHERE if kernel.vectorized else _SAME
@@ -75,6 +79,13 @@ def probe(model: Model, state: Any) -> None:
         model.require(_compare, state, value)
 
 
+def check_drawn(kernel: Kernel[Any, Any], state: Any) -> None:
+    """Check the log density that a worker found at a state against this process's."""
+    # A vectorized function may round otherwise at a point alone.
+    if not kernel.vectorized and math.isfinite(drawn := _log_density(state)):
+        _compare(kernel, state, drawn)
+
+
 def _compare(kernel: Kernel[Any, Any], state: Any, expected: float) -> None:
     value = kernel.evaluate(state)
     if value is None or math.isclose(value, expected, **_SAME_ELSEWHERE):
@@ -82,7 +93,7 @@ def _compare(kernel: Kernel[Any, Any], state: Any, expected: float) -> None:
     # A function that differs from itself is noisy, which is for the kernel to report.
     if repr(value) == repr(kernel.evaluate(state)):
         raise DensityError(
-            f"a worker's log density differs from yours: {value:.10g} against {expected:.10g} at "
+            f"a worker's log density differs from yours: {value:.10g} and {expected:.10g} at "
             "the same point. Workers import modules afresh, so they lack what your script has set "
             "in a class or a library, and another machine may have other files. Pass such data "
             "by args= or in a closure, or use workers=1."

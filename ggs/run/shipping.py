@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dis
 import functools
 import importlib
 import io
@@ -16,6 +17,7 @@ import threading
 import time
 import types
 import uuid
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 _MODELS_KEPT = 4  # a worker: runs that share it take turns
@@ -53,9 +55,14 @@ def own_file(name: str) -> str | None:
     return path if path.endswith(".py") and not (foreign or path.startswith(_installed())) else None
 
 
-def _names_in(code: types.CodeType) -> set[str]:
-    inner = (_names_in(one) for one in code.co_consts if isinstance(one, types.CodeType))
-    return set(code.co_names).union(*inner)
+def _names_in(code: types.CodeType) -> Iterator[tuple[str, bool]]:
+    """The globals and attributes that code names, and whether it assigns each as a global."""
+    for step in dis.get_instructions(code):
+        if step.opcode in dis.hasname:
+            yield step.argval, step.opname == "STORE_GLOBAL"
+    for inner in code.co_consts:
+        if isinstance(inner, types.CodeType):
+            yield from _names_in(inner)
 
 
 class _Reach:
@@ -64,6 +71,7 @@ class _Reach:
     def __init__(self) -> None:
         self.modules: set[str] = set()
         self.names: set[str] = set()
+        self.assigned: set[tuple[str, str]] = set()
 
     def _note(self, value: Any) -> None:
         if isinstance(value, types.ModuleType):
@@ -71,7 +79,9 @@ class _Reach:
         elif isinstance(value, types.FunctionType):
             home = value.__globals__.get("__name__", "")
             if home == "__main__" or own_file(home):
-                names = _names_in(value.__code__)
+                uses = set(_names_in(value.__code__))
+                names = {name for name, _ in uses}
+                self.assigned |= {(home, name) for name, assigns in uses if assigns}
                 self.names |= names
                 self.modules |= {home} | names & sys.modules.keys()
             self._note(getattr(value, "__wrapped__", None))
@@ -117,7 +127,9 @@ def pack(model: Any) -> Parcel:
             found[module, name] = None
             with contextlib.suppress(Exception):  # a lock or a C library: the worker has its own
                 found[module, name] = reach.dump(vars(sys.modules[module])[name])
-    return Parcel.of(pickle.dumps((process_name(), content, found)))
+    # What the model assigns itself, such as a flag that a library is set up, is each process's own.
+    given = {key: value for key, value in found.items() if value and key not in reach.assigned}
+    return Parcel.of(pickle.dumps((process_name(), content, given)))
 
 
 @functools.cache
@@ -140,11 +152,8 @@ class _Loaded:
         sender, model, found = pickle.loads(content)
         self.globals: list[tuple[types.ModuleType, str, Any]] = []
         for (module, name), value in found.items() if sender != process_name() else ():
-            if value is not None:
-                with contextlib.suppress(Exception):  # if it mattered, the probe will show it
-                    self.globals.append(
-                        (importlib.import_module(module), name, pickle.loads(value))
-                    )
+            with contextlib.suppress(Exception):  # if it mattered, the probe will show it
+                self.globals.append((importlib.import_module(module), name, pickle.loads(value)))
         try:
             self.model = pickle.loads(model)
         except Exception as error:

@@ -19,12 +19,15 @@ from ggs.run.pool import Pool
 SOURCE = """
 import threading
 
-centre, reach, lock = 0.0, 1, threading.Lock()
+centre, reach, ready, lock = 0.0, 1, False, None
 
 class Settings:
     slope = 0.0
 
 def offset(x):
+    global ready, lock
+    if not ready:
+        ready, lock = True, threading.Lock()
     with lock:
         return x - centre
 
