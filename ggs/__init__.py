@@ -20,10 +20,11 @@ from ggs.checks.transitions import TransitionMatrix as TransitionMatrix
 from ggs.checks.transitions import transition_matrix as transition_matrix
 from ggs.components.api import ComponentTrace as ComponentTrace
 from ggs.components.api import sample_components as sample_components
-from ggs.continuous.adaptive import AdaptiveSliceSampler as AdaptiveSliceSampler
-from ggs.continuous.adaptive import sample as sample
+from ggs.continuous.api import sample as sample
+from ggs.continuous.kernel import AdaptiveSliceSampler as AdaptiveSliceSampler
 from ggs.continuous.slice import ProductSliceSampler as ProductSliceSampler
 from ggs.continuous.slice import SliceSampler as SliceSampler
+from ggs.continuous.trace import DensityTrace as DensityTrace
 from ggs.errors import CheckpointError as CheckpointError
 from ggs.errors import ConvergenceError as ConvergenceError
 from ggs.errors import DensityError as DensityError

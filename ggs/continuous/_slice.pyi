@@ -3,10 +3,10 @@ from enum import IntEnum
 from typing import Any, final
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ggs._arrays import Vector
 from ggs._core import Curve, Target
-from ggs.continuous._chart import Chart
+from ggs.model.density import Layout
 
 class Bracket(IntEnum):
     STEPPING_OUT = 0
@@ -14,20 +14,21 @@ class Bracket(IntEnum):
     GROWING = 2
 
 @final
-class Walker(Curve):
+class CoordinateSlices(Curve):
     def __init__(
         self,
         targets: tuple[Target, ...],
-        layout: object,
-        chart: Chart,
-        state: dict[str, Any],
+        layout: Layout,
+        lower: Vector,
+        upper: Vector,
+        state: Any,
+        bracket: int,
+        adapting: bool,
     ) -> None: ...
     def run(
         self,
         generator: np.random.Generator,
         count: int,
         thin: int,
-        draw: Callable[[NDArray[np.float64], np.random.Generator], NDArray[np.float64]]
-        | None = ...,
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
-    def heights(self, points: NDArray[np.float64]) -> NDArray[np.float64]: ...
+        draw: Callable[[Vector, np.random.Generator], Vector] | None = None,
+    ) -> tuple[Vector, Vector]: ...

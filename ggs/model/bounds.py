@@ -67,6 +67,12 @@ class Box:
             raise ValueError(f"there are {len(self._lower)} bounds for {size} coordinates")
         return np.full(size, self._lower[0]), np.full(size, self._upper[0])
 
+    def shape(self, names: Sequence[str] | None) -> tuple[int, bool]:
+        """With no start: the number of coordinates, and whether the state is one plain number."""
+        if self._shared and names is not None and not isinstance(names, str):
+            return len(names), False
+        return len(self._lower), self._shared
+
     def check(self, point: Vector, what: str = "the start") -> None:
         """Refuse a point outside the bounds."""
         lower, upper = self.sides(point.size)

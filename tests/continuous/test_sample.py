@@ -169,8 +169,8 @@ def test_chains_that_never_agree():
 def test_tuning_is_frozen_after_warm_up():
     short = ggs.sample(normal, [1, 2], draws=10, rng=0)
     long = short.extend(draws=500)
-    for key in ("directions", "centre", "widths", "elliptical", "dof", "moves"):
-        np.testing.assert_array_equal(short.states[0][key], long.states[0][key])
+    assert long.tuning.moves == short.tuning.moves
+    np.testing.assert_array_equal(long.draws, ggs.sample(normal, [1, 2], draws=500, rng=0).draws)
 
 
 @pytest.mark.parametrize("warmup", [0, 1, 9, 25, 300])

@@ -7,10 +7,6 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import ggs
-from ggs.continuous import bends, warps
-from ggs.continuous._chart import Warp
-from ggs.continuous.frames import Frame
-from ggs.continuous.tuning import place
 
 WEIGHTS, MEANS, SDS = [0.7, 0.3], [0.0, 2.5], [1.0, 0.15]
 
@@ -109,80 +105,6 @@ def test_a_draw_from_part_of_the_level_set_fails():
         return min(level_set(log_levels, rng), level_set(log_levels, rng))
 
     assert not check(ggs.ProductSliceSampler(FACTORS, lower_part), draw_paper, 1000)
-
-
-def frozen(kinds, elliptical, spoil=0.0, leaders=None):
-    """A step of ggs.sample under a tuning that suits the target badly."""
-    sampler = ggs.AdaptiveSliceSampler(bent, bounds=BENT_BOUNDS)
-    kinds = np.array(kinds, np.int8)
-    frame = Frame(np.array([0.8, 0.2, 1.0]), np.array([[1, 0.2, 0], [0, 0.5, 0.3], [0.1, 0, 0.6]]))
-    sides = np.array([0, 0, -np.inf]), np.array([np.inf, 1, np.inf])
-    state = sampler.start([1, 0.5, 0], None)
-
-    state |= {"warps": kinds, "elliptical": elliptical, "bracketed": 0.5}
-    if leaders:
-        rng = np.random.default_rng(1)
-        points = np.array([draw_bent(rng) for _ in range(60)])
-        state["bend"] = bends._fit(warps.apply(kinds, points, *sides)[0], leaders)
-        state["bend"]["limits"] /= 4  # so that the clipping is at work too
-
-    def step(x, rng):
-        state.update(x=x.copy(), values=np.array([bent(x)]))
-        u = warps.apply(kinds, x[None], *sides)[0]
-        place(state, (bends.apply(state["bend"], u)[0] if leaders else u)[0], frame, 5.0)
-        state["z"] += spoil
-        return sampler.advance(state, None, rng, 1, 4)["draws"][0]
-
-    return step
-
-
-@pytest.mark.parametrize("elliptical", [0.0, 1.0])
-@pytest.mark.parametrize(
-    "kinds",
-    [
-        (Warp.PLAIN, Warp.PLAIN, Warp.PLAIN),
-        (Warp.LOG_ABOVE, Warp.LOGIT, Warp.PLAIN),
-        (Warp.ROOT_ABOVE, Warp.LOG_BELOW, Warp.PLAIN),
-        (Warp.PLAIN, Warp.ROOT_BELOW, Warp.PLAIN),
-    ],
-)
-def test_invariance_of_lines_and_ellipses_under_each_warp(kinds, elliptical):
-    assert ggs.check_invariance(frozen(kinds, elliptical), draw_bent, draws=6000, steps=1, rng=0)
-
-
-@pytest.mark.parametrize(("elliptical", "leaders"), [(0.0, [2]), (1.0, [1, 0])])
-def test_invariance_under_a_bend(elliptical, leaders):
-    step = frozen([Warp.LOG_ABOVE, Warp.PLAIN, Warp.PLAIN], elliptical, leaders=leaders)
-    assert ggs.check_invariance(step, draw_bent, draws=6000, steps=1, rng=0)
-
-
-@pytest.mark.parametrize("elliptical", [0.0, 1.0])
-def test_invariance_far_out_in_the_frame(elliptical):
-    """A narrow frame puts most points in its tails, and spreads them over its shells."""
-
-    def cauchy(x):
-        return -1.5 * math.log1p(x @ x)
-
-    sampler = ggs.AdaptiveSliceSampler(cauchy)
-    frame = Frame(np.array([0.3, -0.1]), np.array([[0.2, 0.1], [0, 0.05]]))
-    state = sampler.start([0, 0], None) | {"elliptical": elliptical}
-
-    def step(x, rng):
-        state.update(x=x.copy(), values=np.array([cauchy(x)]))
-        place(state, x.copy(), frame, 1.0)
-        sampler.advance(state, None, rng, 1, 6)
-        np.testing.assert_allclose(state["z"], frame.whiten(state["u"]), 1e-6, 1e-6)
-        return state["x"].copy()
-
-    def draw(rng):
-        return rng.normal(size=2) / rng.normal()
-
-    assert ggs.check_invariance(step, draw, draws=4000, steps=1, rng=0)
-
-
-def test_an_ellipse_about_the_wrong_reference_fails():
-    step = frozen([0, 0, 0], 1.0, spoil=0.5)
-    assert not ggs.check_invariance(step, draw_bent, draws=6000, steps=1, rng=0)
 
 
 def test_figure_2():

@@ -1,4 +1,4 @@
-"""A map that straightens funnels and curved ridges, where a few coordinates drive the rest.
+"""A triangular map that straightens funnels and curved ridges that few coordinates drive.
 
 The coordinates are standardised and ordered, drivers first, into y. Each y[i] is then taken to be
 normal, with a log scale that is linear in the drivers, and a mean that is linear in the earlier y
@@ -10,31 +10,29 @@ from __future__ import annotations
 import numpy as np
 
 from ggs._arrays import Vector
-
-Bend = dict[str, Vector]
+from ggs.continuous._mixture import CompiledTransform
+from ggs.continuous.domain import Domain
+from ggs.continuous.mixture import Transform, TriangularMap
 
 MAX_DIMENSION = 60
 _MAX_DRIVERS = 3
-_MAX_POINTS = 3000
+_MAX_POINTS = 2000
 _MIN_T = 4.0  # the t statistic of a term that is kept; high, as the points are correlated
 _MIN_GAIN = 0.2  # in log likelihood a point, on points held out, for each driver
+_CANDIDATES = 5  # for the drivers
+_MARGIN = 2  # sds beyond the draws, at which a driver is clipped
+_ROUNDS = 4  # of reweighted least squares, after which the scales hardly change
+_FUNNEL = 3  # the range of log scales from which a coordinate counts as a funnel
+_MEAN_LOG_RESIDUAL = -0.635  # of log |r|, for a standard normal
+_DOF = 12  # of the Student-t that scores residuals, so that no one point decides
+_POINTS_A_COORDINATE = 20
 
 
-def _terms(bend: Bend, points: Vector) -> tuple[Vector, Vector]:
-    """The columns (1, y) and (1, drivers). Drivers are clipped, so that nothing explodes."""
-    y = np.linalg.solve(bend["root"].T, (points - bend["centre"]).T).T
-    drivers = y[:, : bend["limits"].shape[1]].clip(*bend["limits"])
-    return np.insert(y, 0, 1, axis=1), np.insert(drivers, 0, 1, axis=1)
-
-
-def apply(bend: Bend, points: Vector) -> tuple[Vector, Vector]:
-    """Points, a row each, straightened, and the log Jacobian of that up to a constant."""
-    y, drivers = _terms(bend, points)
-    means = sum(
-        driver[:, None] * (y[:, :-1] @ bend["slopes"][:, k].T) for k, driver in enumerate(drivers.T)
-    )
-    log_scales = drivers @ bend["log_scales"].T
-    return (y[:, 1:] - means) * np.exp(-log_scales), -log_scales.sum(axis=1)
+def _apply(triangular: TriangularMap, points: Vector) -> tuple[Vector, Vector]:
+    """Points, a row each, straightened, and the log Jacobian of that."""
+    far, zeros = np.full(points.shape[1], np.inf), np.zeros(points.shape[1])
+    transform = Transform(zeros, zeros.astype(np.int8), triangular)
+    return CompiledTransform(Domain(-far, far, zeros > 0), transform).to_u(points)
 
 
 def _regress(terms: Vector, values: Vector, weights: Vector, prune: bool) -> Vector:
@@ -61,51 +59,45 @@ def _regress(terms: Vector, values: Vector, weights: Vector, prune: bool) -> Vec
     return slopes
 
 
-def _fit(points: Vector, leaders: list[int], prune: bool = False) -> Bend:
+def fit(points: Vector, leaders: list[int], prune: bool = False) -> TriangularMap:
+    """The map whose drivers are the coordinates ``leaders``."""
     count, size = points.shape
-    order = leaders + [i for i in range(size) if i not in leaders]
-    centre, scales = points.mean(axis=0), points.std(axis=0)
-    leading = ((points - centre) / scales)[:, leaders]
-    bend = {
-        "centre": centre,
-        "root": np.diag(scales)[order],
-        "limits": np.array([leading.min(axis=0) - 2, leading.max(axis=0) + 2]),
-        "slopes": np.zeros((size, len(leaders) + 1, size)),
-        "log_scales": np.zeros((size, len(leaders) + 1)),
-    }
-    y, drivers = _terms(bend, points)
+    order = np.array(leaders + [i for i in range(size) if i not in leaders], np.int64)
+    centre, sd = points.mean(axis=0), points.std(axis=0)
+    y = np.column_stack([np.ones(count), ((points - centre) / sd)[:, order]])
+    drivers = y[:, : len(leaders) + 1]
+    limits = np.array([drivers[:, 1:].min(axis=0) - _MARGIN, drivers[:, 1:].max(axis=0) + _MARGIN])
+    all_slopes = np.zeros((size, len(leaders) + 1, size))
+    log_scales = np.zeros((size, len(leaders) + 1))
     for i in range(size):
         known = drivers[:, : i + 1]
         terms = (known[:, :, None] * y[:, None, : i + 1]).reshape(count, -1)
         to_scales, log_scale = np.linalg.pinv(known), np.zeros(count)
-        for rounds_left in reversed(range(4)):
+        for rounds_left in reversed(range(_ROUNDS if i and leaders else 1)):
             weights = np.exp(-2 * (log_scale - log_scale.mean()))
-            funnel = not rounds_left and float(np.ptp(log_scale)) > 3
+            funnel = not rounds_left and float(np.ptp(log_scale)) > _FUNNEL
             slopes = _regress(terms, y[:, i + 1], weights, prune and funnel)
-            # For a standard normal the mean of log |r| is -0.635.
-            scales = to_scales @ (np.log(np.abs(y[:, i + 1] - terms @ slopes) + 1e-12) + 0.635)
-            log_scale = known @ scales
-        bend["slopes"][i, : len(scales), : i + 1] = slopes.reshape(len(scales), -1)
-        bend["log_scales"][i, : len(scales)] = scales
-    return bend
+            sizes = np.log(np.abs(y[:, i + 1] - terms @ slopes) + 1e-12) - _MEAN_LOG_RESIDUAL
+            log_scale = known @ (scales := to_scales @ sizes)
+        all_slopes[i, : len(scales), : i + 1] = slopes.reshape(len(scales), -1)
+        log_scales[i, : len(scales)] = scales
+    return TriangularMap(centre, sd, order, limits, all_slopes, log_scales)
 
 
 def _score(points: Vector, leaders: list[int]) -> float:
     """The log likelihood of each half of the points under the fit to the other, with t tails."""
     score = 0.0
     for train, test in (halves := np.array_split(points, 2)), halves[::-1]:
-        bend = _fit(train, leaders)
-        residuals, log_jacobian = apply(bend, test)
-        score += np.mean(log_jacobian - 6.5 * np.log1p(residuals**2 / 12).sum(axis=1))
-        score -= np.linalg.slogdet(bend["root"])[1]
+        residuals, log_jacobian = _apply(fit(train, leaders), test)
+        score += np.mean(log_jacobian - (_DOF + 1) / 2 * np.log1p(residuals**2 / _DOF).sum(axis=1))
     return score / 2
 
 
-def choose(points: Vector) -> Bend | None:
-    """The bend for points in chain order, or None if none helps."""
-    points = points[:: -(-len(points) // _MAX_POINTS)]
+def choose(points: Vector) -> TriangularMap | None:
+    """The map for points in chain order, or None if none helps."""
+    points = points[:: -(-len(points) // _MAX_POINTS)].copy()
     count, size = points.shape
-    if not 1 < size <= MAX_DIMENSION or count < 20 * size:
+    if not 1 < size <= MAX_DIMENSION or count < _POINTS_A_COORDINATE * size:
         return None
     centred = points - points.mean(axis=0)
     y, triangle = np.linalg.qr(centred)
@@ -117,7 +109,7 @@ def choose(points: Vector) -> Bend | None:
     )
     y, columns = (y - y.mean(axis=0)) / y.std(axis=0), columns - columns.mean(axis=0)
     pull = [np.sum(((y.T * column / column.std()) @ y) ** 2) for column in columns.T]
-    candidates = [int(i) for i in np.argsort(pull)[::-1][:5]]
+    candidates = [int(i) for i in np.argsort(pull)[::-1][:_CANDIDATES]]
     leaders: list[int] = []
     best = _score(points, leaders)
     while len(leaders) < min(_MAX_DRIVERS, size - 1):
@@ -127,4 +119,4 @@ def choose(points: Vector) -> Bend | None:
         if not score > best + _MIN_GAIN:
             break
         best, leaders = score, [*leaders, leader]
-    return _fit(points, leaders, prune=True) if leaders else None
+    return fit(points, leaders, prune=True) if leaders else None

@@ -1,0 +1,115 @@
+"""The fit of a mode to draws from it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ggs._arrays import Vector
+from ggs.continuous import clusters, preconditioner, triangular
+from ggs.continuous._mixture import CompiledTransform, Mixture
+from ggs.continuous.domain import Domain
+from ggs.continuous.mixture import Fit, Student, Transform, plain
+from ggs.continuous.preconditioner import Preconditioner
+from ggs.model import transforms
+
+_RARE = 0.01  # the share of a mode's draws above its ceiling, and below its level
+_KEPT_DRAWS = 8
+_MAX_POINTS = 4000  # on which a fit is scored
+_NUDGE = 0.01  # sds, for a transform's slope
+# A correlation time from which a triangular map or several components are tried, and the distinct
+# draws that they need: so many, and so many more for each coordinate.
+_POOR_FIT = 3.0
+_FLEXIBLE_DRAWS = 100, 20
+
+
+def correlation_time(log_weights: Vector) -> float:
+    """That of independent candidates, from draws' log importance weights over the mode's mass.
+
+    A chain leaves a point of weight w with the chance E min(1 / w, 1 / w') over draws w'.
+    """
+    inverse = np.sort(np.exp(np.clip(-log_weights, -50, 50)))
+    inverse = np.maximum(inverse, inverse[int(_RARE / 2 * len(inverse))])  # local moves free those
+    leaving = (np.cumsum(inverse) + inverse * np.arange(len(inverse))[::-1]) / len(inverse)
+    return float(np.mean(2 / np.minimum(leaving, 1)) - 1)
+
+
+def measured(fit: Fit, domain: Domain, x: Vector, log_density: Vector) -> Fit:
+    """The fit with what draws from its mode say of it."""
+    stride = -(-len(x) // _MAX_POINTS)
+    x, log_density = np.ascontiguousarray(x[::stride]), log_density[::stride]
+    weights = np.sort(log_density - Mixture(domain, [fit], np.zeros(1)).at(x)[0])
+    rare = int(_RARE * len(x))
+    return replace(
+        fit,
+        ceiling=float(weights[-1 - rare]),
+        level=float(np.partition(log_density, rare)[rare]),
+        draws=x[(len(x) * np.arange(1, _KEPT_DRAWS + 1)) // _KEPT_DRAWS - 1],
+        rates=replace(fit.rates, correlation_time=correlation_time(weights - fit.log_mass)),
+    )
+
+
+def refit(
+    fit: Fit, domain: Domain, x: Vector, log_density: Vector, rng: np.random.Generator | None
+) -> Fit:
+    """A new fit to (n, d) draws in chain order. Without ``rng`` it is one plain Student-t."""
+    distinct = np.r_[True, (x[1:] != x[:-1]).any(axis=1)]
+    shifted = plain(domain, _circular_mean(domain, x))[0]
+    turned = CompiledTransform(domain, shifted).to_u(x)[0]
+    transform = replace(shifted, kinds=transforms.choose(turned, domain.lower, domain.upper))
+
+    def single(transform: Transform) -> tuple[Fit, Preconditioner, Vector]:
+        compiled = CompiledTransform(domain, transform)
+        u, log_jacobian = compiled.to_u(x)
+        base = _carried(fit, domain, compiled, x, u)
+        shape = _normal(base, u, log_density - log_jacobian, distinct)
+        dof, scale = shape.student(u, log_density - log_jacobian)
+        student = Student.of(Preconditioner(shape.centre, scale * shape.directions), dof)
+        new = replace(fit, transform=transform, students=[student])
+        return measured(new, domain, x, log_density), shape, u
+
+    best, shape, u = single(transform)
+    least, more = _FLEXIBLE_DRAWS
+    if rng is None or distinct.sum() < least + more * x.shape[1]:
+        return best
+    if best.rates.correlation_time > _POOR_FIT and (straight := triangular.choose(u)):
+        best, shape, u = single(replace(transform, triangular=straight))
+    if best.rates.correlation_time > _POOR_FIT and (students := clusters.choose(shape, u, rng)):
+        rival = measured(replace(best, students=students), domain, x, log_density)
+        best = min(best, rival, key=lambda one: one.rates.correlation_time)
+    return best
+
+
+def _circular_mean(domain: Domain, x: Vector) -> Vector:
+    """The mean of each periodic coordinate; the others are of no use."""
+    mean, i = x[0].copy(), domain.periodic
+    turn = np.exp(2j * np.pi * (x[:, i] - domain.lower[i]) / domain.span[i]).mean(axis=0)
+    mean[i] = domain.lower[i] + np.angle(turn) / (2 * np.pi) % 1 * domain.span[i]
+    return np.asarray(mean)
+
+
+def _carried(
+    fit: Fit, domain: Domain, new: CompiledTransform, x: Vector, u: Vector
+) -> Preconditioner:
+    """The fit's heaviest component under a new transform: the base on which the draws improve."""
+    student = max(fit.students, key=lambda one: one.log_share)
+    old = CompiledTransform(domain, fit.transform)
+    old_u = old.to_u(x[:: -(-len(x) // _MAX_POINTS)].copy())[0]
+    at = old_u[np.argmin(np.abs((old_u - student.centre) @ student.inverse).sum(axis=1))]
+    ahead, behind = (new.to_u(old.to_x(at + h * student.directions))[0] for h in (_NUDGE, -_NUDGE))
+    directions = (ahead - behind) / (2 * _NUDGE)
+    if not (np.isfinite(directions).all() and directions.any(axis=0).all()):
+        directions = np.diag(u.std(axis=0) + 1e-100)
+    return Preconditioner(u.mean(axis=0), directions)
+
+
+def _normal(
+    base: Preconditioner, u: Vector, log_density: Vector, distinct: NDArray[np.bool_]
+) -> Preconditioner:
+    """Of the normals that agree with the draws' moments, the nearest to their log densities."""
+    moments = preconditioner.from_draws(base, u)
+    rivals = [preconditioner.from_log_density(moments, u[distinct], log_density[distinct]), base]
+    alike = [one for one in rivals if one and one.resembles(moments)]
+    return min([moments, *alike], key=lambda one: one.misfit(u, log_density))
