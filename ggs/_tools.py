@@ -1,8 +1,8 @@
 """The public names of the sequence tools, which `ggs` imports when one is first used."""
 
+from ggs.bio.counting import spectrum as spectrum
 from ggs.bio.io.kmer_files import read_spectrum as read_spectrum
 from ggs.bio.kmers import Spectrum as Spectrum
-from ggs.bio.kmers import spectrum as spectrum
 from ggs.bio.motifs import Motif as Motif
 from ggs.bio.motifs import Motifs as Motifs
 from ggs.bio.motifs import SiteSampler as SiteSampler

@@ -54,6 +54,33 @@ def with_repeats(rng, length, copies, size=300, rate=0.02):
     return "".join(parts)
 
 
+def simulate_reads(rng, text, depth, errors=0.005, length=150, circular=False):
+    """A row of codes for each read, from either strand."""
+    codes = DNA.encode(text + text[: length - 1] * circular)
+    starts = rng.integers(len(codes) - length + 1, size=int(len(text) * depth / length))
+    reads = np.lib.stride_tricks.sliding_window_view(codes, length)[starts]
+    wrong = rng.integers(reads.size or 1, size=rng.binomial(reads.size, errors))
+    reads.flat[wrong] = (reads.flat[wrong] + rng.integers(1, 4, len(wrong))) % 4
+    reads[::2] = 3 - reads[::2, ::-1]
+    return reads
+
+
+def count_reads(k, *sets):
+    """The canonical spectrum of sets of reads."""
+    texts = [
+        DNA.decode(np.pad(reads, [(0, 0), (0, 1)], constant_values=4).ravel()) for reads in sets
+    ]
+    return ggs.spectrum(texts, k, canonical=True)
+
+
+def write_fastq(path, reads, quality="8"):
+    """Write reads, by default with the quality of 0.5% errors."""
+    size, text = reads.shape[1], DNA.decode(reads.ravel())
+    with path.open("w") as file:
+        for row in range(len(reads)):
+            file.write(f"@r{row}\n{text[row * size : (row + 1) * size]}\n+\n{quality * size}\n")
+
+
 def read_pair(data, name):
     """The reference and the target of one of the real pairs."""
     files = (data / "resequencing" / f"{name}.{part}.fa.gz" for part in ("ref", "target"))

@@ -4,39 +4,31 @@ from __future__ import annotations
 
 import os
 from collections.abc import ItemsView, Iterator, Mapping, ValuesView
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ggs._files import replacing
+from ggs.bio._kmers import Table, as_rows, merged, rolled
+from ggs.bio._kmers import reverse_complement as reverse_complement
 from ggs.bio.alphabet import DNA, Codes
+from ggs.bio.io.formats import FormatError
 from ggs.bio.io.writing import write_lines
-from ggs.bio.sequences import Sequences, Source, read_sequences
-from ggs.run.options import whole_number
 
 #: Two bits a letter, the first letter highest, so that words sort as their k-mers do.
 Words = NDArray[np.uint64]
+Counts = NDArray[np.int64]
 
 MAX_K = 32
-MAX_LENGTH = 50_000_000
+MAX_LENGTH = 50_000_000  # of a reference, and of a sequence recovered
+MAX_KMERS = 1_000_000_000  # distinct; they take 16 GB
 _BLOCK = 1 << 16
 
 
-def words_of(codes: Codes, k: int) -> tuple[Words, NDArray[np.bool_]]:
+def words_of(codes: Codes, k: int, canonical: bool = False) -> tuple[Words, NDArray[np.bool_]]:
     """The k-mer that starts at each position, and whether it is free of ambiguous letters."""
-    size = max(len(codes) - k + 1, 0)
-    words, power = np.zeros(size, np.uint64), (codes & 3).astype(np.uint64)
-    done = 0
-    for width in (1 << bit for bit in range(k.bit_length())):
-        if k & width:
-            words <<= np.uint64(2 * width)
-            words |= power[done : done + size]
-            done += width
-        if 2 * width <= k:
-            power = power[:-width] << np.uint64(2 * width) | power[width:]
-    unknown = np.r_[0, np.cumsum(codes > 3, dtype=np.int32)]
-    return words, unknown[k : k + size] == unknown[:size]
+    return rolled(np.ascontiguousarray(codes), k, canonical)
 
 
 def letters_of(words: Words, k: int) -> Codes:
@@ -45,27 +37,20 @@ def letters_of(words: Words, k: int) -> Codes:
     return (words[:, None] >> shifts).astype(np.uint8) & np.uint8(3)
 
 
-def reverse_complement(words: Words, k: int) -> Words:
-    turned = (~words).byteswap()
-    for shift, mask in np.array([(4, 0x0F0F0F0F0F0F0F0F), (2, 0x3333333333333333)], np.uint64):
-        turned = (turned & mask) << shift | (turned >> shift) & mask
-    return turned >> np.uint64(64 - 2 * k)
+def distinct(words: Words) -> Words:
+    """The distinct words in order. It sorts them in place, many times faster than `np.unique`."""
+    words.sort()
+    return np.asarray(words[np.r_[True, words[1:] != words[:-1]][: len(words)]])
 
 
 def find(table: Words, words: Words) -> NDArray[np.int32]:
     """The index of each word in a sorted table, or -1."""
-    found = np.full(len(words), -1, np.int32)
-    if len(table):
-        order = words.argsort()  # sorted searches stay in the cache
-        ordered = words[order]
-        at = np.minimum(table.searchsorted(ordered), len(table) - 1)
-        found[order] = np.where(table[at] == ordered, at, -1)
-    return found
+    return Table(np.ascontiguousarray(table)).find(np.ascontiguousarray(words))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Spectrum(Mapping[str, int]):
-    """The k-mers of a sequence, as a read-only mapping from each to its count.
+    """The k-mers of a sequence or of reads, as a read-only mapping from each to its count.
 
     Attributes
     ----------
@@ -81,7 +66,7 @@ class Spectrum(Mapping[str, int]):
 
     k: int
     words: Words
-    counts: NDArray[np.int64]
+    counts: Counts
     counted: bool = True
     canonical: bool | None = None
 
@@ -95,10 +80,8 @@ class Spectrum(Mapping[str, int]):
 
     def __getitem__(self, kmer: str) -> int:
         if isinstance(kmer, str) and len(kmer) == self.k and set(kmer.upper()) <= set("ACGTU"):
-            word = words_of(DNA.encode(kmer), self.k)[0]
-            if self.canonical:
-                word = np.minimum(word, reverse_complement(word, self.k))
-            if (at := find(self.words, word)[0]) >= 0:
+            (word,) = words_of(DNA.encode(kmer), self.k, bool(self.canonical))[0]
+            if (at := self.words.searchsorted(word)) < len(self) and self.words[at] == word:
                 return int(self.counts[at])
         raise KeyError(kmer)
 
@@ -115,45 +98,64 @@ class Spectrum(Mapping[str, int]):
 
     def lines(self) -> Iterator[str]:
         """Each k-mer, a tab and its count."""
-        if not self.counted:
-            return (f"{kmer}\n" for kmer in self)
-        return map("{}\t{}\n".format, self, self.counts.tolist())
+        return (line for block in self.blocks() for line in block.splitlines(keepends=True))
+
+    def blocks(self) -> Iterator[str]:
+        """The same lines, many at a time."""
+        for start in range(0, len(self), _BLOCK):
+            rows = slice(start, start + _BLOCK)
+            yield as_rows(self.words[rows], self.counts[rows], self.k, self.counted)
+
+    def folded(self) -> Spectrum:
+        """The canonical spectrum, in which a k-mer and its reverse complement are one."""
+        least = np.minimum(self.words, reverse_complement(self.words, self.k))
+        if np.array_equal(least, self.words):
+            return replace(self, canonical=True)
+        tally = Tally()
+        tally.add(least, self.counts)
+        words, counts = tally.total()
+        counts = counts if self.counted else np.ones_like(counts)
+        return Spectrum(self.k, words, counts, self.counted, canonical=True)
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Write a table that `ggs.read_spectrum` reads; a name ending in .gz is compressed."""
         with replacing(path) as temporary:
-            write_lines(temporary, self.lines())
+            write_lines(temporary, self.blocks())
 
 
-def read_nucleic(source: Source) -> Sequences:
-    """Read DNA or RNA, and refuse anything else."""
-    sequences = read_sequences(source, max_letters=MAX_LENGTH)
-    if not sequences.alphabet.is_nucleic:
-        raise ValueError(
-            f"{sequences.source}: resequencing needs DNA or RNA, not {sequences.alphabet.name}"
-        )
-    return sequences
+class Tally:
+    """Counts of words, gathered batch by batch.
 
-
-def spectrum(sequence: Source, k: int, *, canonical: bool = False) -> Spectrum:
-    """Count the k-mers of a sequence.
-
-    Parameters
-    ----------
-    sequence
-        A path, a string or a Biopython record. The counts of several records are added.
-        k-mers with N or another ambiguous letter are left out.
-    k
-        From 2 to 32.
-    canonical
-        Count a k-mer and its reverse complement as one, under the name that sorts first.
+    Sorted runs of like size are merged as they come, so memory follows the distinct words.
     """
-    k = whole_number("k", k, 2, MAX_K)
-    sequences = read_nucleic(sequence)
-    words, known = words_of(np.insert(sequences.codes, sequences.offsets[1:-1], 4), k)
-    words = words[known]
-    if not len(words):
-        raise ValueError(f"{sequences.source}: there is no run of {k} unambiguous letters")
-    if canonical:
-        words = np.minimum(words, reverse_complement(words, k))
-    return Spectrum(k, *np.unique(words, return_counts=True), canonical=bool(canonical))
+
+    def __init__(self) -> None:
+        self._runs: list[tuple[Words, Counts]] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._runs)
+
+    def add(self, words: Words, counts: Counts | None = None) -> None:
+        """Add words, each once unless it has a count. ``words`` may be reordered."""
+        if counts is None:
+            words.sort()
+            counts = np.broadcast_to(np.int64(1), len(words))
+        else:
+            order = np.flatnonzero(counts)
+            order = order[words[order].argsort()]
+            words, counts = words[order], counts[order]
+        if len(words):
+            self._runs.append(merged(words, counts, words[:0], counts[:0]))
+        while len(self._runs) > 1 and 2 * len(self._runs[-1][0]) > len(self._runs[-2][0]):
+            self._merge()
+
+    def _merge(self) -> None:
+        self._runs.append(merged(*self._runs.pop(), *self._runs.pop()))
+        if len(self._runs[-1][0]) > MAX_KMERS:
+            raise FormatError(f"more than the limit of {MAX_KMERS:,} distinct k-mers")
+
+    def total(self) -> tuple[Words, Counts]:
+        """The distinct words in order, and their counts."""
+        while len(self._runs) > 1:
+            self._merge()
+        return self._runs[0]

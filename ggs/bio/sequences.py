@@ -35,6 +35,7 @@ _ALLOWED = (string.ascii_letters + string.digits + PLACEHOLDERS).encode()
 _INVISIBLE = re.compile(r"[\ufeff\u200b]")
 _WIDE_SPACE = re.compile(r"[^\S\0-\x7f]")
 _IN_A_PATH = re.compile(r"[./\\~]|[^_]_+[^_]")  # at the ends, underscores pad a peptide
+_SAMTOOLS_LINE = re.compile(rb"\s*\S{60}\n\S")
 _BED_HEADING = re.compile(r"[!>]|track|browser|chrom$", re.IGNORECASE)
 
 
@@ -62,6 +63,7 @@ class Sequences:
     names: list[str] = field(repr=False)
     headers: list[str] = field(repr=False)
     source: str
+    _like_samtools: bool = field(default=False, repr=False)  # in how its lines are wrapped
 
     def __len__(self) -> int:
         return len(self.names)
@@ -84,7 +86,7 @@ class Sequences:
     @cached_property
     def regions(self) -> list[Region | None]:
         """Where in a genome each record lies, if its header says so and agrees with its length."""
-        return regions_of(self.headers, self.lengths.tolist())
+        return regions_of(self.headers, self.lengths.tolist(), self._like_samtools)
 
     def locate(self, index: int, start: int, end: int, strand: str = "+") -> Region:
         """A stretch of a record, for BED: in its genome if it has a region, else in itself."""
@@ -130,11 +132,12 @@ def read_sequences(
 
     def build(parts: Iterable[Piece], label: str) -> Sequences:
         text = _gather(parts, max_letters)
+        wrapped = bool(_SAMTOOLS_LINE.match(text.spaced))
         found = _checked_alphabet(text, chosen)
         codes = _encode(text, found, mask_lowercase)
         # A mapping's keys are whole names; a header's name is its first word.
         names = text.headers if isinstance(source, Mapping) else map(first_word, text.headers)
-        return Sequences(found, codes, text.offsets, _distinct(names), text.headers, label)
+        return Sequences(found, codes, text.offsets, _distinct(names), text.headers, label, wrapped)
 
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_path(source, chosen)):
         with open_text(source) as file:

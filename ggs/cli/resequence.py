@@ -9,16 +9,23 @@ from typing import Any
 import click
 
 from ggs._files import replacing_all
+from ggs.bio.counting import DEFAULT_K
 from ggs.bio.io.writing import write_lines
+from ggs.bio.kmers import MAX_K
 from ggs.bio.resequencing.api import resequence
-from ggs.bio.resequencing.result import Resequenced
+from ggs.bio.resequencing.result import Writable
 from ggs.cli.options import INPUT, given, run_options
 from ggs.cli.outputs import OUTPUT
 
 
 @click.command("resequence")
 @click.argument("reference", type=INPUT)
-@click.argument("kmers", type=INPUT)
+@click.argument("kmers", type=INPUT, nargs=-1, required=True)
+@click.option(
+    "-k",
+    type=click.IntRange(2, MAX_K),
+    help=f"The k-mers to count in reads.  [default: {DEFAULT_K}]",
+)
 @click.option(
     "-o", "--output", type=OUTPUT, default="-", help="The sequence, as FASTA.  [default: stdout]"
 )
@@ -30,7 +37,7 @@ from ggs.cli.outputs import OUTPUT
     help="Start near the reference, or at random as the paper does.  [default: guided]",
 )
 @click.option(
-    "--alpha", type=float, help="The substitution matrix's Dirichlet parameter.  [default: 0.001]"
+    "--alpha", type=float, help="The substitution matrix's Dirichlet parameter.  [default: 1]"
 )
 @click.option(
     "--moves",
@@ -40,24 +47,25 @@ from ggs.cli.outputs import OUTPUT
 @run_options()
 def command(
     reference: Path,
-    kmers: Path,
+    kmers: tuple[Path, ...],
     output: Path,
     vcf: Path | None,
     confidence: Path | None,
     **options: Any,
 ) -> None:
-    """Recover the sequence that has the k-mers in KMERS and resembles REFERENCE.
+    """Recover a sample's sequence from its reads or k-mers and a related REFERENCE.
 
-    KMERS is the output of `ggs spectrum`, a jellyfish or KMC dump, or a list of k-mers.
+    KMERS are FASTQ files, jellyfish or KMC dumps, the output of `ggs spectrum`, or lists of k-mers.
+    Bases that nothing supports are N.
     """
     every = [
-        (output, Resequenced.fasta_lines),
-        (vcf, Resequenced.vcf_lines),
-        (confidence, Resequenced.confidence_lines),
+        (output, Writable.fasta_lines),
+        (vcf, Writable.vcf_lines),
+        (confidence, Writable.confidence_lines),
     ]
     printed = [lines for path, lines in every if path == Path("-")]
     files = [(path, lines) for path, lines in every if path and path != Path("-")]
-    if reference == kmers == Path("-"):
+    if [reference, *kmers].count(Path("-")) > 1:
         raise click.UsageError("Only one of REFERENCE and KMERS can be standard input.")
     if len(printed) > 1:
         raise click.UsageError("Only one output can go to standard output; name the FASTA with -o.")

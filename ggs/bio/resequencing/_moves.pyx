@@ -307,7 +307,7 @@ cdef class Neighborhood:
         within it changes, is left with no move but to stay."""
         cdef int64_t chords = x.group(begin, end), upto
         cdef int32_t a, c
-        cdef bint whole = begin == 0 and end == x.last
+        cdef bint whole = begin == 0 and end == x.last and bit(&x.planes[2, 0], end)
         self.length = self.transpositions = 0
         self.rotations = end - 1 if whole and x.word(0) == x.word(end) else 0
         if 1 < chords <= max_chords:

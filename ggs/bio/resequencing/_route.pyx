@@ -5,6 +5,8 @@ from libc.math cimport INFINITY, log
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
+from ggs.bio.resequencing._coverage cimport Coverage
+
 import numpy as np
 
 cdef enum:
@@ -18,6 +20,7 @@ cdef enum:
 
 # Costs are minus log probabilities of a letter, given the reference.
 cdef double MATCH = 0.03, MISMATCH = 4.5, NOVEL = log(4), CREDIT = 1, WIDTH = 28
+cdef double TOLERATED = 2.5  # a worsening of a count's fit that is well within its noise
 
 
 cdef struct Walk:
@@ -57,20 +60,43 @@ def components(const int32_t[::1] tails, const int32_t[::1] heads, int32_t nodes
     return np.asarray(root)
 
 
+def longest_rise(const int64_t[::1] values):
+    """The indices of a longest increasing subsequence, by patience sorting."""
+    cdef int64_t[::1] tops = np.empty(len(values), np.int64), piles = np.empty_like(tops)
+    cdef Py_ssize_t i, low, high, count = 0
+    for i in range(values.shape[0]):
+        low, high = count if count and values[i] > tops[count - 1] else 0, count
+        while low < high:
+            if tops[(low + high) // 2] < values[i]:
+                low = (low + high) // 2 + 1
+            else:
+                high = (low + high) // 2
+        tops[low], piles[i], count = values[i], low, max(count, low + 1)
+    cdef int64_t[::1] chain = np.empty(count, np.int64)
+    for i in range(values.shape[0] - 1, -1, -1):
+        if piles[i] == count - 1:
+            count -= 1
+            chain[count] = i
+    return np.asarray(chain)
+
+
 @cython.final
 cdef class Router:
     """All walks in the beam have spelled equally many letters, so their costs compare.
 
-    A k-mer costs its price while it has count left, and `toll` more after that. The caller keeps
-    ``left`` and ``prices`` up to date.
+    With noisy counts, `coverage` prices each k-mer. With exact ones a k-mer costs its entry of
+    `prices` while it has count `left`, and `toll` more after that. The caller sets one or the
+    other, and keeps it up to date.
     """
     cdef const uint64_t[::1] words
-    cdef const int32_t[::1] first, tails, heads, kmer, matches, left
+    cdef const int32_t[::1] first, tails, heads, kmer, matches
     cdef const uint8_t[::1] reference, junction
-    cdef const float[::1] prices
+    cdef public Coverage coverage
+    cdef public const int32_t[::1] left
+    cdef public const float[::1] prices
     cdef int k
     cdef double gap
-    cdef public double toll, leniency
+    cdef public double toll, leniency, mismatch
     cdef public int32_t max_strain
     cdef public uint32_t salt
     cdef public int64_t budget  # of work, in about 20 ns; once it is spent, searches fail
@@ -86,14 +112,12 @@ cdef class Router:
     cdef int32_t occupied[CANDIDATES]
     cdef int32_t width, count, used, limit
 
-    def __init__(self, graph, reference, matches, left, prices, double gap):
+    def __init__(self, graph, reference, matches, double gap):
         self.words, self.first, self.heads = graph.words, graph.first, graph.heads
         self.kmer, self.k = graph.kmer, graph.k
-        self.reference, self.matches, self.left, self.prices = reference, matches, left, prices
+        self.reference, self.matches, self.mismatch = reference, matches, MISMATCH
         self.tails, self.gap = graph.tails, gap
-        junction = (np.diff(graph.first) > 1) | (np.bincount(graph.heads, None, graph.nodes) > 1)
-        junction[graph.tails[0]] = True  # even a plain cycle has one
-        self.junction = junction.view(np.uint8)
+        self.junction = graph.junctions
         self.seen = np.zeros(len(graph.words), np.int32)
         self.taken = np.zeros(len(graph.words), np.int32)
         self.again = np.zeros(len(reference) + 1, np.int32)
@@ -106,7 +130,7 @@ cdef class Router:
 
     cdef inline double emission(self, int letter, int32_t place) noexcept:
         cdef int known = self.reference[place]
-        return MATCH if known == letter else NOVEL if known > 3 else MISMATCH
+        return MATCH if known == letter else NOVEL if known > 3 else self.mismatch
 
     cdef void offer(self, Walk walk, double cost, int32_t place, int32_t inserted) noexcept:
         """Keep the cheapest walk for each node, place and kind of last step."""
@@ -134,7 +158,8 @@ cdef class Router:
         """Offer each way to align one more edge."""
         cdef int letter = self.words[edge] & 3, tries = 0
         cdef int32_t place = walk.place, at, back
-        cdef double price = self.prices[self.kmer[edge]]
+        cdef double price, strain
+        cdef bint supported
         cdef bint fits = place < self.limit and self.reference[place] == letter
         if self.junction[walk.node]:
             walk.own, at = 0, walk.fork
@@ -145,10 +170,14 @@ cdef class Router:
                 at, tries = self.records[at].fork, tries + 1
             self.budget -= tries // 8
             walk.cost += ((<uint32_t>edge ^ self.salt) * 2654435761u >> 24) * 1e-5  # breaks ties
-        if self.left[self.kmer[edge]] > walk.own:
-            walk.cost += price
+        if self.coverage is None:
+            price, supported = self.prices[self.kmer[edge]], self.left[self.kmer[edge]] > walk.own
+            walk.cost += price if supported else max(price, 0) + self.toll
         else:
-            walk.cost += max(price, 0) + self.toll
+            strain = self.coverage.strain(edge, walk.own, place)
+            supported = strain < 0 or 0 < strain < TOLERATED  # with no count, it is just 0
+            walk.cost += self.coverage.price(edge, walk.own, strain)
+        if not supported:
             walk.strain += 4 if walk.inserted or not fits else 0
             if walk.strain > 4 * self.max_strain:
                 return

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
 import functools
 import math
 from typing import Any
@@ -11,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ggs.bio import kmers
+from ggs.bio._kmers import Table
 from ggs.bio.alphabet import DNA, Codes
+from ggs.bio.resequencing._route import longest_rise
 from ggs.bio.resequencing.graph import Indices
 
 #: A row for each gap-free block: its start in the sequence and in the reference, and its length.
@@ -33,8 +34,11 @@ class Aligner:
         self.reference = reference
         self._seed = int(math.log(len(reference), 4)) + 7
         words, known = kmers.words_of(reference, self._seed)
-        table, first, copies = np.unique(words[known], return_index=True, return_counts=True)
-        self._table, self._places = table[copies == 1], np.flatnonzero(known)[first[copies == 1]]
+        self._table = Table(kmers.distinct(words[known]))
+        index = self._table.find(words[known])
+        #: Where each word of the table lies, or -1 if in several places. A last -1 is for no word.
+        self._places = np.full(len(index) + 1, -1)
+        self._places[index] = np.where(np.bincount(index)[index] == 1, np.flatnonzero(known), -1)
 
     def align(self, sequence: Codes) -> Blocks:
         size = len(self.reference)
@@ -45,19 +49,25 @@ class Aligner:
             blocks += [(x + a, r + b, n) for a, b, n in between] + [(x_next, r_next, length)]
             x, r = x_next + length, r_next + length
         found, plain = _joined(np.array(blocks)), np.array([[0, 0, size]])
-        if len(sequence) == size and (
-            size < _SHORT or self.score(sequence, found) < self.score(sequence, plain) + _EVIDENCE
+        if (
+            len(sequence) == size
+            and not np.array_equal(found, plain)
+            and (
+                size < _SHORT
+                or self.score(sequence, found) < self.score(sequence, plain) + _EVIDENCE
+            )
         ):
             return plain
         return found
 
     def _seeds(self, sequence: Codes) -> list[list[int]]:
         """Runs of words that the reference has once, as many as lie in the same order in both."""
-        words = kmers.words_of(sequence, self._seed)[0]
+        words, known = kmers.words_of(sequence, self._seed)
         stride = 1 if len(words) < 100_000 else 4
-        found = kmers.find(self._table, words[::stride])
-        x, r = np.flatnonzero(found >= 0) * stride, self._places[found[found >= 0]]
-        chain = _longest_rise(r) if (np.diff(r) <= 0).any() else slice(None)
+        found = np.where(known[::stride], self._table.find(words[::stride].copy()), -1)
+        places = self._places[found]
+        x, r = np.flatnonzero(places >= 0) * stride, places[places >= 0]
+        chain = longest_rise(r)
         x, r = x[chain], r[chain]
         if not len(x):
             return []
@@ -75,16 +85,18 @@ class Aligner:
 
     def score(self, sequence: Codes, blocks: Blocks) -> float:
         """The log odds of an alignment against unrelated sequences."""
-        facing = template(self.reference, blocks, len(sequence))
-        matches = np.count_nonzero(facing == sequence)
+        facing = template(self.reference, blocks, sequence)
+        matches = np.count_nonzero((facing == sequence) & (facing < 4))
         score = _MATCH * matches + _MISMATCH * (np.count_nonzero(facing < 4) - matches)
         return float(score + gap_score(blocks, len(sequence), len(self.reference)))
 
     def is_related(self, sequence: Codes, blocks: Blocks) -> bool:
         """Whether the aligned letters agree far more than by chance, over much of either."""
         span = min(len(sequence), int(np.count_nonzero(self.reference < 4)))
-        facing = template(self.reference, blocks, len(sequence))
-        excess = np.count_nonzero(facing == sequence) - 0.5 * np.count_nonzero(facing < 4)
+        facing = template(self.reference, blocks, sequence)
+        excess = np.count_nonzero((facing == sequence) & (facing < 4)) - 0.5 * np.count_nonzero(
+            facing < 4
+        )
         return bool(span < _SHORT or excess - 2 * len(blocks) > 0.06 * span + 10)
 
 
@@ -103,11 +115,12 @@ def places_of(blocks: Blocks, length: int) -> Indices:
     return places
 
 
-def template(reference: Codes, blocks: Blocks, length: int) -> Codes:
-    """The reference's letter at each position of the sequence, with N at inserted ones."""
-    letters = np.full(length, 4, np.uint8)
+def template(reference: Codes, blocks: Blocks, sequence: Codes) -> Codes:
+    """The reference's letter at each position of the sequence, with N at inserted ones and at N."""
+    letters = np.full(len(sequence), 4, np.uint8)
     for x, r, size in blocks.tolist():
         letters[x : x + size] = reference[r : r + size]
+    letters[sequence > 3] = 4
     return letters
 
 
@@ -121,26 +134,11 @@ def _joined(blocks: Blocks) -> Blocks:
     return blocks
 
 
-def _longest_rise(values: NDArray[np.intp]) -> list[int]:
-    """The indices of a longest increasing subsequence, by patience sorting."""
-    tops: list[int] = []
-    piles = []
-    for value in values.tolist():
-        pile = bisect.bisect_left(tops, value) if tops and value <= tops[-1] else len(tops)
-        tops[pile : pile + 1] = [value]
-        piles.append(pile)
-    chain: list[int] = []
-    for index in range(len(piles) - 1, -1, -1):
-        if piles[index] == len(tops) - 1 - len(chain):
-            chain.append(index)
-    return chain[::-1]
-
-
 def _fill(x: Codes, r: Codes, first: bool, last: bool) -> list[tuple[int, int, int]]:
     """The blocks between two seeds, or before the first or after the last."""
     if not (len(x) and len(r)):
         return []
-    if len(x) == len(r) and np.count_nonzero((x != r) & (r < 4)) <= _FEW + len(x) // 10:
+    if len(x) == len(r) and np.count_nonzero((x != r) & (r < 4) & (x < 4)) <= _FEW + len(x) // 10:
         return [(0, 0, len(x))]
     if len(x) * len(r) <= _MAX_CELLS:
         pairs = _with_free_ends(first, last).align(DNA.decode(x), DNA.decode(r))[0].aligned

@@ -1,52 +1,69 @@
-"""`resequence`: from a reference and a spectrum to a sequence with its confidence."""
+"""`resequence`: from a reference and k-mers to a sequence with its confidence."""
 
 from __future__ import annotations
 
-from typing import Literal, Unpack
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ggs.bio.alphabet import DNA, Codes
-from ggs.bio.io.kmer_files import SpectrumSource, read_spectrum
+from ggs.bio.counting import kmers_in
+from ggs.bio.io.kmer_files import SpectrumSource
+from ggs.bio.kmers import Spectrum
 from ggs.bio.resequencing import align
-from ggs.bio.resequencing.gaps import survival
-from ggs.bio.resequencing.graph import graph_of
-from ggs.bio.resequencing.initial_path import is_reversed
+from ggs.bio.resequencing.confidence import Consensus, consensus
+from ggs.bio.resequencing.fitting import Fit
+from ggs.bio.resequencing.graph import DeBruijnGraph, NoSingleSequenceError, graph_of
+from ggs.bio.resequencing.initial_path import InitialPaths, is_closed, is_reversed
 from ggs.bio.resequencing.kernel import Resequencer
-from ggs.bio.resequencing.model import SubstitutionModel
-from ggs.bio.resequencing.reference import read_reference
-from ggs.bio.resequencing.result import Resequenced
-from ggs.bio.resequencing.state import SequenceState
-from ggs.bio.resequencing.unaligned import undecided
+from ggs.bio.resequencing.levels import solid_graph
+from ggs.bio.resequencing.model import DEFAULT_ALPHA, OPEN, PAPER_ALPHA, Draft, SubstitutionModel
+from ggs.bio.resequencing.reference import Reference, read_reference
+from ggs.bio.resequencing.result import Resequenced, ResequencedRecords
+from ggs.bio.resequencing.scaffold import Scaffold, scaffolds
+from ggs.bio.resequencing.search import covered, runs
 from ggs.bio.sequences import Source
+from ggs.errors import CheckpointError
+from ggs.results.trace import Trace
 from ggs.run.options import Options, RunOptions, whole_number
 from ggs.run.runner import run
+
+_REPEATS_ONLY = 0.1  # the most of a sequence that its repeated k-mers are taken to cover
 
 
 def resequence(
     reference: Source,
     spectrum: SpectrumSource,
     *,
+    k: int | None = None,
     start: Literal["guided", "random"] = "guided",
-    alpha: float = 0.001,
+    alpha: float | None = None,
     matrix: ArrayLike | None = None,
     moves: int = 1,
     **options: Unpack[RunOptions],
-) -> Resequenced:
-    """Recover a sequence from its k-mers and a related reference.
+) -> Any:
+    """Recover a sample's sequence from its k-mers and a related reference.
 
     Parameters
     ----------
     reference
-        One DNA sequence, on either strand: a path, a string or a Biopython record. It may hold N.
+        DNA or RNA, in one record or several: a path, a string, a mapping from names or Biopython
+        records. It may hold N.
     spectrum
-        The result of `ggs.spectrum`, or anything that `ggs.read_spectrum` takes.
+        Files of reads, the result of `ggs.spectrum`, or anything that `ggs.read_spectrum` takes.
+        The k-mers may have sequencing errors, uneven coverage and unrelated DNA among them.
+    k
+        The length of the k-mers to count in reads. Default 31; for FASTA it must be given.
     start
         "guided" starts each chain near the reference and samples in windows. "random" is the
-        paper's method, a uniform start and whole neighborhoods, and often gets stuck.
+        paper's method, a uniform start and whole neighborhoods. It needs the exact spectrum of
+        one sequence, and often gets stuck.
     alpha
         The Dirichlet parameter of each row of the substitution matrix, which is integrated out.
+        Default 1; the paper's is 0.001.
     matrix
         A known substitution matrix M instead: ``matrix[i][j]`` is the probability that the
         reference's letter i became j, in the order A, C, G, T.
@@ -55,59 +72,160 @@ def resequence(
     **options
         See `RunOptions`.
 
+    Returns
+    -------
+    Resequenced or dict of str to Resequenced
+        A dict if the reference has several records. It has ``write`` and ``summary`` too.
+
     Raises
     ------
     ValueError
-        If no one sequence can have the spectrum, or the reference is unrelated to it.
+        If the reference is unrelated to the k-mers.
     ConvergenceError
         If chains from random starts never agree.
     """
     if start not in ("guided", "random"):
         raise ValueError(f"start must be 'guided' or 'random', not {start!r}")
-    hops = whole_number("moves", moves, 1, 2)
-    checked = Options.of(options)
-    known = read_reference(reference)
-    kmers = read_spectrum(spectrum)
-    model, graph = SubstitutionModel(kmers.k, alpha, matrix), graph_of(kmers)
-    facing, strand = known.codes, "+"
-    if is_reversed(graph, facing):
-        facing, strand = DNA.reverse_complement(facing), "-"
-        if matrix is not None:
-            model = SubstitutionModel(kmers.k, alpha, np.flip(matrix))
-    kernel = Resequencer(graph, facing, model, start == "guided", hops)
-    trace = run(kernel, None, options)
-    if kernel.guided:  # chains in different modes are no error, but have not converged
-        trace.verdicts = {"mixing": list(trace.unmixed(checked.trusted_ess))}
-    modes = [kernel.mode(state) for state in trace.states]
-    best = max(range(len(modes)), key=lambda chain: modes[chain][1])
-    letters, blocks = modes[best][0], trace.states[best].blocks
-    confidence = sum(_agreement(state, letters, blocks) for state in trace.states) / len(modes)
-    confidence *= survival(graph, letters, facing, blocks)
-    ceiling = np.where(undecided(letters, blocks, graph.k, graph.canonical), 0.5, 1)
-    return Resequenced(
-        known.alphabet.decode(letters),
-        np.clip(confidence, 0, ceiling),
-        strand,
-        trace,
-        _reference=known,
-        _blocks=blocks,
+    Options.of(options)
+    SubstitutionModel(2, DEFAULT_ALPHA if alpha is None else alpha, matrix)  # before the long read
+    sampler = _Sampler(
+        alpha, matrix, start == "guided", whole_number("moves", moves, 1, 2), options
     )
+    records, kmers = read_reference(reference), kmers_in(spectrum, k)
+    try:
+        if len(records) > 1:
+            raise NoSingleSequenceError(f"the reference has {len(records):,} records")
+        return _from_exact(records[0], kmers, sampler)
+    except NoSingleSequenceError as error:
+        if not sampler.guided:
+            raise ValueError(
+                f"start='random' needs exactly the {kmers.k}-mers of one sequence, but {error}"
+            ) from None
+    fit = _fit(records, kmers.folded())
+    del kmers  # mostly errors, and the largest thing in memory
+    results = _from_noisy(records, fit, sampler)
+    return results[0] if len(results) == 1 else ResequencedRecords({r.name: r for r in results})
 
 
-def _agreement(state: SequenceState, letters: Codes, blocks: align.Blocks) -> NDArray[np.float64]:
-    """How often a chain has each letter of a sequence, at the same place on the reference."""
-    if state.length == len(letters) and np.array_equal(blocks, state.blocks):
-        return state.frequency(np.arange(len(letters)), letters)
-    ours, theirs = _addresses(blocks, len(letters)), _addresses(state.blocks, state.length)
-    positions = np.minimum(theirs.searchsorted(ours), len(theirs) - 1)
-    # A base after which the chain has more letters does not count as agreed either.
-    same = theirs[positions] == ours
-    same[:-1] &= (np.diff(positions) == 1) | ~same[1:]
-    return np.where(same, state.frequency(positions, letters), 0)
+@dataclass
+class _Sampler:
+    """The user's choices for the chains."""
+
+    alpha: float | None
+    matrix: ArrayLike | None
+    guided: bool
+    hops: int
+    options: RunOptions
+
+    def run(
+        self,
+        graph: DeBruijnGraph,
+        reference: Codes,
+        drafts: Callable[[np.random.Generator], Draft],
+        reverse: bool = False,
+    ) -> tuple[Resequencer, Trace]:
+        matrix = np.flip(self.matrix) if reverse and self.matrix is not None else self.matrix
+
+        def under(alpha: float) -> tuple[Resequencer, Trace]:
+            model = SubstitutionModel(graph.k, alpha, matrix)
+            kernel = Resequencer(graph, reference, drafts, model, self.guided, self.hops)
+            return kernel, run(kernel, None, self.options)
+
+        try:
+            kernel, trace = under(DEFAULT_ALPHA if self.alpha is None else self.alpha)
+        except CheckpointError as error:
+            if self.alpha is not None or "its model differs" not in str(error):
+                raise
+            kernel, trace = under(PAPER_ALPHA)  # the default in checkpoints of format 1
+        if self.guided:  # chains in different modes are no error, but have not converged
+            trace.verdicts = {"mixing": list(trace.unmixed(Options.of(self.options).trusted_ess))}
+        return kernel, trace
 
 
-def _addresses(blocks: align.Blocks, length: int) -> NDArray[np.int64]:
-    """Each letter's last aligned position of the reference, and how far past that it is."""
-    places, index = align.places_of(blocks, length), np.arange(length)
-    anchor = np.maximum.accumulate(np.where(places >= 0, index, -1))
-    return np.asarray(np.maximum.accumulate(places).astype(np.int64) * 2**32 + index - anchor)
+def _from_exact(record: Reference, kmers: Spectrum, sampler: _Sampler) -> Resequenced:
+    """The paper's case: the sequence has exactly the spectrum."""
+    if np.gcd.reduce(kmers.counts) > 1 and kmers.counts.sum() > 1.5 * len(record.codes) + 100:
+        raise NoSingleSequenceError("their counts are all multiplied by a depth")
+    graph, k = graph_of(kmers), kmers.k
+    reverse = is_reversed(graph, record.codes)
+    facing = DNA.reverse_complement(record.codes) if reverse else record.codes
+    kernel, trace = sampler.run(graph, facing, InitialPaths(graph, facing).draft, reverse)
+    found = consensus(kernel, trace, kmers.counted)
+    # A circle's path ends with its first k - 1 letters again, which then face no reference.
+    overhang = np.count_nonzero(align.places_of(found.blocks, len(found.letters))[1 - k :] < 0)
+    if circular := is_closed(found.letters, k) and 2 * overhang >= k:
+        found = found.part(0, len(found.letters) - k + 1, 0)
+    return _result(record, found, "-" if reverse else "+", trace, bool(circular))
+
+
+def _fit(records: list[Reference], kmers: Spectrum) -> Fit:
+    reference, bounds = _end_to_end([record.codes for record in records])
+    solid = solid_graph(kmers, reference, bounds)
+    fit = solid and Fit(*solid, reference, bounds, 2 * len(kmers))
+    if fit:
+        fit.run()
+    share = np.count_nonzero(fit.walk[0] >= 0) / np.diff(bounds).max() if fit else 0
+    if share < _REPEATS_ONLY and kmers.counts.min() > 1 and np.median(kmers.counts) == 2:
+        raise ValueError(
+            f"these {kmers.k}-mers cover next to none of the reference. No k-mer has count 1: "
+            "KMC drops those unless it is run with -ci1"
+        )
+    if not (fit and share):
+        raise ValueError(
+            f"the reference is unrelated to the spectrum: they share no run of {kmers.k}-mers that "
+            "is longer than chance gives. If it is related, try another k"
+        )
+    return fit
+
+
+def _from_noisy(records: list[Reference], fit: Fit, sampler: _Sampler) -> list[Resequenced]:
+    """Counts with a likelihood. All records are sampled as one sequence, as they share repeats."""
+    parts = scaffolds(fit)
+    letters, bounds = _end_to_end([part.letters for part in parts])
+    letters = np.pad(letters, (0, fit.graph.k), constant_values=4)  # a sequence holds a k-mer
+    blocks = [
+        _aligned(part, record) + np.array([x, r, 0])
+        for part, record, x, r in zip(parts, records, bounds, fit.bounds, strict=False)
+    ]
+    draft = Draft(fit.graph, fit.reference[: fit.bounds[-1]], letters, np.concatenate(blocks))
+    kernel, trace = sampler.run(fit.graph, draft.reference, lambda rng: draft)
+    exact_counts = fit.graph.spectrum.counted and not fit.levels.error
+    found = consensus(kernel, trace, exact_counts, unknown=letters > 3)
+    # Where a repeat lies in an insertion, neither counts nor reference say which copy it is.
+    repeated = np.unpackbits(draft.planes[2].view(np.uint8), count=len(letters), bitorder="little")
+    found.confidence[_in_long_insertion(draft) & repeated.view(bool) & (not exact_counts)] *= OPEN
+    results = []
+    for part, record, x, r in zip(parts, records, bounds, fit.bounds, strict=False):
+        own = found.part(x, x + len(part.letters), r)
+        own.confidence[:] *= part.confidence
+        results.append(_result(record, own, "+", trace, part.circular))
+    return results
+
+
+def _in_long_insertion(draft: Draft) -> NDArray[np.bool_]:
+    begins, ends = runs(align.places_of(draft.blocks, len(draft.letters)) < 0)
+    long = ends - begins >= draft.graph.k
+    return covered(begins[long], ends[long], len(draft.letters))
+
+
+def _aligned(part: Scaffold, record: Reference) -> align.Blocks:
+    if (part.letters < 4).any():
+        return align.Aligner(record.codes).align(part.letters)
+    return np.array([[0, 0, len(part.letters)]])[: len(part.letters)]
+
+
+def _end_to_end(records: list[Codes]) -> tuple[Codes, NDArray[np.int32]]:
+    """The records, each followed by an N, and where each begins and the last N ends."""
+    joined = np.concatenate(
+        [part for record in records for part in (record, np.full(1, 4, np.uint8))]
+    )
+    return joined, np.cumsum([0, *(len(record) + 1 for record in records)], dtype=np.int32)
+
+
+def _result(
+    record: Reference, found: Consensus, strand: str, trace: Trace, circular: bool
+) -> Resequenced:
+    sequence = record.alphabet.decode(found.letters)
+    return Resequenced(
+        sequence, found.confidence, strand, trace, circular, _reference=record, _blocks=found.blocks
+    )

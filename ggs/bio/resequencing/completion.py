@@ -9,16 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ggs.bio.alphabet import Codes
-from ggs.bio.resequencing.graph import DeBruijnGraph, Indices
+from ggs.bio.resequencing.graph import DeBruijnGraph, Indices, NoSingleSequenceError
+from ggs.bio.resequencing.search import BREAK, runs
 
-#: In a walk, stands between edges that are not joined.
-BREAK = -1
-
-
-def runs(mask: NDArray[np.bool_]) -> tuple[Indices, Indices]:
-    """Where each run of true values begins and ends."""
-    changes = np.flatnonzero(np.diff(mask, prepend=False, append=False)).astype(np.int32)
-    return changes[::2], changes[1::2]
+_NO_PATH = "no path through all of them was found"
 
 
 def complete(
@@ -158,7 +152,7 @@ class _Trails:
         if home is not None:
             way = self._way(node, home.__eq__, False)
             if way is None:
-                raise _impossible(self.graph)
+                raise NoSingleSequenceError(_NO_PATH)
             return way
         if not self.pieces and (not len(self.graph.ends) or node in self.graph.ends):
             return None
@@ -190,14 +184,7 @@ def _splice(
             places.append(np.full(len(cycle), place[nodes[way, at]]))
             insertions.append(np.roll(ways[way], -at))
         if not places:
-            raise _impossible(graph)
+            raise NoSingleSequenceError(_NO_PATH)
         path = np.insert(path, np.concatenate(places), np.concatenate(insertions))
         cycles = waiting
     return path
-
-
-def _impossible(graph: DeBruijnGraph) -> ValueError:
-    return ValueError(
-        f"found no one sequence that holds all these {graph.k}-mers; they must be all the k-mers "
-        "of one sequence without N, and are best given with their counts"
-    )

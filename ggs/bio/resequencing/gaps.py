@@ -1,4 +1,4 @@
-"""The doubt that a fixed alignment hides: gaps that could as well be somewhere else.
+"""Uncertainty in where gaps lie, and in the lengths of tandem repeats.
 
 The chains score sequences against one alignment, so they never move letters from one repeat to
 another, such as three T from one long run to the next. Here each such exchange beside a gap is
@@ -19,26 +19,33 @@ from ggs.bio import kmers
 from ggs.bio.alphabet import DNA, Codes
 from ggs.bio.resequencing import align
 from ggs.bio.resequencing.graph import DeBruijnGraph
+from ggs.bio.resequencing.model import OPEN
 
 _REACH = 200  # the longest stretch exchanged
 _FLANK = 40
 _PARTNERS = 24  # of each place
+_WEIGHED, _LETTERS_PER_WEIGHED = 500, 20  # the most alternatives; human DNA needs a tenth of that
 _SLIPPAGE = 200  # how much more often a long tandem repeat has a gap than one other letter does
 
 
 def survival(
-    graph: DeBruijnGraph, letters: Codes, reference: Codes, blocks: align.Blocks
+    graph: DeBruijnGraph, letters: Codes, reference: Codes, blocks: align.Blocks, counted: bool
 ) -> NDArray[np.float64]:
-    """For each letter, the probability that no exchange changes it."""
+    """For each letter, the probability that no exchange changes it.
+
+    ``counted`` says that the counts are exact, and so fix how long the tandem repeats are in all.
+    """
     kept = np.ones(len(letters))
-    if len(blocks) > 1 or not graph.spectrum.counted:
-        for rivals in _Sites(graph, letters, reference, blocks).alternatives():
+    if len(blocks) > 1 or not counted:
+        sites = _Sites(graph, letters, reference, blocks)
+        for rivals in sites.alternatives(counted):
             total = 1 + sum(odds for _, odds in rivals)
             changing: dict[int, float] = defaultdict(float)
             for stretches, odds in rivals:
                 for at in {at for begin, end in stretches for at in range(begin, end)}:
                     changing[at] += odds
             kept[list(changing)] *= 1 - np.array(list(changing.values())) / total
+        kept[sites.unweighed] = np.minimum(kept[sites.unweighed], OPEN)
     return kept
 
 
@@ -48,7 +55,7 @@ class _Sites:
     def __init__(
         self, graph: DeBruijnGraph, letters: Codes, reference: Codes, blocks: align.Blocks
     ) -> None:
-        self.k, self.length, self.counted = graph.k, len(letters), graph.spectrum.counted
+        self.k, self.length = graph.k, len(letters)
         self.reference, self.blocks = DNA.decode(reference), blocks
         self.places = np.maximum.accumulate(align.places_of(blocks, len(letters)))
         if graph.canonical:
@@ -66,6 +73,8 @@ class _Sites:
         slip = np.clip(_SLIPPAGE * (len(blocks) - 1) / self.length, 0.1, 0.5)
         # Letters that a repeat gains are copies, so unlike other insertions they cost little.
         self.aligners = [align.pairwise(), align.pairwise(0, -4.3, math.log(slip / 2), -0.3)]
+        #: The letters after the forks that the search had no time for.
+        self.unweighed = np.zeros(self.length, bool)
         self.gains: dict[tuple[int, int, str], tuple[tuple[int, int], float]] = {}
 
     def _word(self, at: int) -> str:
@@ -79,14 +88,20 @@ class _Sites:
         """The last copy of a position's (k - 1)-mer in its tandem repeat."""
         return self.text.rfind(self._word(at), at, at + _REACH + self.k)
 
-    def alternatives(self) -> list[list[tuple[list[tuple[int, int]], float]]]:
+    def alternatives(self, counted: bool) -> list[list[tuple[list[tuple[int, int]], float]]]:
         """For each place, its alternatives: the stretches that each changes, and its odds."""
         marks = self.marks[self.marks < self.length]
         seen: set[frozenset[tuple[int, str, str]]] = set()
         rivals: list[list[tuple[list[tuple[int, int]], float]]] = []
-        for found in (self._exchanges(marks), () if self.counted else self._slips(marks)):
-            last = -_REACH
+        near = marks[self._near_gaps()[marks]]
+        slipping = marks[:0] if counted else marks
+        for places, found in (near, self._exchanges(near)), (slipping, self._slips(slipping)):
+            last, budget = -_REACH, _WEIGHED + self.length // _LETTERS_PER_WEIGHED
             for changes in found:
+                if (budget := budget - 1) < 0:
+                    rest = places[places >= changes[0][0]] + self.k - 1
+                    self.unweighed[rest[rest < self.length]] = True
+                    break
                 name = frozenset((self._last(a), self.text[a:b], new) for a, b, new in changes)
                 if name not in seen:
                     seen.add(name)
@@ -98,21 +113,24 @@ class _Sites:
         return rivals
 
     def _slips(self, marks: NDArray[np.intp]) -> Iterator[list[tuple[int, int, str]]]:
-        """Without counts, a tandem repeat can have one more unit, or one less."""
+        """Without exact counts, a tandem repeat can have one more unit, or one less."""
         for at in marks.tolist():
             if loop := self._loop(at):
                 yield [(at, at, loop)]
                 if self._loop(at + len(loop)) == loop:
                     yield [(at, at + len(loop), "")]
 
-    def _exchanges(self, marks: NDArray[np.intp]) -> Iterator[list[tuple[int, int, str]]]:
-        """Transpositions of two short stretches of unequal length, one of them beside a gap."""
-        text, k = self.text, self.k
+    def _near_gaps(self) -> NDArray[np.bool_]:
         near = np.zeros(self.length, bool)
         for (x, _, size), (following, _, _) in itertools.pairwise(self.blocks.tolist()):
             for edge in (x + size, following):
-                near[max(edge - k - _FLANK, 0) : edge + _FLANK] = True
-        for a in marks[near[marks]].tolist():
+                near[max(edge - self.k - _FLANK, 0) : edge + _FLANK] = True
+        return near
+
+    def _exchanges(self, marks: NDArray[np.intp]) -> Iterator[list[tuple[int, int, str]]]:
+        """Transpositions of two short stretches of unequal length, one of them at a mark."""
+        text, k = self.text, self.k
+        for a in marks.tolist():
             onward = text[a + k - 1 : a + k]
             copies = self.copies[self._word(a)]
             others = [

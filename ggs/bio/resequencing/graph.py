@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ggs.bio import kmers
+from ggs.bio._kmers import Table
 from ggs.bio.alphabet import Codes
 from ggs.bio.kmers import Spectrum, Words
 from ggs.bio.resequencing._route import components
 
 Indices = NDArray[np.int32]
+
+_SAMPLE = 2000  # nodes
+_ENDS = 4  # that one sequence can have, on two strands
 
 
 @dataclass(eq=False)
@@ -38,6 +43,13 @@ class DeBruijnGraph:
     def nodes(self) -> int:
         return len(self.first) - 1
 
+    @cached_property
+    def junctions(self) -> NDArray[np.uint8]:
+        """Whether each node has several ways in or out."""
+        forks = (np.diff(self.first) > 1) | (np.bincount(self.heads, None, self.nodes) > 1)
+        forks[self.tails[0]] = True  # even a plain cycle has one
+        return np.asarray(forks).view(np.uint8)
+
     def spell(self, path: Indices) -> Codes:
         """The sequence along a path of edges."""
         opening = kmers.letters_of(self.words[path[:1]], self.k)[0, :-1]
@@ -48,53 +60,75 @@ class DeBruijnGraph:
         return self.twins[path[::-1]]
 
 
-def graph_of(spectrum: Spectrum) -> DeBruijnGraph:
-    """The graph in which a sequence with this spectrum is a path through every k-mer.
+class NoSingleSequenceError(ValueError):
+    """The k-mers are not exactly those of one sequence."""
 
-    A spectrum that does not say is read as stranded if it can be, and else as canonical.
+
+def graph_of(spectrum: Spectrum) -> DeBruijnGraph:
+    """The graph in which one sequence with exactly this spectrum is a path through every k-mer.
+
+    A spectrum that does not say is read as stranded if it can be, and else as canonical. A
+    canonical list without counts is never taken as exact, since reads give just such lists.
     """
-    fault = None
+    if spectrum.counts.sum() > kmers.MAX_LENGTH or _plainly_unbalanced(spectrum):
+        raise NoSingleSequenceError("they are too many, or have too many loose ends")
+    fault: str | None = "canonical k-mers need their counts"
     if not spectrum.canonical:
-        graph = _build(spectrum, canonical=False)
+        graph = build_graph(spectrum, canonical=False)
         if not (fault := _find_ends(graph)):
             return graph
-        del graph
-    turned = kmers.reverse_complement(spectrum.words, spectrum.k)
-    paired = (kmers.find(spectrum.words, turned) >= 0) & (turned != spectrum.words)
-    if spectrum.canonical is not False and not paired.any():
-        graph = _build(spectrum, canonical=True)
-        if not (other := _find_ends(graph)):
+    if (
+        spectrum.counted
+        and spectrum.canonical is not False
+        and len(spectrum.folded()) == len(spectrum)
+    ):
+        graph = build_graph(spectrum, canonical=True)
+        if not (fault := _find_ends(graph)):
             return graph
-        if not fault or (spectrum.words <= turned).all():
-            fault = other
-    if spectrum.counted and spectrum.counts.min() > 1:
-        cause = "No k-mer has count 1: KMC drops those unless it is run with -ci1"
-    elif spectrum.counts.max() == 255:
-        cause = "The counts stop at 255: KMC caps them unless it is run with a larger -cs"
-    else:
-        cause = "They must be all the k-mers of one sequence without N, not those of reads"
-    raise ValueError(f"no one sequence can have these {spectrum.k}-mers: {fault}. {cause}.")
+    raise NoSingleSequenceError(fault)
 
 
-def _build(spectrum: Spectrum, canonical: bool) -> DeBruijnGraph:
+def _plainly_unbalanced(spectrum: Spectrum) -> bool:
+    """Whether a sample of nodes has more ends than one sequence, which spares a large graph."""
+    k = spectrum.k
+    if len(spectrum) < _SAMPLE:
+        return False
+    nodes = np.unique(spectrum.words[:: len(spectrum) // _SAMPLE] >> np.uint64(2))
+    letters = np.arange(4, dtype=np.uint64)[:, None]
+
+    def flow(words: Words) -> NDArray[np.int64]:
+        both = np.r_[words.ravel(), kmers.reverse_complement(words.ravel(), k)]
+        at = np.minimum(spectrum.words.searchsorted(both), len(spectrum) - 1)
+        total = (spectrum.counts[at] * (spectrum.words[at] == both)).reshape(8, -1).sum(axis=0)
+        return np.asarray(total if spectrum.counted else np.minimum(total, 1))
+
+    leaving, entering = (
+        flow(nodes << np.uint64(2) | letters),
+        flow(letters << np.uint64(2 * k - 2) | nodes),
+    )
+    # A canonical k-mer that is its own complement is counted twice here, as the graph counts it.
+    return bool(np.count_nonzero(leaving != entering) > _ENDS)
+
+
+def build_graph(spectrum: Spectrum, canonical: bool) -> DeBruijnGraph:
+    """The graph of any spectrum, with no starts or ends."""
     k, words = spectrum.k, spectrum.words
     kmer, twins = np.arange(len(words), dtype=np.int32), np.empty(0, np.int32)
     if canonical:
-        both = np.concatenate([words, kmers.reverse_complement(words, k)])
-        words, index = np.unique(both, return_index=True)
-        kmer = (index % len(spectrum)).astype(np.int32)
-        del both, index
-        twins = kmers.find(words, kmers.reverse_complement(words, k))
+        turned = kmers.reverse_complement(words, k)
+        words = kmers.distinct(np.concatenate([words, turned]))
+        table = Table(words)
+        forward, backward = table.find(spectrum.words), table.find(turned)
+        kmer, twins = np.empty((2, len(words)), np.int32)
+        kmer[forward] = kmer[backward] = np.arange(len(spectrum), dtype=np.int32)
+        twins[forward], twins[backward] = backward, forward
     prefixes, suffixes = words >> np.uint64(2), words & np.uint64(4 ** (k - 1) - 1)
-    nodes = np.concatenate([prefixes, suffixes])
-    nodes.sort(kind="stable")  # five sorted runs
-    nodes = nodes[np.r_[True, nodes[1:] != nodes[:-1]]]
-    tails, heads = (nodes.searchsorted(side).astype(np.int32) for side in (prefixes, suffixes))
-    first = np.r_[0, np.bincount(tails, minlength=len(nodes)).cumsum()].astype(np.int32)
-    unknown = np.empty(0, np.int32)
-    return DeBruijnGraph(
-        spectrum, canonical, words, kmer, tails, heads, first, twins, unknown, unknown
-    )
+    nodes = kmers.distinct(np.concatenate([prefixes, suffixes]))
+    tails, heads = map(Table(nodes).find, (prefixes, suffixes))
+    first = np.zeros(len(nodes) + 1, np.int32)
+    np.cumsum(np.bincount(tails, minlength=len(nodes)), out=first[1:])
+    ends = np.empty(0, np.int32)
+    return DeBruijnGraph(spectrum, canonical, words, kmer, tails, heads, first, twins, ends, ends)
 
 
 def _find_ends(graph: DeBruijnGraph) -> str | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,8 @@ from ggs.bio.resequencing import align
 from ggs.bio.resequencing._moves import Arrangement
 from ggs.bio.resequencing._sweeps import Rearrangements, climb, survey
 from ggs.bio.resequencing.graph import DeBruijnGraph
-from ggs.bio.resequencing.initial_path import Anchors
 from ggs.bio.resequencing.model import (
+    Draft,
     Planes,
     SubstitutionModel,
     bits_of,
@@ -26,7 +26,6 @@ from ggs.bio.resequencing.model import (
     template_planes,
 )
 from ggs.bio.resequencing.state import SequenceState
-from ggs.bio.resequencing.unaligned import is_closed
 from ggs.results import diagnostics
 from ggs.results.trace import Columns, Trace
 from ggs.run.kernel import Criterion, Kernel, Warmup
@@ -44,8 +43,8 @@ _SWEEPS = 16  # between surveys
 class Resequencer(Kernel[SequenceState, None]):
     """The Neighborhood Sampler on the sequences that have a spectrum.
 
-    Each chain finds its own start and aligns it with the reference, which gives the template
-    that its sequence is scored against.
+    A chain starts from a draft, whose alignment gives the template that it is scored against.
+    Moves keep the draft's k-mers, and so leave the likelihood of noisy counts as it was.
     """
 
     compiled = True
@@ -57,11 +56,12 @@ class Resequencer(Kernel[SequenceState, None]):
         self,
         graph: DeBruijnGraph,
         reference: Codes,
+        drafts: Callable[[np.random.Generator], Draft],
         model: SubstitutionModel,
         guided: bool,
         hops: int,
     ) -> None:
-        self.graph, self.reference, self.model = graph, reference, model
+        self.graph, self.reference, self.drafts, self.model = graph, reference, drafts, model
         self.guided, self.hops = guided, hops
         # Short sequences mix slowly but cheaply. On long ones a stuck chain stays stuck.
         self.draws_per_ess = 100 if len(reference) < 500 else 4
@@ -69,14 +69,6 @@ class Resequencer(Kernel[SequenceState, None]):
     def __getstate__(self) -> dict[str, Any]:
         # Other processes only advance chains, and need none of the large tables.
         return {name: vars(self)[name] for name in ("model", "guided", "hops")}
-
-    @functools.cached_property
-    def aligner(self) -> align.Aligner:
-        return align.Aligner(self.reference)
-
-    @functools.cached_property
-    def anchors(self) -> Anchors:
-        return Anchors(self.graph, self.reference)
 
     def settings(self) -> dict[str, Any]:
         spectrum = self.graph.spectrum
@@ -88,28 +80,17 @@ class Resequencer(Kernel[SequenceState, None]):
         }
 
     def start(self, x0: Any, rng: np.random.Generator) -> SequenceState:
-        k = self.graph.k
-        letters = self.graph.spell(self.anchors.path(rng))
-        length, blocks = len(letters), self.aligner.align(letters)
-        if not self.aligner.is_related(letters, blocks):
-            raise ValueError(
-                f"the reference is unrelated to the spectrum: no sequence with these {k}-mers was "
-                f"found to resemble it. If it is related, k = {k} is too small to tell."
-            )
-        if is_closed(letters, k) and len(blocks) and (lead := blocks[0, 0] - blocks[0, 1]) > 0:
-            # A circle can be opened anywhere, so open it where the reference begins.
-            letters = np.resize(np.roll(letters[: 1 - k], -lead), length)
-            blocks = self.aligner.align(letters)
-        template = align.template(self.reference, blocks, length)
-        if not self.guided:
-            letters = _random_start(letters, k, rng)
-        planes = sequence_planes(letters, k, self.graph.canonical)
+        k, draft = self.graph.k, self.drafts(rng)
+        if self.guided:
+            planes = draft.planes.copy()
+        else:
+            planes = sequence_planes(_random_start(draft.letters, k, rng), k, self.graph.canonical)
         state = SequenceState(
             planes=planes,
-            length=length,
-            blocks=blocks,
-            template=template_planes(template),
-            constant=self.model.constant(template),
+            length=len(draft.letters),
+            blocks=draft.blocks,
+            template=template_planes(draft.template),
+            constant=self.model.constant(draft.template),
             moves=np.empty((0, 5), np.int32) if self.guided else None,
             best=planes.copy(),
             origin=planes[:2].copy(),

@@ -3,15 +3,26 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ggs.bio import kmers
 from ggs.bio.alphabet import Codes
+from ggs.bio.resequencing import align
 from ggs.bio.resequencing._moves import Arrangement, log_gamma_table
+from ggs.bio.resequencing.graph import DeBruijnGraph
 
 Planes = NDArray[np.uint64]
+
+#: The confidence of a letter that the data leave open. It is a cap, not a probability.
+OPEN = 0.5
+#: A uniform prior on each row of the substitution matrix.
+DEFAULT_ALPHA = 1.0
+#: The paper's, which makes a kind of substitution seen nowhere else a thousand times less likely.
+PAPER_ALPHA = 0.001
 
 _TABLE = 1 << 14
 
@@ -19,7 +30,9 @@ _TABLE = 1 << 14
 class SubstitutionModel:
     """Independent substitutions by a known matrix M, or by one with Dirichlet(alpha) rows."""
 
-    def __init__(self, k: int, alpha: float = 0.001, matrix: ArrayLike | None = None) -> None:
+    def __init__(
+        self, k: int, alpha: float = DEFAULT_ALPHA, matrix: ArrayLike | None = None
+    ) -> None:
         if not 1e-100 <= alpha <= 1e6:
             raise ValueError(f"alpha must be a positive number up to 1e6, not {alpha!r}")
         self.k = k
@@ -48,17 +61,38 @@ class SubstitutionModel:
         return total
 
 
+@dataclass(eq=False)
+class Draft:
+    """A sequence from which a chain starts, aligned with the reference. It may hold N."""
+
+    graph: DeBruijnGraph
+    reference: Codes
+    letters: Codes
+    blocks: align.Blocks
+
+    @cached_property
+    def template(self) -> Codes:
+        return align.template(self.reference, self.blocks, self.letters)
+
+    @cached_property
+    def planes(self) -> Planes:
+        return sequence_planes(self.letters, self.graph.k, self.graph.canonical)
+
+
 def sequence_planes(letters: Codes, k: int, canonical: bool = False) -> Planes:
-    """The low and high bits of the letters, and the positions whose (k - 1)-mer may repeat."""
-    words = kmers.words_of(letters, k - 1)[0]
+    """The low and high bits of the letters, and the positions whose (k - 1)-mer may repeat.
+
+    Arbitrary letters stand in for N. They count as never repeating, so no move cuts there.
+    """
+    words, known = kmers.words_of(letters, k - 1, canonical)
     repeats = np.ones(len(letters), bool)
-    if words[0] != words[-1]:  # a rotation can make any of them the one at both ends
-        if canonical:
-            words = np.minimum(words, kmers.reverse_complement(words, k - 1))
-        ordered = np.sort(words)
-        repeated = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
-        repeats[: len(words)] = kmers.find(repeated, words) >= 0
-    return _packed(letters, repeats)
+    # A rotation can make any word of a closed sequence the one at both ends.
+    if not (known.all() and np.array_equal(letters[: k - 1], letters[1 - k :])):
+        ordered = np.sort(words[known])
+        repeated = kmers.distinct(ordered[1:][ordered[1:] == ordered[:-1]])
+        repeats[: len(words)] = known & (kmers.find(repeated, words) >= 0)
+    filler = np.random.default_rng(0).integers(4, size=len(letters), dtype=np.uint8)
+    return _packed(np.where(letters < 4, letters, filler), repeats)
 
 
 def template_planes(letters: Codes) -> Planes:

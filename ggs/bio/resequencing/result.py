@@ -1,8 +1,9 @@
-"""What `resequence` returns, and the files that it writes."""
+"""What `resequence` returns."""
 
 from __future__ import annotations
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,96 +15,36 @@ from numpy.typing import NDArray
 from ggs._files import replacing_all
 from ggs.bio.alphabet import DNA, Codes
 from ggs.bio.io.writing import write_lines
+from ggs.bio.resequencing import output, report
 from ggs.bio.resequencing.align import Blocks
 from ggs.bio.resequencing.reference import Reference
-from ggs.bio.resequencing.variants import Variant, differences, vcf_lines
-from ggs.results.plots import subplots
+from ggs.bio.resequencing.search import runs
+from ggs.bio.resequencing.variants import Variant, differences
 from ggs.results.trace import Trace
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-#: Below this posterior probability a base is reported as uncertain.
-CERTAIN = 0.95
-_LINE = 60
-
 Path = str | os.PathLike[str]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Resequenced:
-    """The most probable sequence with a spectrum, and how sure each of its bases is.
+class Writable(ABC):
+    """The files of one result or of several."""
 
-    Attributes
-    ----------
-    sequence : str
-        It has exactly the spectrum.
-    confidence : ndarray
-        The posterior probability of each base of ``sequence``.
-    strand : str
-        "-" if ``sequence`` matches the reverse complement of the reference, else "+".
-    trace : Trace
-        The chains' log probabilities and diagnostics.
-    """
-
-    sequence: str
-    confidence: NDArray[np.float64]
-    strand: str
-    trace: Trace
-    _reference: Reference = field(kw_only=True)
-    _blocks: Blocks = field(kw_only=True)
-
-    def __repr__(self) -> str:
-        return f"<Resequenced: {self.summary()}>"
-
-    def summary(self) -> str:
-        """One line on the sequence, its differences from the reference and its uncertain bases."""
-        strand = " (on its reverse strand)" if self.strand == "-" else ""
-        count = len(self.variants)
-        return (
-            f"{len(self.sequence):,} bases, {count:,} difference{'s' * (count != 1)} from the "
-            f"reference{strand}, {len(self.uncertain):,} uncertain"
-        )
-
-    @property
-    def name(self) -> str:
-        """The name of the reference."""
-        return self._reference.name
-
-    @property
-    def uncertain(self) -> NDArray[np.intp]:
-        """The positions whose confidence is below 0.95."""
-        return np.flatnonzero(self.confidence < CERTAIN)
-
-    @cached_property
-    def variants(self) -> list[Variant]:
-        """The differences from the reference, in order along its forward strand."""
-        letters: Codes = DNA.encode(self.sequence)
-        reference, confidence, blocks = self._reference.codes, self.confidence, self._blocks
-        if self.strand == "-":
-            letters, confidence, blocks = (
-                DNA.reverse_complement(letters),
-                confidence[::-1],
-                blocks[::-1],
-            )
-            starts = [len(letters), len(reference)] - blocks[:, :2] - blocks[:, 2:]
-            blocks = np.column_stack([starts, blocks[:, 2]])
-        return differences(self._reference, letters, blocks, confidence)
+    @abstractmethod
+    def _records(self) -> list[Resequenced]: ...
 
     def fasta_lines(self) -> Iterator[str]:
-        yield f">{self.name} resequenced{', reverse strand' * (self.strand == '-')}\n"
-        for start in range(0, len(self.sequence), _LINE):
-            yield self.sequence[start : start + _LINE] + "\n"
+        for one in self._records():
+            notes = ", reverse strand" * (one.strand == "-") + ", circular" * one.circular
+            yield from output.fasta_lines(f"{one.name} resequenced{notes}", one.sequence)
 
     def confidence_lines(self) -> Iterator[str]:
-        # Rounding down never shows a base that varied as certain.
-        levels = np.floor(self.confidence * 1e4 + 1e-6) / 1e4
-        starts = np.flatnonzero(np.diff(levels, prepend=-1)).tolist()
-        for start, end in zip(starts, [*starts[1:], len(levels)], strict=True):
-            yield f"{self.name}\t{start}\t{end}\t{levels[start]:g}\n"
+        for one in self._records():
+            yield from output.confidence_lines(one.name, one.confidence)
 
     def vcf_lines(self) -> Iterator[str]:
-        return vcf_lines(self.name, len(self._reference.codes), self.variants, self.strand, CERTAIN)
+        return output.vcf_lines(one._calls() for one in self._records())
 
     def write(
         self, fasta: Path | None = None, *, confidence: Path | None = None, vcf: Path | None = None
@@ -129,21 +70,107 @@ class Resequenced:
             for temporary, (_, lines) in zip(temporaries, wanted, strict=True):
                 write_lines(temporary, lines())
 
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Resequenced(Writable):
+    """The most probable sequence for one record of the reference, and how sure each base is.
+
+    Attributes
+    ----------
+    sequence : str
+        With N where no k-mer supports a base.
+    confidence : ndarray
+        The posterior probability of each base of ``sequence``; 0 at N.
+    strand : str
+        "-" if ``sequence`` matches the reverse complement of the reference, else "+".
+    trace : Trace
+        The chains' log probabilities and diagnostics. All records share one.
+    circular : bool
+        Whether the k-mers lead from the sequence's end back into its start.
+    """
+
+    sequence: str
+    confidence: NDArray[np.float64]
+    strand: str
+    trace: Trace
+    circular: bool = False
+    _reference: Reference = field(kw_only=True)
+    _blocks: Blocks = field(kw_only=True)
+
+    def __repr__(self) -> str:
+        return f"<Resequenced: {self.summary()}>"
+
+    def summary(self) -> str:
+        """One line on the sequence, its differences from the reference and its uncertain bases."""
+        strand = " (on its reverse strand)" if self.strand == "-" else ""
+        count, missing = len(self.variants), self.sequence.count("N")
+        return (
+            f"{len(self.sequence):,} bases{' in a circle' * self.circular}, "
+            f"{count:,} difference{'s' * (count != 1)} from the reference{strand}, "
+            f"{len(self.uncertain):,} uncertain" + f", of which {missing:,} N" * bool(missing)
+        )
+
+    @property
+    def name(self) -> str:
+        """The name of the reference's record."""
+        return self._reference.name
+
+    @property
+    def uncertain(self) -> NDArray[np.intp]:
+        """The positions whose confidence is below 0.95."""
+        return np.flatnonzero(self.confidence < output.CERTAIN)
+
+    @property
+    def missing(self) -> list[tuple[int, int]]:
+        """The start and end of each run of N in ``sequence``."""
+        begins, ends = runs(DNA.encode(self.sequence) > 3)
+        return list(zip(begins.tolist(), ends.tolist(), strict=True))
+
+    @cached_property
+    def variants(self) -> list[Variant]:
+        """The differences from the reference, in order along its forward strand.
+
+        Stretches that are merely unknown are not among them: see `missing`.
+        """
+        return [one for one in self._differences if not one.missing]
+
     def plot(self) -> Figure:
         """Each chain's log-likelihood from its start, as in figure 4, above the confidence."""
-        figure, axes = subplots(2, 1, (8, 5.5), height_ratios=[2, 1])
-        climb, bases = axes[:, 0]
-        for state, kept in zip(self.trace.states, self.trace.log_density, strict=True):
-            warming = len(state.history)
-            spacing = state.thin
-            iterations = np.r_[
-                np.arange(warming), warming - 1 + spacing * np.arange(1, len(kept) + 1)
-            ]
-            climb.plot(iterations, np.r_[state.history, kept], linewidth=1)
-        climb.set(xlabel="iteration", ylabel="log-likelihood")
-        doubtful = np.flatnonzero(self.confidence < 1)
-        bases.axhline(1, linewidth=1)
-        bases.vlines(doubtful, self.confidence[doubtful], 1, linewidth=1)
-        bases.set(xlabel="position", ylabel="confidence", ylim=(0, 1.05))
-        bases.set_xlim(0, len(self.sequence))
-        return figure
+        return report.plot(self.trace, self.confidence)
+
+    def _records(self) -> list[Resequenced]:
+        return [self]
+
+    @cached_property
+    def _differences(self) -> list[Variant]:
+        return self._differences_from(self._reference, self.strand == "-")
+
+    def _differences_from(self, reference: Reference, reverse: bool) -> list[Variant]:
+        letters: Codes = DNA.encode(self.sequence)
+        confidence, blocks = self.confidence, self._blocks
+        if reverse:
+            letters, confidence = DNA.reverse_complement(letters), confidence[::-1]
+            starts = [len(letters), len(reference.codes)] - blocks[:, :2] - blocks[:, 2:]
+            blocks = np.column_stack([starts, blocks[:, 2]])[::-1]
+        return differences(reference, letters, blocks, confidence)
+
+    def _calls(self) -> output.Calls:
+        """The differences on the genome's forward strand, if the record is a region of one."""
+        reference, region, reverse = self._reference, self._reference.region, self.strand == "-"
+        if region is None:
+            return output.Calls(self.name, len(reference.codes), 0, self._differences, reverse)
+        if region.strand != "-":
+            return output.Calls(region.name, None, region.start, self._differences, reverse)
+        found = self._differences_from(reference.flipped(), not reverse)
+        return output.Calls(region.name, None, region.start, found, not reverse)
+
+
+class ResequencedRecords(dict[str, Resequenced], Writable):
+    """A result for each record of the reference, by name. `write` puts all in each file."""
+
+    def summary(self) -> str:
+        """A line for each record."""
+        return "\n".join(f"{name}: {one.summary()}" for name, one in self.items())
+
+    def _records(self) -> list[Resequenced]:
+        return list(self.values())

@@ -1,4 +1,4 @@
-"""The doubt in long gaps, where the reference has nothing to say about the order of the k-mers.
+"""Uncertainty in long gaps, where the reference has nothing to say about the order of the k-mers.
 
 The chains keep each gap's length, so they never move a loop from one insertion to another. A move
 whose cuts all lie in long gaps breaks no aligned run, and the reference cannot rule it out.
@@ -20,18 +20,11 @@ _LONG = 30  # letters; shorter gaps are weighed by `gaps.survival`
 _SLACK = 8  # letters by which chance may carry an alignment past a junction
 
 
-def is_closed(letters: Codes, k: int) -> bool:
-    """Whether the sequence ends as it begins, so that its k-mers are those of a circle."""
-    return len(letters) > k and np.array_equal(letters[: k - 1], letters[1 - k :])
-
-
 def undecided(letters: Codes, blocks: Blocks, k: int, canonical: bool) -> NDArray[np.bool_]:
     """The letters in and beside long gaps that lie between the cuts of such moves."""
     length = len(letters)
     changed = np.zeros(length, bool)
     begins, ends = np.r_[0, blocks[:, 0] + blocks[:, 2]], np.r_[blocks[:, 0], length]
-    if is_closed(letters, k):  # what overhangs one end could as well overhang the other
-        changed[: ends[0]] = changed[begins[-1] :] = True
     long = ends - begins >= _LONG
     long[1:-1] |= np.diff(blocks[:, 1]) - blocks[:-1, 2] >= _LONG
     if not long.any():
@@ -42,8 +35,8 @@ def undecided(letters: Codes, blocks: Blocks, k: int, canonical: bool) -> NDArra
         gap[max(begin - k - _SLACK, 0) : end + _SLACK] = index
         for side in {begin, end} - {0, length}:
             edge[max(side - k - _SLACK, 0) : side + _SLACK] = True
-    words = kmers.words_of(letters, k - 1)[0]
-    places = np.flatnonzero(gap[: len(words)] >= 0)
+    words, known = kmers.words_of(letters, k - 1)
+    places = np.flatnonzero((gap[: len(words)] >= 0) & known)
     words = words[places]
     moves = list(_transpositions(letters, k, places, words))
     if canonical:

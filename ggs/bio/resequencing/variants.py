@@ -1,10 +1,7 @@
-"""The differences between an aligned sequence and its reference, and their VCF."""
+"""The differences between an aligned sequence and its reference."""
 
 from __future__ import annotations
 
-import math
-import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +10,7 @@ from numpy.typing import NDArray
 from ggs.bio.alphabet import Codes
 from ggs.bio.resequencing.align import Blocks
 from ggs.bio.resequencing.reference import Reference
-
-_MAX_QUALITY = 30.0  # about what a thousand draws can tell
+from ggs.bio.resequencing.search import runs
 
 
 class Variant(NamedTuple):
@@ -29,6 +25,11 @@ class Variant(NamedTuple):
     alt: str
     confidence: float
 
+    @property
+    def missing(self) -> bool:
+        """Whether it only says that the sample's bases are unknown there."""
+        return len(self.alt) == len(self.ref) and not self.alt.strip("N")
+
 
 def differences(
     source: Reference, letters: Codes, blocks: Blocks, confidence: NDArray[np.float64]
@@ -40,8 +41,14 @@ def differences(
     for x, r, size in [*blocks.tolist(), (len(text), len(reference), 0)]:
         if (x, r) != (x_end, r_end):
             edits.append([r_end, r, x_end, x])
-        unlike = np.flatnonzero(letters[x : x + size] != source.codes[r : r + size])
-        edits += ([r + i, r + i + 1, x + i, x + i + 1] for i in unlike.tolist())
+        ours, theirs = letters[x : x + size], source.codes[r : r + size]
+        # A run of N, in the sequence or else in the reference, is one edit.
+        missing, filled = ours > 3, (theirs > 3) & (ours < 4)
+        single = np.flatnonzero((ours != theirs) & ~(missing | filled))
+        spans = np.c_[runs(missing), runs(filled), [single, single + 1]]
+        for a, b in spans[:, spans[0].argsort()].T.tolist():
+            if (ours[a:b] != theirs[a:b]).any():
+                edits.append([r + a, r + b, x + a, x + b])
         x_end, r_end = x + size, r + size
     placed: list[list[int]] = []
     for r0, r1, x0, x1 in edits:
@@ -55,9 +62,7 @@ def differences(
                 r0, _, x0, _ = placed.pop()
             else:  # nothing comes before, so it takes the base after
                 r1, x1 = r1 + 1, x1 + 1
-        # A run of N is one record.
-        unknown = placed and r0 == floor and source.codes[r0 - 1 : r0 + 1].min() > 3
-        if placed and (placed[-1][1] > r0 or unknown):
+        if placed and placed[-1][1] > r0:
             r0, _, x0, _ = placed.pop()
         placed.append([r0, r1, x0, x1])
     return [
@@ -69,27 +74,3 @@ def differences(
         )
         for r0, r1, x0, x1 in placed
     ]
-
-
-def vcf_lines(
-    name: str, length: int, variants: list[Variant], strand: str, certain: float
-) -> Iterator[str]:
-    yield "##fileformat=VCFv4.2\n##source=ggs\n"
-    # `samtools faidx` names a region so, and bcftools then looks for it in genome coordinates.
-    region = re.fullmatch(r"(.+):([1-9]\d{0,17})-(\d{1,18})", name)
-    if region and int(region[3]) - int(region[2]) + 1 == length:
-        name, first = region[1], int(region[2])
-        yield f"##contig=<ID={name}>\n"
-    else:
-        first = 1
-        yield f"##contig=<ID={name},length={length}>\n"
-    if strand == "-":
-        yield "##strand=reverse: these records give the reverse complement of the sequence\n"
-    yield f'##FILTER=<ID=Uncertain,Description="Posterior probability below {certain}">\n'
-    yield '##INFO=<ID=PP,Number=1,Type=Float,Description="Least posterior probability of a base">\n'
-    yield "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
-    for position, ref, alt, confidence in variants:
-        quality = min(abs(10 * math.log10(max(1 - confidence, 1e-9))), _MAX_QUALITY)
-        verdict = "PASS" if confidence >= certain else "Uncertain"
-        fields = name, first + position, ".", ref, alt, round(quality), verdict
-        yield "\t".join(map(str, fields)) + f"\tPP={confidence:.4g}\n"

@@ -61,7 +61,6 @@ def test_records_are_whole_across_blocks(tmp_path):
         ("CGT\t1\nACG\t1,234\n", "line 2 is not a k-mer"),
         (">chr1\nACGTACGT\n", "run `ggs spectrum` first"),
         ("A" * 33 + " 1\n", "from 2 to 32"),
-        ("ACG 999999999\n", "more than the limit"),
         ("", "no k-mers"),
         (b"\x00\x01KMCS", "binary"),
         (gzip.compress(b"ACG 1\n" * 1000)[:-9], "truncated"),
@@ -75,6 +74,6 @@ def test_errors_name_the_file_and_the_cause(tmp_path, content, message):
 @given(st.lists(st.text("ACGTN>#\t ,;\n01.-é", max_size=8)))
 def test_any_text_gives_a_sound_spectrum_or_a_value_error(lines):
     with contextlib.suppress(ValueError):
-        found = ggs.read_spectrum(lines)
+        found = ggs.read_spectrum(iter(lines))
         assert found.counts.min() > 0
         assert all(kmer in "\n".join(lines) for kmer in found)

@@ -47,6 +47,10 @@ def wrong_in(result, target):
 def test_recovers_targets_of_every_shape(name, form):
     reference, target = PAIRS[name]
     result = ggs.resequence(reference, dump(target, 21, form), rng=0, draws=20)
+    if form == "canonical bare":
+        # Reads give such lists too, so what they lack is unknown, and their ends prove nothing.
+        assert result.sequence.strip("N") == (T if name == "another origin" else target)
+        return
     assert result.sequence == target
     assert result.confidence.min() > 0.99
 
@@ -73,11 +77,11 @@ def test_rna_stays_rna():
 )
 def test_the_result_always_has_the_spectrum(target, reference, k, canonical, counted):
     kmers = ggs.spectrum(target, k, canonical=canonical)
-    given = (
-        kmers if counted else ggs.Spectrum(k, kmers.words, kmers.counts * 0 + 1, False, canonical)
-    )
+    counted |= canonical
+    given = kmers if counted else ggs.Spectrum(k, kmers.words, kmers.counts * 0 + 1, False, False)
     result = ggs.resequence("A" + reference, given, rng=0, draws=4, chains=2)
-    found = count_kmers(result.sequence, k, canonical)
+    closed = result.sequence * k
+    found = count_kmers(closed[: len(result.sequence) + (k - 1) * result.circular], k, canonical)
     assert found == dict(kmers) if counted else set(found) == set(kmers)
     assert result.confidence.shape == (len(result.sequence),)
 
@@ -89,7 +93,7 @@ def test_confidence_is_calibrated_in_repeats(form):
         rng = np.random.default_rng(seed)
         reference = with_repeats(rng, 4000, 8, size=200)
         target = mutate(rng, reference, 0.03)
-        result = ggs.resequence(reference, dump(target, 15, form), alpha=1, draws=100, rng=0)
+        result = ggs.resequence(reference, dump(target, 15, form), draws=100, rng=0)
         stated.append(result.confidence)
         right.append(DNA.encode(result.sequence) == DNA.encode(target))
     stated, right = np.concatenate(stated), np.concatenate(right)
@@ -118,8 +122,9 @@ def test_runs_that_could_trade_letters_are_uncertain(form):
 def test_a_circle_begins_where_the_reference_does(form, origin):
     kmers = dump(T[origin:] + T[: origin + 20], 21, form)
     result = ggs.resequence(R, kmers, rng=0, draws=20)
-    assert result.sequence == T + T[:20]
-    assert result.uncertain.tolist() == list(range(3000, 3020))
+    assert (result.sequence, result.circular) == (T, True)
+    assert not len(result.uncertain)
+    assert all(len(one.ref) == len(one.alt) for one in result.variants)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -153,15 +158,6 @@ def test_counts_may_come_first():
     assert dict(ggs.read_spectrum(rows)) == dump(T, 6)
 
 
-@pytest.mark.parametrize(
-    ("name", "contig", "first"), [("c:101-3100", "c", 101), ("c:100-3100", "c:100-3100", 1)]
-)
-def test_a_samtools_region_gives_a_vcf_in_genome_coordinates(name, contig, first):
-    result = ggs.resequence({name: R}, dump(T, 21), rng=0, draws=4)
-    records = [line.split("\t")[:2] for line in result.vcf_lines() if line[0] != "#"]
-    assert records == [[contig, str(first + at)] for at in range(3000) if R[at] != T[at]]
-
-
 def test_chains_that_disagree_are_never_confident():
     genes = datasets.brca1()
     kmers = ggs.spectrum(genes["chimpanzee"], 9)
@@ -189,14 +185,10 @@ def test_the_papers_chain_climbs_as_in_figure_4():
 @pytest.mark.parametrize(
     ("reference", "kmers", "options", "message"),
     [
-        (R, dump(T[:1000] + "N" + T[1001:], 21), {}, "at least 2 separate sequences"),
-        (R, dump(T[:1000] + "N" + T[1001:], 21, "canonical bare"), {}, "at least 2 separate"),
-        (R, {**dump(T, 21), "A" * 21: 3}, {}, "2 groups that do not overlap"),
         (R, {kmer: n for kmer, n in dump(T, 8).items() if n > 1}, {}, "-ci1"),
         (NOVEL, dump(T, 21), {}, "unrelated"),
         (R[::-1], dump(T, 9), {}, "unrelated"),
         (R[::-1], dump(T, 12, "canonical bare"), {}, "unrelated"),
-        ([R, R], dump(T, 21), {}, "one sequence, not 2"),
         ("NNNN", dump(T, 21), {}, "no letter but N"),
         ("MKVLEEFPQILMKVLEEFPQIL", dump(T, 21), {}, "not DNA"),
         (R, dump(T, 21), {"start": "best"}, "start must be"),

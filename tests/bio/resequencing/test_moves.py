@@ -21,7 +21,7 @@ STAY, TRANSPOSE, ROTATE = range(3)
 def arranged(text, k, reference=None):
     """An arrangement, and a function that spells it."""
     planes = sequence_planes(DNA.encode(text), k)
-    x = SubstitutionModel(k).arrange(
+    x = SubstitutionModel(k, 0.001).arrange(
         planes, template_planes(DNA.encode(reference or text)), len(text)
     )
     return x, lambda: DNA.decode(letters_in(planes, len(text)))

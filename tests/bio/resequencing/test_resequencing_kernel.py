@@ -17,6 +17,7 @@ from spectra import (
 import ggs
 from ggs.bio.alphabet import DNA
 from ggs.bio.resequencing.graph import graph_of
+from ggs.bio.resequencing.initial_path import InitialPaths
 from ggs.bio.resequencing.kernel import Resequencer
 from ggs.bio.resequencing.model import SubstitutionModel, letters_in
 from ggs.run.kernel import Warmup
@@ -25,10 +26,15 @@ OPEN, CLOSED = "ACGACTACGGACTTGG", "ACGACTACGGAC"
 MATRIX = np.array([[5, 2, 2, 1], [1, 4, 3, 2], [3, 1, 4, 2], [2, 2, 1, 5]]) / 10
 
 
+def kernel_for(graph, reference, model, guided, hops):
+    codes = DNA.encode(reference)
+    return Resequencer(graph, codes, InitialPaths(graph, codes).draft, model, guided, hops)
+
+
 def visits(text, reference, model, guided, hops, draws=1000):
     """Sequences far enough apart along one chain to count as independent."""
     graph = graph_of(ggs.spectrum(text, model.k))
-    kernel = Resequencer(graph, DNA.encode(reference), model, guided, hops)
+    kernel = kernel_for(graph, reference, model, guided, hops)
     rng = np.random.default_rng(1)
     state = kernel.start(None, rng)
     kernel.tune([state], None, Warmup(0, 0, None, [], None, rng))
@@ -79,7 +85,7 @@ def test_neighborhoods_of_uneven_size_do_not_bias_the_visits():
 @pytest.mark.parametrize("text", [OPEN, CLOSED])
 def test_the_random_start_is_uniform(text):
     graph = graph_of(ggs.spectrum(text, 3))
-    kernel = Resequencer(graph, DNA.encode(text), SubstitutionModel(3), guided=False, hops=1)
+    kernel = kernel_for(graph, text, SubstitutionModel(3), guided=False, hops=1)
     rng = np.random.default_rng(0)
     starts = (kernel.start(None, rng).planes for _ in range(600))
     seen = Counter(DNA.decode(letters_in(planes, len(text))) for planes in starts)
@@ -157,4 +163,4 @@ def test_one_seed_gives_one_result_however_it_is_run(tmp_path, start):
         assert np.array_equal(other.confidence, first.confidence)
         assert np.array_equal(other.trace.log_density, first.trace.log_density)
     with pytest.raises(ggs.CheckpointError, match="model differs"):
-        run(checkpoint=tmp_path / "run", alpha=1)
+        run(checkpoint=tmp_path / "run", alpha=0.001)

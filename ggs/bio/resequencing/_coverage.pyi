@@ -1,0 +1,23 @@
+from typing import final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ggs.bio._kmers import Table
+from ggs.bio.kmers import Spectrum
+
+def recruit(
+    spectrum: Spectrum, table: Table, seeds: NDArray[np.int32], error: float, typical: float
+) -> NDArray[np.bool_]: ...
+
+@final
+class Coverage:
+    weight: float
+    branch_weight: float
+    def __init__(self, graph: object, levels: object, depths: NDArray[np.float32]) -> None: ...
+    @property
+    def uses(self) -> NDArray[np.int32]: ...
+    def take(self, walk: NDArray[np.int32], times: int) -> None: ...
+    def rivals(
+        self, walk: NDArray[np.int32], reference: NDArray[np.uint8], mismatch: float, trust: float
+    ) -> NDArray[np.float32]: ...

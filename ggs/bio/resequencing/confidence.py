@@ -1,0 +1,67 @@
+"""From the chains to one sequence, and the probability of each of its letters."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ggs.bio.alphabet import Codes
+from ggs.bio.resequencing import align
+from ggs.bio.resequencing.gaps import survival
+from ggs.bio.resequencing.kernel import Resequencer
+from ggs.bio.resequencing.model import OPEN
+from ggs.bio.resequencing.state import SequenceState
+from ggs.bio.resequencing.unaligned import undecided
+from ggs.results.trace import Trace
+
+
+class Consensus(NamedTuple):
+    """A sequence, its confidence, and its alignment with the reference."""
+
+    letters: Codes
+    confidence: NDArray[np.float64]
+    blocks: align.Blocks
+
+    def part(self, begin: int, end: int, origin: int) -> Consensus:
+        """Some of the letters, aligned with a reference that begins at ``origin``."""
+        blocks = self.blocks[slice(*self.blocks[:, 0].searchsorted([begin, end]))].copy()
+        blocks[:, 2] = np.minimum(blocks[:, 2], end - blocks[:, 0])
+        blocks[:, :2] -= [begin, origin]
+        return Consensus(self.letters[begin:end], self.confidence[begin:end], blocks)
+
+
+def consensus(
+    kernel: Resequencer, trace: Trace, counted: bool, unknown: NDArray[np.bool_] | None = None
+) -> Consensus:
+    """The best of the chains' modes. ``counted`` says that the counts are exact."""
+    graph = kernel.graph
+    modes = [kernel.mode(state) for state in trace.states]
+    best = max(range(len(modes)), key=lambda chain: modes[chain][1])
+    letters, blocks = modes[best][0], trace.states[best].blocks
+    confidence = sum(_agreement(state, letters, blocks) for state in trace.states) / len(modes)
+    if unknown is not None:
+        letters[unknown] = 4
+    confidence *= survival(graph, letters, kernel.reference, blocks, counted)
+    ceiling = np.where(undecided(letters, blocks, graph.k, graph.canonical), OPEN, 1)
+    return Consensus(letters, np.clip(confidence, 0, ceiling), blocks)
+
+
+def _agreement(state: SequenceState, letters: Codes, blocks: align.Blocks) -> NDArray[np.float64]:
+    """How often a chain has each letter of a sequence, at the same place on the reference."""
+    if state.length == len(letters) and np.array_equal(blocks, state.blocks):
+        return state.frequency(np.arange(len(letters)), letters)
+    ours, theirs = _addresses(blocks, len(letters)), _addresses(state.blocks, state.length)
+    positions = np.minimum(theirs.searchsorted(ours), len(theirs) - 1)
+    # A base after which the chain has more letters does not count as agreed either.
+    same = theirs[positions] == ours
+    same[:-1] &= (np.diff(positions) == 1) | ~same[1:]
+    return np.where(same, state.frequency(positions, letters), 0)
+
+
+def _addresses(blocks: align.Blocks, length: int) -> NDArray[np.int64]:
+    """Each letter's last aligned position of the reference, and how far past that it is."""
+    places, index = align.places_of(blocks, length), np.arange(length)
+    anchor = np.maximum.accumulate(np.where(places >= 0, index, -1))
+    return np.asarray(np.maximum.accumulate(places).astype(np.int64) * 2**32 + index - anchor)

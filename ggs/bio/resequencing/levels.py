@@ -1,0 +1,98 @@
+"""The depth and the error rate behind a spectrum, and the graph of its solid k-mers."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ggs.bio import kmers
+from ggs.bio._kmers import Table
+from ggs.bio.alphabet import Codes
+from ggs.bio.kmers import Spectrum
+from ggs.bio.resequencing._coverage import recruit
+from ggs.bio.resequencing.graph import DeBruijnGraph, Indices, build_graph
+from ggs.bio.resequencing.search import BREAK
+from ggs.bio.resequencing.seeds import canonical_seeds, distant
+
+_SAMPLE = 5000  # k-mers from which the error rate is learned, to within a tenth at 30-fold
+_LEAST_ERROR = 1e-3  # a cut at a threshold or a low depth hides errors; reads have about so many
+_COUNTER_CAPS = (255, 65_535)  # where KMC and Meryl stop counting
+_UNCAPPED = 2**62
+#: Counts that are exact still get a little variance, so that no k-mer is impossible.
+_EXACT_DISPERSION = 0.02
+_EDGES_PER_END = 500  # reads too few to overlap end far more often than this, and sequences less
+_STRIDE, _WINDOW = 8, 25  # the depth is a running median over 200 k-mers, about a read's length
+
+
+class Levels(NamedTuple):
+    """What the counts say of how they were made."""
+
+    depth: float  # the typical count of a k-mer that the sample has once
+    error: float  # the chance that a read has a given wrong letter; 0 if there were no reads
+    dispersion: float  # a count's variance over its mean
+    ceiling: int  # a count that may stand for any larger one: 1 in a list without counts
+
+
+def solid_graph(
+    spectrum: Spectrum, reference: Codes, bounds: Indices
+) -> tuple[DeBruijnGraph, Levels] | None:
+    """The graph of the canonical k-mers that connect with the reference's; None if there are none.
+
+    That leaves out sequencing errors and unrelated DNA, which are most of the k-mers of reads.
+    """
+    table = Table(spectrum.words)
+    words, known = kmers.words_of(reference, spectrum.k, canonical=True)
+    seeds = np.where(known, table.find(words), BREAK)
+    far = words[known & (seeds < 0) & distant(seeds, bounds)]
+    seeds = np.r_[seeds[seeds >= 0], canonical_seeds(spectrum.words, far, spectrum.k)]
+    if not len(seeds):
+        return None
+    sample = seeds[:: 1 + len(seeds) // _SAMPLE]
+    if len(far):  # most inexact seeds are misread k-mers, so each is weighed by its count
+        weights = spectrum.counts[sample] / np.bincount(seeds)[sample]
+        sample = np.random.default_rng(0).choice(sample, _SAMPLE, p=weights / weights.sum())
+    depth = max(float(np.median(spectrum.counts[sample] / np.bincount(seeds)[sample])), 1)
+    error = _error_rate(spectrum, table, sample, depth)
+    kept = recruit(spectrum, table, seeds, error, depth)
+    if not kept.any():
+        return None
+    solid = Spectrum(
+        spectrum.k, spectrum.words[kept], spectrum.counts[kept], spectrum.counted, True
+    )
+    graph = build_graph(solid, canonical=True)
+    most = int(solid.counts.max())
+    ceiling = most if most in _COUNTER_CAPS or not spectrum.counted else _UNCAPPED
+    dead_ends = np.count_nonzero(np.diff(graph.first) == 0)
+    if not spectrum.counted or (depth == 1 and dead_ends < 2 + len(graph.words) / _EDGES_PER_END):
+        return graph, Levels(1, 0, _EXACT_DISPERSION, ceiling)
+    return graph, Levels(depth, error, 1, ceiling)
+
+
+def _error_rate(spectrum: Spectrum, table: Table, sample: Indices, depth: float) -> float:
+    """How often the last letter of a k-mer of ordinary depth is read as a given other one."""
+    counts = spectrum.counts[sample]
+    ordinary = counts <= 2 * depth  # a repeat's neighbours are often real
+    words, counts = spectrum.words[sample[ordinary]], counts[ordinary]
+    others = (words ^ np.arange(1, 4, dtype=np.uint64)[:, None]).ravel()
+    found = table.find(np.minimum(others, kmers.reverse_complement(others, spectrum.k)))
+    misread = np.where(found >= 0, spectrum.counts[found], 0).reshape(3, -1)
+    total = misread[misread <= np.maximum(counts / 4, 1)].sum()
+    return max(float(total / (3 * counts.sum() + 1)), _LEAST_ERROR)
+
+
+def local_depths(
+    graph: DeBruijnGraph, levels: Levels, walk: Indices, size: int
+) -> NDArray[np.float32]:
+    """The count expected of one use of a k-mer, at each of so many places of the reference."""
+    from scipy.ndimage import median_filter
+
+    edges, places = walk[:, walk[0] >= 0]
+    if not (levels.error and len(edges)):
+        return np.full(size, levels.depth, np.float32)
+    used = graph.kmer[edges]
+    some = used[::_STRIDE]
+    depths = median_filter(graph.spectrum.counts[some] / np.bincount(used)[some], _WINDOW)
+    coarse = np.interp(np.arange(0, size, _STRIDE), places[::_STRIDE], depths)
+    return np.repeat(coarse.astype(np.float32), _STRIDE)[:size]

@@ -1,0 +1,380 @@
+"""From the pieces of a fitted walk to a sequence for each record, with N where none reaches."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Container
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ggs.bio.alphabet import DNA, Codes
+from ggs.bio.resequencing.fitting import Fit
+from ggs.bio.resequencing.graph import Indices
+from ggs.bio.resequencing.initial_path import is_closed
+from ggs.bio.resequencing.model import OPEN
+from ggs.bio.resequencing.search import BREAK, runs
+
+_DOMINANCE = 3  # how many times deeper than the other ways on an unaligned step must be
+_LONGEST_NOVEL = 200_000  # letters followed with no reference: any prophage or island
+_LONGEST_COPY = 10_000  # of a tandem duplication; a longer one is only marked at its joint
+_DOUBLED = 1.3  # the least rise in depth that is taken for a second copy
+_LONGEST_JOINT = 100  # the k - 1 k-mers across a duplication's joint, and some inserted letters
+_LONGEST_OVERHANG = 1000  # a sample that goes on further is a genome of which a part was asked
+_NEAR_END = 150  # about a read's length, within which a record's end may have no reads
+_SURE_OVERLAP = 12  # letters, which agree by chance once in 16 million
+_CLOSE = 0.01  # thin coverage inflates the measured divergence, so no more than this is trusted
+_SPACER = 10  # the N that stand for a stretch of unknown length
+
+_End = tuple[int, int]  # a piece, and 0 for its start or 1 for its end
+
+
+class Contig(NamedTuple):
+    """Letters and their confidence, and the stretch of the reference that they stand for."""
+
+    letters: Codes
+    confidence: NDArray[np.float32]
+    begin: int
+    end: int
+
+    def flipped(self) -> Contig:
+        return self._replace(
+            letters=DNA.reverse_complement(self.letters), confidence=self.confidence[::-1]
+        )
+
+    def cut(self, front: int, back: int) -> Contig:
+        kept = slice(front, len(self.letters) - back)
+        return Contig(
+            self.letters[kept], self.confidence[kept], self.begin + front, self.end - back
+        )
+
+
+class Scaffold(NamedTuple):
+    """The sample's sequence for one record."""
+
+    letters: Codes
+    confidence: NDArray[np.float32]
+    circular: bool
+
+
+def scaffolds(fit: Fit) -> list[Scaffold]:
+    """A sequence for each record of the reference."""
+    layout = _Layout(fit)
+    layout.link(tentative=True)
+    layout.extend()
+    layout.link(tentative=False)
+    layout.duplicate()
+    layout.trim()
+    contigs = layout.contigs()
+    members: list[list[int]] = [[] for _ in fit.bounds[1:]]
+    for index in contigs:
+        members[layout.records[index]].append(index)
+    return [
+        _scaffold(
+            {index: contigs[index] for index in own}, layout.links, fit.graph.k, low, high - 1
+        )
+        for own, (low, high) in zip(members, itertools.pairwise(fit.bounds.tolist()), strict=True)
+    ]
+
+
+class _Layout:
+    """The unbroken pieces of a walk, and which of their ends the graph joins."""
+
+    def __init__(self, fit: Fit) -> None:
+        self.fit, self.graph = fit, fit.graph
+        self.uses = fit.coverage.uses
+        walk = fit.walk
+        pieces = [walk[:, a:b] for a, b in zip(*runs(walk[0] != BREAK), strict=True)]
+        records = fit.record_of(np.array([piece[1, 0] for piece in pieces], np.int32))
+        alone = np.bincount(records)[records] == 1
+        self.pieces: list[Indices] = []
+        self.records: list[int] = []
+        for piece, record, only in zip(pieces, records.tolist(), alone, strict=True):
+            if only or len(self._own(piece)):
+                self.pieces.append(piece)
+                self.records.append(record)
+            else:
+                fit.take(piece, -1)
+        self.links: dict[_End, _End] = {}
+        self.dead: set[_End] = set()  # the ends from which no k-mer leads on
+
+    def _own(self, piece: Indices) -> NDArray[np.intp]:
+        """The steps whose k-mers no other place accounts for."""
+        return np.flatnonzero(self.uses[self.graph.kmer[piece[0]]] == 1)
+
+    def _tip(self, end: _End) -> Indices:
+        """The last step at an end, facing outward."""
+        piece = self.pieces[end[0]]
+        return piece[:, -1:] if end[1] else self.fit.turned(piece[:, :1])
+
+    def _grow(self, end: _End, steps: Indices) -> None:
+        piece = self.pieces[end[0]]
+        if steps.size:
+            steps = steps if end[1] else self.fit.turned(steps)
+            self.fit.take(steps, 1)
+            self.pieces[end[0]] = np.concatenate(
+                [piece, steps] if end[1] else [steps, piece], axis=1
+            )
+
+    def _loose_ends(self) -> list[_End]:
+        ends = itertools.product(range(len(self.pieces)), (0, 1))
+        return [end for end in ends if end not in self.links]
+
+    def duplicate(self) -> None:
+        """Repeat each stretch whose end is joined to its start by k-mers that are unused."""
+        graph = self.graph
+        for index, piece in enumerate(self.pieces):
+            edges = piece[0]
+            forks = np.flatnonzero(graph.junctions[graph.tails[edges[1:]]]) + 1
+            forks = forks[self.uses[graph.kmer[edges[forks - 1]]] == 1]
+            for step in forks[::-1].tolist():
+                if (loop := self._loop(edges[max(step - _LONGEST_COPY, 0) : step + 1])) is not None:
+                    steps = np.array([loop, np.full(len(loop), piece[1, step - 1])], np.int32)
+                    self.fit.take(steps, 1)
+                    self.pieces[index] = np.insert(self.pieces[index], [step], steps, axis=1)
+
+    def _loop(self, edges: Indices) -> Indices | None:
+        """A way from the last fork back into the edges and along them, if the counts agree."""
+        graph, counts = self.graph, self.graph.spectrum.counts
+        node = graph.tails[edges[-1]]
+        depth = counts[graph.kmer[edges[-1]]]
+        for edge in range(graph.first[node], graph.first[node + 1]):
+            if self.uses[graph.kmer[edge]] or 2 * counts[graph.kmer[edge]] < depth:
+                continue
+            joint = [edge, *self._follow(int(graph.heads[edge]), (), _LONGEST_JOINT)]
+            again = np.flatnonzero(graph.tails[edges] == graph.heads[joint[-1]])
+            if len(again) != 1 or self.uses[graph.kmer[edges[again[0]]]] != 1:
+                continue
+            body = edges[again[0] : -1]
+            near = counts[graph.kmer[body[-graph.k :]]]
+            if not (len(body) and graph.spectrum.counted) or np.median(near) >= _DOUBLED * depth:
+                return np.concatenate([joint, body], dtype=np.int32)
+        return None
+
+    def extend(self) -> None:
+        """Carry each end along the reference, toward the next piece or the record's end."""
+        fit, k = self.fit, self.graph.k
+        for index, side in self._loose_ends():
+            record, other = self.records[index], index + (1 if side else -1)
+            if self._inner(index, side):
+                limit = self.pieces[other][1, 0] - 1 if side else self.pieces[other][1, -1] - k + 1
+            else:
+                limit = fit.bounds[record + 1] - 1 if side else fit.bounds[record]
+            limit = limit if side else len(fit.reference) - limit
+            self._grow((index, side), fit.extension(self._tip((index, side)), int(limit)))
+
+    def link(self, tentative: bool) -> None:
+        """Follow unused k-mers from each end, and join the ends of one record that meet.
+
+        That closes circles, and spans long insertions and the junctions of rearrangements.
+        If ``tentative``, an end that meets none stays as it was, as do the record's own ends.
+        """
+        entrances: dict[int, dict[int, _End]] = {record: {} for record in self.records}
+        ends = [end for end in self._loose_ends() if self._inner(*end) or not tentative]
+        for end in ends:
+            entrances[self.records[end[0]]][self._entrance(end)] = end
+        for end in ends:
+            if end in self.links:
+                continue
+            goals = entrances[self.records[end[0]]]
+            goals.pop(self._entrance(end), None)
+            (edge,), (place,) = self._tip(end).tolist()
+            edges = self._follow(int(self.graph.heads[edge]), goals, _LONGEST_NOVEL)
+            node = int(self.graph.heads[edges[-1] if edges else edge])
+            if node in goals or not tentative:
+                self._grow(end, np.array([edges, [place] * len(edges)], np.int32))
+            if other := goals.pop(node, None):
+                self.links[end], self.links[other] = other, end
+            else:
+                goals[self._entrance(end)] = end
+                if not tentative and self.graph.first[node] == self.graph.first[node + 1]:
+                    self.dead.add(end)
+
+    def _entrance(self, end: _End) -> int:
+        """The node at which a walk comes in by an end."""
+        return int(self.graph.tails[self.graph.twins[self._tip(end)[0, 0]]])
+
+    def _follow(self, node: int, goals: Container[int], most: int) -> list[int]:
+        """The unused edges from a node, up to a goal or to where the way is not plain."""
+        edges: list[int] = []
+        while node not in goals and len(edges) < most and (edge := self._way_on(node)) != BREAK:
+            self.uses[self.graph.kmer[edge]] += 1
+            edges.append(edge)
+            node = int(self.graph.heads[edge])
+        self.uses[self.graph.kmer[edges]] -= 1
+        return edges
+
+    def _way_on(self, node: int) -> int:
+        """The unused edge that is by far the deepest out of a node, or `BREAK`."""
+        low, high = self.graph.first[node : node + 2].tolist()
+        if high - low > 1:
+            counts = self.graph.spectrum.counts[self.graph.kmer[low:high]]
+            if _DOMINANCE * np.sort(counts)[-2] > counts.max():
+                return BREAK
+            low += int(counts.argmax())
+        return low if low < high and not self.uses[self.graph.kmer[low]] else BREAK
+
+    def _span(self, piece: Indices) -> tuple[int, int]:
+        """Where a piece begins and ends on the reference, unaligned letters counted on."""
+        places = piece[1]
+        before = int(places.searchsorted(places[0], "right")) - 1
+        after = len(places) - 1 - int(places.searchsorted(places[-1]))
+        return int(places[0]) - self.graph.k - before, int(places[-1]) + after
+
+    def trim(self) -> None:
+        """Take from each loose end the k-mers that may come from another copy of a repeat."""
+        kept = []
+        for index, piece in enumerate(self.pieces):
+            (begin, end), own = self._span(piece), self._own(piece)
+            low, high = self.fit.bounds[self.records[index] :][:2]
+            first, last = (own[0], own[-1] + 1) if len(own) else (piece.shape[1], 0)
+            first = 0 if (index, 0) in self.links or begin < low + _NEAR_END else first
+            last = None if (index, 1) in self.links or end > high - _NEAR_END else last
+            linked = (index, 0) in self.links or (index, 1) in self.links
+            kept.append(piece[:, first:last] if len(own) or not linked else piece)
+        self.pieces = kept
+
+    def contigs(self) -> dict[int, Contig]:
+        """Each piece that is left, spelled out."""
+        k, gap = self.graph.k, np.full((2, 1), BREAK, np.int32)
+        walk = np.concatenate(
+            [gap, *(one for piece in self.pieces for one in (piece, gap))], axis=1
+        )
+        first, last = self.fit.doubts(walk)
+        contigs, at = {}, 1
+        for index, piece in enumerate(self.pieces):
+            steps, at = slice(at, at + piece.shape[1]), at + piece.shape[1] + 1
+            if not piece.size:
+                continue
+            letters, (begin, end) = self.graph.spell(piece[0]), self._span(piece)
+            confidence = 1 - self._misread(piece, letters)
+            letters[confidence < OPEN] = 4
+            confidence[k - 1 :] = np.minimum(confidence[k - 1 :], 1 - last[steps])
+            confidence[: 1 - k] = np.minimum(confidence[: 1 - k], 1 - first[steps])
+            low, high = self.fit.bounds[self.records[index] :][:2].tolist()
+            beyond = [max(low - begin, 0), max(end - high + 1, 0)]
+            for side in (0, 1):
+                short = (index, side) in self.dead and beyond[side] <= _LONGEST_OVERHANG
+                beyond[side] *= not (
+                    short or (index, side) in self.links or self._inner(index, side)
+                )
+            contigs[index] = Contig(letters, confidence, begin, end).cut(*beyond)
+        return contigs
+
+    def _inner(self, index: int, side: int) -> bool:
+        """Whether another piece of the record lies beyond an end."""
+        other = index + (1 if side else -1)
+        return 0 <= other < len(self.pieces) and self.records[other] == self.records[index]
+
+    def _misread(self, piece: Indices, letters: Codes) -> NDArray[np.float32]:
+        """For each letter, the probability that all the reads that have it are wrong."""
+        from scipy.ndimage import maximum_filter1d
+
+        fit, k = self.fit, self.graph.k
+        counts = np.pad(self.graph.spectrum.counts[self.graph.kmer[piece[0]]], (0, k - 1))
+        reads = maximum_filter1d(counts, k, mode="constant", origin=(k - 1) // 2)
+        thin = np.flatnonzero(reads < 4)  # beyond that the odds are under one in a million
+        # A letter is as the reference if it is so by the first or the last k-mer that holds it.
+        steps = np.clip([thin - k + 1, thin], 0, piece.shape[1] - 1)
+        facing = np.take(fit.reference, piece[1, steps] - k + thin - steps, mode="clip")
+        same = (facing == letters[thin]).any(axis=0)
+        odds = fit.levels.error ** reads[thin] * np.where(
+            same, fit.divergence, 3 / min(fit.divergence, _CLOSE)
+        )
+        misread = np.zeros(len(letters), np.float32)
+        misread[thin] = odds / (1 + odds)
+        return misread
+
+
+def _scaffold(
+    contigs: dict[int, Contig], links: dict[_End, _End], k: int, low: int, high: int
+) -> Scaffold:
+    """The contigs of the record that lies from ``low`` to ``high``, joined and padded with N."""
+    if not contigs:
+        return Scaffold(*_unknown(high - low)[:2], False)
+    first = next(iter(contigs))
+    chains = _chains(contigs, links, k)
+    whole = _joined(chains, k)
+    letters, confidence = whole.letters, whole.confidence
+    # The last contig leads into the first, and so repeats its first k - 1 letters. They overhang
+    # the reference, unless that too has a terminal repeat.
+    overhang = (whole.end - whole.begin) - (high - low)
+    if circular := (first, 0) in links and is_closed(letters, k) and not -k < 2 * overhang < k:
+        lead = contigs[first].begin - low
+        letters, confidence = np.roll(letters[: 1 - k], lead), np.roll(confidence[: 1 - k], lead)
+    else:
+        parts = [_unknown(whole.begin - low), whole, _unknown(high - whole.end)]
+        letters, confidence = _end_to_end(parts)[:2]
+    return Scaffold(letters, np.where(letters < 4, confidence, 0), bool(circular))
+
+
+def _chains(contigs: dict[int, Contig], links: dict[_End, _End], k: int) -> list[Contig]:
+    """Linked contigs as one, in the order and on the strand of the reference where that is free."""
+    origin = (next(iter(contigs)), 0)
+    chains, left = [], dict(contigs)
+
+    def onward(end: _End) -> list[_End]:
+        """The ends by which further contigs are entered. A circle is cut at the record's start."""
+        entered = []
+        while origin not in (end, other := links.get(end, origin)) and other[0] in left:
+            del left[other[0]]
+            entered.append(other)
+            end = (other[0], 1 - other[1])
+        return entered
+
+    for index in contigs:
+        if left.pop(index, None):
+            before = [(one, 1 - side) for one, side in reversed(onward((index, 0)))]
+            order = [*before, (index, 0), *onward((index, 1))]
+            parts = [contigs[one].flipped() if side else contigs[one] for one, side in order]
+            chain = _end_to_end([parts[0], *(part.cut(k - 1, 0) for part in parts[1:])])
+            begin, end = min(part.begin for part in parts), max(part.end for part in parts)
+            if not any(side for _, side in order) and order == sorted(order):
+                begin, end = parts[0].begin, parts[-1].end
+            chains.append(chain._replace(begin=begin, end=end))
+    return chains
+
+
+def _joined(chains: list[Contig], k: int) -> Contig:
+    """Contigs in order: merged where they overlap, and else with N between."""
+    parts, end = [chains[0]], chains[0].end
+    for chain in chains[1:]:
+        last, gap = parts[-1], chain.begin - end
+        end = max(end, chain.end)
+        overlap = _overlap(last.letters, chain.letters, -gap, k)
+        if overlap is None:
+            parts += [_unknown(gap if gap > 0 else _SPACER), chain]
+            continue
+        tail = slice(len(last.letters) - overlap, None)
+        differ = last.letters[tail] != chain.letters[:overlap]
+        chain.letters[:overlap][differ] = 4
+        np.maximum(
+            chain.confidence[:overlap], last.confidence[tail], out=chain.confidence[:overlap]
+        )
+        if overlap < _SURE_OVERLAP:  # no k-mer spans the join, so it could hide a gap
+            chain.confidence[overlap] = min(chain.confidence[overlap], OPEN)
+        parts[-1:] = [last.cut(0, overlap), chain]
+    return _end_to_end(parts)._replace(end=end)
+
+
+def _overlap(left: Codes, right: Codes, expected: int, k: int) -> int | None:
+    """The letters that two contigs share: as the reference has it if they mostly agree so."""
+    most = min(len(left), len(right)) - 1
+
+    def differences(size: int) -> int:
+        return int(np.count_nonzero(left[len(left) - size :] != right[:size]))
+
+    if 0 <= expected <= most and differences(expected) <= (expected > 0) + expected // 10:
+        return expected
+    sizes = range(min(k - 1, most), _SURE_OVERLAP - 1, -1) if expected > -k else ()
+    return next((size for size in sizes if not differences(size)), None)
+
+
+def _unknown(size: int) -> Contig:
+    return Contig(np.full(max(size, 0), 4, np.uint8), np.zeros(max(size, 0), np.float32), 0, 0)
+
+
+def _end_to_end(parts: list[Contig]) -> Contig:
+    letters, confidence, begins, ends = zip(*parts, strict=True)
+    return Contig(np.concatenate(letters), np.concatenate(confidence), begins[0], ends[-1])
