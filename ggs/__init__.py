@@ -22,6 +22,8 @@ from ggs.components.api import ComponentTrace as ComponentTrace
 from ggs.components.api import sample_components as sample_components
 from ggs.continuous.api import sample as sample
 from ggs.continuous.kernel import AdaptiveSliceSampler as AdaptiveSliceSampler
+from ggs.continuous.posterior import PosteriorTrace as PosteriorTrace
+from ggs.continuous.posterior import sample_posterior as sample_posterior
 from ggs.continuous.slice import ProductSliceSampler as ProductSliceSampler
 from ggs.continuous.slice import SliceSampler as SliceSampler
 from ggs.continuous.trace import DensityTrace as DensityTrace

@@ -56,6 +56,8 @@ class Parameters:
     ----------
     labels : list of str
         A name for each value, such as ``b[0]``.
+    integers : list of str
+        The labels of the values that are whole numbers.
     transform : Transform
         From coordinates to values, with the exact log prior of the coordinates.
     bounds : ndarray
@@ -87,6 +89,12 @@ class Parameters:
             raise ValueError(
                 f"names must differ, also from chain, draw and log_density: {show(self.labels)}"
             )
+        self.integers = [
+            label
+            for slot in self.layout.slots
+            if slot.dtype is int
+            for label in self.labels[slot.start : slot.stop]
+        ]
         self.rules = [rule for one in self.each for rule in one.rules]
         #: For each coordinate, the value that it moves first.
         self.moved = [i for i, rule in enumerate(self.rules) if rule.kind >= Kind.FLAT]
