@@ -133,8 +133,8 @@ class PosteriorKernel(AdaptiveSliceSampler):
         draws = max(tuning.fits, key=lambda fit: fit.log_mass).draws
         if names := self.parameters.at_an_end(draws):
             raise density_error(
-                f"the posterior is improper, or lies where the prior of {listing(list(map(repr, names)))} "
-                "has next to no mass: it ran to {point}",
+                "the posterior is improper, or lies where the prior of "
+                f"{listing(list(map(repr, names)))} has next to no mass: it ran to {{point}}",
                 self.layout(False).point(draws[-1]),
             )
         return tuning, window
