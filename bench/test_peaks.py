@@ -100,18 +100,28 @@ def test_peaks_to_names(folder, measure, timed, report, indexed):
     report(what, megabytes, "MB")
 
 
-@pytest.mark.parametrize(("count", "letters"), [(1, 200_000), (1, None), (3, None), (100, 10**6)])
-def test_scan(fly, tmp_path, measure, timed, report, count, letters):
+@pytest.mark.parametrize(
+    ("count", "letters", "records"),
+    [
+        (1, 200_000, 1),
+        (1, 2 * 10**7, 1),
+        (3, 2 * 10**7, 1),
+        (100, 10**6, 1),
+        (3, 2 * 10**7, 200_000),
+    ],
+)
+def test_scan(fly, tmp_path, measure, timed, report, count, letters, records):
     motifs, path = write_jaspar(tmp_path / "m.meme", count), tmp_path / "s.fa"
-    path.write_text(fasta_text({"arm": fly[:letters]}))
+    step = letters // records
+    path.write_text(fasta_text({f"r{at}": fly[at : at + step] for at in range(0, letters, step)}))
     _, ours = measure(lambda: command("scan", motifs, path, "-o", tmp_path / "s.bed"), rounds=3)
     _, call = timed(lambda: ggs.read_motifs(motifs).scan(path))
-    what, theirs = f"{count} motifs in {len(fly[:letters]):,} bases", None
+    what, theirs = f"{count} motifs in {records:,} x {step:,} bases", None
     if shutil.which("fimo"):
         _, theirs = timed(lambda: shell("fimo --text --bfile --motif-- m.meme s.fa > f", tmp_path))
         rows = [line.split("\t") for line in (tmp_path / "f").read_text().splitlines()[1:]]
         bed = [line.split("\t") for line in (tmp_path / "s.bed").read_text().splitlines()]
-        differ = {(r[0], r[4], r[5]) for r in rows} ^ {(r[3], r[2], r[5]) for r in bed}
+        differ = {(r[0], r[2], *r[4:6]) for r in rows} ^ {(r[3], r[0], r[2], r[5]) for r in bed}
         report(f"Sites that differ from FIMO's, {what}", len(differ), f"of {len(rows):,}")
     report(f"ggs scan, {what}", ours, "s", "FIMO" if theirs else "", theirs, True)
     report(f"Library scan, {what}", call, "s", "FIMO" if theirs else "", theirs, True)
