@@ -1,4 +1,4 @@
-"""Segmentation beside ruptures and a compiled reversible jump, and the gain of the max-s step."""
+"""Segmentation beside ruptures and a compiled reversible jump, and its cost on long records."""
 
 import math
 import os
@@ -9,15 +9,15 @@ import pytest
 
 import ggs
 from ggs import datasets
-from ggs.bio.segmentation._sweep import Step
-from ggs.bio.segmentation.guide import Guide
-from ggs.bio.segmentation.kernel import SegmentationKernel
-from ggs.bio.segmentation.model import Model
 from ggs.bio.sequences import read_sequences
 from ggs.results.diagnostics import diagnose
-from ggs.run.runner import run
 
 RATE, EXACT_MEAN = 1e-4, 11.34  # on lambda
+GENOMES = {
+    "human": "resequencing/gap-free/chr22_1M.ref.fa.gz",
+    "fly": "segmentation/dmel_chr2R.fa.gz",
+    "E. coli": "segmentation/ecoli_k12.fa.gz",
+}
 
 
 def gc_of(text):
@@ -31,17 +31,19 @@ def phage():
     return text
 
 
-@pytest.mark.parametrize(("ours", "theirs"), [(200_000, 200_000), (None, 500_000)])
-def test_against_ruptures(data, phage, measure, timed, report, ours, theirs):
+@pytest.mark.parametrize(("genome", "start"), [("human", 600_000), ("E. coli", 2_000_000)])
+@pytest.mark.parametrize("min_length", [1, 200])
+def test_against_ruptures(data, phage, measure, timed, report, genome, start, min_length):
     ruptures = pytest.importorskip("ruptures")
-    text = read_sequences(data / "segmentation/ecoli_k12.fa.gz").text(0)
-    result, seconds = measure(lambda: ggs.segment(text[:ours], rng=0))
+    text = read_sequences(data / GENOMES[genome]).text(0)[start : start + 200_000]
+    result, seconds = measure(lambda: ggs.segment(text, min_length=min_length, rng=0), rounds=3)
     assert result.converged
-    signal = gc_of(text[:theirs]).astype(float)
-    penalty = 2 * math.log(theirs) * signal.var()
-    _, peer = timed(lambda: ruptures.KernelCPD(kernel="linear").fit_predict(signal, pen=penalty))
-    what = f"Segmentation posterior, {len(result.probability) / 1000:,.0f} kb of E. coli"
-    report(what, seconds, "CPU s", f"ruptures on {theirs // 1000} kb", peer, less_is_better=True)
+    signal = gc_of(text).astype(float)
+    penalty = 2 * math.log(len(signal)) * signal.var()
+    search = ruptures.KernelCPD(kernel="linear", min_size=max(min_length, 2))
+    _, peer = timed(lambda: search.fit_predict(signal, pen=penalty))
+    what = f"Segmentation posterior, 200 kb of {genome}, min_length={min_length}"
+    report(what, seconds, "CPU s", "ruptures", peer, less_is_better=True)
 
 
 def reversible_jump(before, log_factorial, log_odds, draws, thin, rng):
@@ -100,30 +102,39 @@ def test_against_reversible_jump(phage, measure, timed, report):
     report("Segmentation of lambda", ours, "ESS(k)/s", "uniform-birth jump, numba", theirs)
 
 
-@pytest.mark.parametrize("mixed", [False, True], ids=["alone", "in the default plan"])
-def test_gain_of_max_s(phage, report, mixed):
-    codes, model = gc_of(phage), Model.of(RATE, 1)
-    kernel = SegmentationKernel(codes, 2, model, Guide.of(codes, 2, model))
-    kernel.sweeps = 1
-    plan = kernel.plan if mixed else [entry for entry in kernel.plan if entry[1] == Step.MAX_S]
-    jumps, ess = [], []
-    for step in (Step.MAX_S, Step.PLAIN):
-        kernel.plan = tuple((width, step if one == Step.MAX_S else one) for width, one in plan)
-        trace = run(kernel, None, {"draws": 100_000, "warmup": 1000, "rng": 0})
-        assert trace["count"].mean() == pytest.approx(EXACT_MEAN, abs=0.3)
-        jumps.append(sum(state["jumps"] for state in trace.states) / trace["count"].size)
-        ess.append(1000 * diagnose(trace["count"]).ess / trace["count"].size)
-    what = f"Max-s on lambda, {'in the default plan' if mixed else 'alone'}"
-    report(what, jumps[0], "births and deaths a sweep", "plain R-step", jumps[1])
-    report(what, ess[0], "ESS(k)/1,000 sweeps", "plain R-step", ess[1])
-
-
-def test_whole_chromosome(data, measure, report, tmp_path):
-    path = data / "segmentation/dmel_chr2R.fa.gz"
-    command = [sys.executable, "-m", "ggs", "segment", path, "-o", tmp_path, "--seed", "0"]
+def command(measure, report, what, *arguments):
+    line = [sys.executable, "-m", "ggs", "segment", *map(str, arguments), "--seed", "0"]
     (_, status, usage), seconds = measure(
-        lambda: os.wait4(os.posix_spawn(sys.executable, command, os.environ), 0)
+        lambda: os.wait4(os.posix_spawn(sys.executable, line, os.environ), 0)
     )
     assert status == 0
-    report("ggs segment, fly 2R (21 Mb)", seconds, "CPU s")
-    report("ggs segment, fly 2R (21 Mb)", usage.ru_maxrss / 1024, "peak MB")
+    report(f"ggs segment, {what}", seconds, "CPU s")
+    report(f"ggs segment, {what}", usage.ru_maxrss / 1024, "peak MB")
+
+
+@pytest.mark.parametrize("genome", ["E. coli", "fly"])
+def test_whole_genome(data, measure, report, tmp_path, genome):
+    command(measure, report, genome, data / GENOMES[genome], "-o", tmp_path)
+
+
+def write_tiled(text, megabases, path):
+    """Copies of a megabase, each with 2% of its bases redrawn, and a run of N in every tenth."""
+    rng, tile = np.random.default_rng(0), np.frombuffer(text.encode(), np.uint8)
+    with path.open("wb") as file:
+        file.write(b">tiled\n")
+        for index in range(megabases):
+            copy, places = tile.copy(), rng.integers(len(tile), size=len(tile) // 50)
+            copy[places] = rng.choice(tile, len(places))
+            copy[: 50_000 * (index % 10 == 5)] = ord("N")
+            file.write(copy.tobytes() + b"\n")
+
+
+@pytest.mark.parametrize(
+    ("megabases", "min_length"), [(1, 1), (10, 1), (30, 1), (30, 100_000), (250, 1)]
+)
+def test_tiled_human(data, measure, report, tmp_path, megabases, min_length):
+    path = tmp_path / "tiled.fa"
+    write_tiled(read_sequences(data / GENOMES["human"]).text(0), megabases, path)
+    what = f"{megabases} Mb of tiled human DNA, min_length={min_length}"
+    command(measure, report, what, path, "-o", tmp_path, "--min-length", min_length)
+    assert (tmp_path / "report.html").stat().st_size < 5e6

@@ -1,15 +1,22 @@
-"""Draw the pictures in the README and docs, from seeded runs on the data that ggs ships."""
+"""Draw the pictures in the README and docs, from seeded runs.
 
+Name some to draw only those. The three on real genomes need the folder in GGS_DATA.
+"""
+
+import os
+import sys
 from pathlib import Path
 
 import numpy as np
 from scipy import integrate
 
 import ggs
+from ggs.bio.sequences import read_sequences
 from ggs.cli.demos import components
 from ggs.results.plots import subplots
 
 IMAGES = Path(__file__).with_name("images")
+HUMAN = "resequencing/gap-free/chr22_1M.ref.fa.gz"
 
 
 def funnel(axes):
@@ -30,7 +37,7 @@ def coal(axes):
 
 def phage(axes):
     result = ggs.segment(ggs.datasets.phage_lambda(), rng=0)
-    kilobases = np.arange(0, len(result.probability), 20) / 1000
+    kilobases = np.arange(0, result.length, 20) / 1000
     axes.plot(kilobases, result.composition[::20, 1])
     for segment in result.segments[1:]:
         axes.axvline(segment.start / 1000, color="0.8", linewidth=0.8, zorder=0)
@@ -73,11 +80,46 @@ def lecture(axes):
     axes.set(title="Graph 1: motif search", xlabel="iteration", ylabel="score")
 
 
-for name, panels in {
+def genome(axes, file, min_length, shown, unit, window):
+    """The segments over the GC content of fixed windows, within the range ``shown``."""
+    text = read_sequences(Path(os.environ["GGS_DATA"], file)).text(0)
+    segments = ggs.segment(text, min_length=min_length, rng=0).segments
+    gc = np.isin(np.frombuffer(text.encode(), np.uint8), list(b"GC"))
+    edges, scale = np.arange(shown[0], shown[1] + 1, window), {"kb": 1e3, "Mb": 1e6}[unit]
+    windows = np.add.reduceat(gc[: edges[-1]], edges[:-1], dtype=float) / window
+    axes.stairs(windows, edges / scale, baseline=None, color="0.78", label=f"{window:,} bases")
+    bounds = np.array([0, *(one.end for one in segments)]) / scale
+    shares = [one.composition[1] for one in segments]
+    axes.stairs(shares, bounds, baseline=None, color="C0", linewidth=1.6, label="segments")
+    limits = windows.min() - 0.02, windows.max() + 0.06
+    axes.set(xlim=np.divide(shown, scale), ylim=limits, xlabel=unit, ylabel="GC")
+    axes.legend(frameon=False, ncols=2, loc="upper right")
+
+
+def islands(axes):
+    genome(axes, "segmentation/ecoli_k12.fa.gz", 8000, (0, 4_636_000), "Mb", 4000)
+    axes.set(title="E. coli K-12, min_length=8_000")
+
+
+def cpg(axes):
+    genome(axes, HUMAN, 200, (255_000, 285_000), "kb", 100)
+    axes.set(title="Part of human chromosome 22, min_length=200")
+
+
+def isochores(axes):
+    genome(axes, HUMAN, 100_000, (0, 1_000_000), "kb", 5000)
+    axes.set(title="A megabase of human chromosome 22, min_length=100_000")
+
+
+FIGURES = {
     "overview": [funnel, coal, phage],
     "paper": [figure_2, figure_4, lecture],
-}.items():
-    figure, row = subplots(1, 3, (11, 3))
-    for panel, axes in zip(panels, row[0], strict=True):
+    "islands": [islands],
+    "cpg-islands": [cpg],
+    "isochores": [isochores],
+}
+for name in sys.argv[1:] or FIGURES:
+    figure, row = subplots(1, len(FIGURES[name]), (11, 3))
+    for panel, axes in zip(FIGURES[name], row[0], strict=True):
         panel(axes)
     figure.savefig(IMAGES / f"{name}.png", dpi=110)

@@ -25,6 +25,14 @@ from ggs.cli import options as shared
     help="What to tell apart.  [default: gc for DNA and RNA, else letters]",
 )
 @click.option(
+    "--min-length",
+    type=int,
+    default=1,
+    metavar="N",
+    help="The fewest letters in a segment, which sets the scale: 200 for CpG islands, "
+    "8000 for islands in a bacterium, 100000 for isochores.",
+)
+@click.option(
     "--rate",
     type=float,
     metavar="P",
@@ -44,6 +52,7 @@ def command(
     sequences: Path,
     output: Path,
     by: By,
+    min_length: int,
     rate: float | None,
     alpha: float,
     alphabet: str | None,
@@ -57,7 +66,7 @@ def command(
 
     def results() -> Iterator[Segmentation]:
         records = read_sequences(sequences, alphabet, mask_lowercase=mask_lowercase)
-        yield from segment_each(records, by, rate, alpha, **shared.given(options))
+        yield from segment_each(records, by, rate, alpha, min_length, **shared.given(options))
 
     report = write(results(), output)
     rows = report.rows

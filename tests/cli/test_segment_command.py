@@ -1,4 +1,5 @@
 import gzip
+import re
 import shutil
 import subprocess
 import sys
@@ -67,10 +68,41 @@ def test_bedtools_takes_no_record_for_a_heading(tmp_path):
 def test_the_report_has_plots_and_keeps_names_as_text(tmp_path):
     segment(tmp_path)
     page = (tmp_path / "out/report.html").read_text()
-    assert page.count("<svg") == 3 * 4
+    assert page.count("<svg") == 3 * 5
     assert "&lt;script&gt;5%d" in page
     assert "<script" not in page
     assert "not converged" not in page
+
+
+def test_the_report_lists_the_most_unusual_segments_first(tmp_path):
+    body = "AC" * 999 + "CA"
+    segment(
+        tmp_path, text=f">r\n{'N' * 5000}{body}{'G' * 60}{body}{'N' * 9000}{'A' * 300}C{body}\n"
+    )
+    table = (tmp_path / "out/report.html").read_text().split("most unusual segments</h3>")[1]
+    cells = re.findall(r"<td[^>]*>([^<]*)</td>", table)
+    assert cells[:5] == ["1", "9,059", "18,360", "9,301", "GC=0.000"]
+    assert cells[6:11] == ["2", "7,000", "7,060", "60", "GC=1.000"]
+
+
+def test_the_report_on_very_many_segments_is_small_and_has_close_ups(tmp_path):
+    segment(
+        tmp_path, "--rate", "0.02", "--draws", "4", text=f">r\n{('0' * 30 + '1' * 20) * 4000}\n"
+    )
+    page = (tmp_path / "out/report.html").read_text()
+    assert len(rows(tmp_path / "out/segments.bed")) == 8000
+    assert page.count("Around segment") == 4
+    assert len(page) < 5e6 / 12
+
+
+def test_min_length_sets_the_scale(tmp_path):
+    text = f">r\n{'A' * 300}{'G' * 20}{'A' * 300}{'G' * 400}\n"
+    segment(tmp_path, "--min-length", "350", text=text)
+    assert [row[1:3] for row in rows(tmp_path / "out/segments.bed")] == [
+        ["0", "620"],
+        ["620", "1020"],
+    ]
+    assert "at least 350 letters" in (tmp_path / "out/report.html").read_text()
 
 
 def test_only_the_longest_of_many_records_are_plotted(tmp_path):

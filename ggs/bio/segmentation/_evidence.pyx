@@ -1,5 +1,6 @@
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY
 
 import functools
 import math
@@ -75,23 +76,28 @@ cdef class Letters:
             view[i] = score(&self.evidence, a, b)
         return scores
 
-    def most_probable(self, edges, double log_odds, Py_ssize_t reach):
+    def most_probable(self, edges, double log_odds, Py_ssize_t shortest, Py_ssize_t reach):
         """The best subset of rising edges that keeps the first and the last, by Viterbi.
 
-        A segment spans up to ``reach`` edges, or more while it stays the best.
+        A segment has at least ``shortest`` letters. Beyond that it spans up to ``reach`` edges, or
+        more while it stays the best.
         """
         if (np.diff(edges) < 0).any():
             raise ValueError("the edges must rise")
         cdef const int32_t[:, ::1] marks = self.marks(edges)
-        cdef Py_ssize_t i, j, n = marks.shape[0]
+        cdef Py_ssize_t i, j, usable = 0, n = marks.shape[0]
         cdef double[::1] best = np.zeros(n)
         cdef Py_ssize_t[::1] before = np.zeros(n, np.intp)
         cdef double value
         for j in range(1, n):
             PyErr_CheckSignals()
+            while usable < j and marks[j, 0] - marks[usable, 0] >= shortest:
+                usable += 1
             i = before[j] = before[j - 1]
             best[j] = best[i] + score(&self.evidence, &marks[i, 0], &marks[j, 0]) + log_odds
-            for i in range(max(0, j - reach), j):
+            if not usable:
+                best[j] = -INFINITY
+            for i in range(max(0, usable - reach), usable):
                 value = best[i] + score(&self.evidence, &marks[i, 0], &marks[j, 0]) + log_odds
                 if value > best[j]:
                     best[j], before[j] = value, i

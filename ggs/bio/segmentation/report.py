@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ggs._report import Line, Plot, render
-from ggs.bio.segmentation.tracks import describe
+from ggs._report import render
+from ggs.bio.segmentation import figures
+from ggs.bio.segmentation.model import Model
+from ggs.bio.segmentation.segments import Segment, SegmentedRecord, describe
 
-if TYPE_CHECKING:
-    from ggs.bio.segmentation.model import Model
-    from ggs.bio.segmentation.result import Segmentation
-
+# These keep the page of any genome under 5 MB.
 _PLOTTED = 12  # records, the longest
-_LISTED = 1000  # records, and segments of a record
-_DRAWN = 200  # segments, beyond which they would hide the curve
-_BINS = 1000
-_BARS = 40
-_COLORS = ("blue", "orange", "green", "red")
+_LISTED = 1000  # records
+_UNUSUAL = 15  # segments of a record
+_CLOSE_UPS = 4  # of those, where the whole record's plot cannot show its segments
+_CONTEXT = 4  # segments on each side in a close-up
 
 
 @dataclass
@@ -35,14 +31,14 @@ class _Row:
     segments: int
 
     @classmethod
-    def of(cls, result: Segmentation) -> _Row:
-        interval = np.quantile(result.count, [0.025, 0.975], method="inverted_cdf").tolist()
-        length, mean = len(result.probability), float(result.count.mean())
-        return cls(result.name, length, mean, interval, result.rate, len(result.segments))
+    def of(cls, record: SegmentedRecord) -> _Row:
+        interval = np.quantile(record.count, [0.025, 0.975], method="inverted_cdf").tolist()
+        mean = float(record.count.mean())
+        return cls(record.name, record.length, mean, interval, record.rate, len(record.segments))
 
 
 class Report:
-    """Takes results one at a time, and keeps only what the page shows."""
+    """Takes records one at a time, and keeps only what the page shows."""
 
     source: str
     model: Model
@@ -53,13 +49,13 @@ class Report:
         self.unconverged = 0
         self._sections: list[tuple[int, int, dict[str, Any]]] = []
 
-    def add(self, result: Segmentation) -> None:
-        self.source, self.model, self.labels = result.source, result._model, result.labels
-        self.rows.append(row := _Row.of(result))
-        self.unconverged += not result.converged
+    def add(self, record: SegmentedRecord) -> None:
+        self.source, self.model, self.labels = record.source, record._model, record.labels
+        self.rows.append(row := _Row.of(record))
+        self.unconverged += not record.converged
         rank = (row.length, -len(self.rows))
-        if result.segments and (len(self._sections) < _PLOTTED or rank > self._sections[0][:2]):
-            heapq.heappush(self._sections, (*rank, {"row": row, **_section(result)}))
+        if record.segments and (len(self._sections) < _PLOTTED or rank > self._sections[0][:2]):
+            heapq.heappush(self._sections, (*rank, {"row": row, **_section(record)}))
             if len(self._sections) > _PLOTTED:
                 heapq.heappop(self._sections)
 
@@ -68,64 +64,43 @@ class Report:
         return render("segmentation.html", report=self, sections=sections, listed=_LISTED)
 
 
-def along(result: Segmentation) -> tuple[Plot, Plot, str]:
-    """Plots of the composition and the change-points along a record, and the bins' width."""
-    profile, length = result.profile, len(result.probability)
-    width = next(w for p in range(10) for m in (1, 2, 5) if (w := m * 10**p) * _BINS >= length)
-    edges = np.r_[0:length:width, length]
-    knots = np.column_stack([profile.starts, profile.ends]).ravel()
+def _most_unusual(record: SegmentedRecord) -> tuple[Segment, dict[int, float]]:
+    """The record as one segment, and by index the segments least like it, with their scores.
 
-    def binned(values: NDArray[Any] | float) -> Any:
-        """The sum over each bin of what is given by run."""
-        totals = np.repeat(np.r_[0, np.cumsum(values * (profile.ends - profile.starts))], 2)
-        return np.diff(np.interp(edges, knots, totals[1:-1]))
-
-    unit = "position" if width == 1 else f"{width:,} positions"
-    masses = binned(profile.probability)
-    changes = Line(edges, np.r_[masses, masses[-1]], fill=True, steps=True)
-    top = 1.05 * max(1, masses.max())
-    plot = Plot([changes], "position", "expected change-points", y_range=(0, top), height=200)
-    return _composition_plot(result, edges, binned), plot, unit
+    A score is the log likelihood ratio, in bits, of a segment's own composition to the record's.
+    """
+    shares = np.array([one.composition for one in record.segments])
+    ends = record._gaps.letters_before(np.array([one.end for one in record.segments]))
+    letters = np.diff(ends, prepend=0)
+    overall = letters @ shares / ends[-1]
+    ratios = np.divide(shares, overall, np.ones_like(shares), where=shares > 0)
+    bits = letters * (shares * np.log2(ratios)).sum(axis=1)
+    top = np.argsort(-bits, kind="stable")[: _UNUSUAL if len(bits) > 1 else 0]
+    return Segment(0, record.length, overall), {int(i): float(bits[i]) for i in top}
 
 
-def _section(result: Segmentation) -> dict[str, Any]:
-    composition, changes, unit = along(result)
-    count = result.count
-    step = int(np.ptp(count)) // _BARS + 1
-    shares = np.r_[np.bincount((count - count.min()).ravel() // step), 0] / (count.size * step)
-    bars = Line(count.min() - 0.5 + step * np.arange(len(shares)), shares, fill=True, steps=True)
-    paths = [
-        Line(np.arange(len(one)), one, color=c) for one, c in zip(count, _COLORS, strict=False)
-    ]
+def _section(record: SegmentedRecord) -> dict[str, Any]:
+    segments = record.segments
+    whole, unusual = _most_unusual(record)
+    composition, changes, unit = figures.along(record, 0, record.length)
+    many = len(segments) > figures.DRAWN
+
+    def entry(one: Segment) -> tuple[int, int, str]:
+        return one.start, one.end, describe(one, record.labels).replace(",", ", ")
+
+    def close_up(i: int) -> Any:
+        begin, end = segments[max(i - _CONTEXT, 0)].start, segments[i : i + _CONTEXT + 1][-1].end
+        return figures.along(record, begin, end, width=430, height=190)[0]
+
     return {
+        "overall": entry(whole)[2],
+        "map": figures.SegmentMap.of(record, list(unusual)),
         "composition": composition,
         "changes": changes,
         "unit": unit,
-        "count": Plot([bars], "change-points", "probability", width=430, height=200),
-        "paths": Plot(paths, "draw", "change-points", width=430, height=200),
-        "diagnosis": result.trace.diagnostics()["count"],
-        "segments": [
-            (one.start, one.end, describe(one, result.labels)) for one in result.segments[:_LISTED]
-        ],
+        "unusual": [(*entry(segments[i]), bits) for i, bits in unusual.items()],
+        "close_ups": [close_up(i) for i in list(unusual)[: _CLOSE_UPS * many]],
+        "count": figures.histogram(record.count, "change-points", "probability"),
+        "lengths": figures.lengths(record),
+        "segments": [] if many else list(map(entry, segments)),
     }
-
-
-def _composition_plot(
-    result: Segmentation, edges: NDArray[Any], binned: Callable[[Any], NDArray[np.float64]]
-) -> Plot:
-    labels, composition, segments = result.labels, result.profile.composition, result.segments
-    two = len(labels) == 2
-    shown = [1] if two else sorted(np.argsort(-composition.var(axis=0))[: len(_COLORS)])
-    letters = binned(1.0)
-    letters[letters < 0.5] = np.nan  # breaks the curve over runs of N
-    lines = []
-    if two and len(segments) <= _DRAWN:
-        x = [0, *(one.end for one in segments)]
-        y = [one.composition[1] for one in [*segments, segments[-1]]]
-        lines.append(Line(x, y, "representative segments", "orange", steps=True))
-    for index, color in zip(shown, _COLORS, strict=False):
-        means = binned(composition[:, index]) / letters
-        label = "posterior mean" if two else labels[index]
-        lines.append(Line((edges[:-1] + edges[1:]) / 2, means, label, color))
-    share = f"share of {labels[1]}" if two else "posterior mean share"
-    return Plot(lines, "position", share, x_range=(0, int(edges[-1])))

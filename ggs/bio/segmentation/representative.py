@@ -10,25 +10,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ggs.bio.segmentation._evidence import Letters
+from ggs.bio.segmentation.posterior import Posterior
 
 Edges = NDArray[np.int32]
 
 _PER_CHANGEPOINT = 8  # candidates for the most probable segmentation
-_REACH = 96
-_SPLITS = 2
+_REACH = 96  # candidates that a segment may span: twelve change-points' worth
+_SPLITS = 2  # rounds of splitting; a third hardly ever finds more
 _CONVINCING = np.log(3)  # at even odds, one uniform sequence in 20 would be split
 
 
-def representative(
-    letters: Letters, cells: Edges, masses: NDArray[np.float64], log_odds: float
-) -> Edges:
-    """The edges of the segments, both ends included, given each cell's mass of change-points."""
-    middles, widths = cells[1:-1] + (np.diff(cells[1:]) - 1) // 2, np.diff(cells[1:])
+def representative(letters: Letters, posterior: Posterior, log_odds: float, shortest: int) -> Edges:
+    """The edges of the segments, both ends included. None is shorter than ``shortest``."""
+    runs = posterior.edges
+    widths = np.diff(runs[1:])
+    middles = runs[1:-1] + (widths - 1) // 2
 
-    def splits(edges: Edges) -> tuple[Edges, NDArray[np.float64]]:
-        """For each segment that can be split: the median split, and the log odds of having one."""
-        segment = np.searchsorted(edges, middles, "right") - 1
-        inside = middles > edges[segment]
+    def splits(edges: Edges) -> tuple[NDArray[np.intp], Edges, NDArray[np.float64]]:
+        """The segments that can be split, their median splits, and the log odds of having one."""
+        segment = np.repeat(
+            np.arange(len(edges) - 1, dtype=np.int32), np.diff(np.searchsorted(middles, edges))
+        )
+        inside = np.minimum(middles - edges[segment], edges[segment + 1] - middles) >= shortest
         at, segment = middles[inside], segment[inside]
         weights = letters.scores(edges[segment], at) + letters.scores(at, edges[segment + 1])
         weights += np.log(widths[inside]) + log_odds - letters.scores(edges, edges[1:])[segment]
@@ -36,20 +39,24 @@ def representative(
         top = np.maximum.reduceat(weights, first)
         weights = np.exp(weights - np.repeat(top, np.diff(first, append=len(at))))
         total, running = np.add.reduceat(weights, first), np.r_[0, weights.cumsum()]
-        return at[np.searchsorted(running, running[first] + total / 2) - 1], top + np.log(total)
+        medians = at[np.searchsorted(running, running[first] + total / 2) - 1]
+        return segment[first], medians, top + np.log(total)
 
     def centred(edges: Edges) -> Edges:
         """Move each change-point to its median place between its neighbours."""
         for parity in (1, 2):
             moving = np.arange(parity, len(edges) - 1, 2)
-            medians = splits(np.delete(edges, moving))[0]
-            edges[moving] = medians[np.searchsorted(medians, edges[moving - 1], "right")]
+            segments, medians, _ = splits(np.delete(edges, moving))
+            joined = moving - 1 - np.arange(len(moving))
+            edges[moving[np.isin(joined, segments)]] = medians[np.isin(segments, joined)]
         return edges
 
-    steps = np.diff(np.round(masses.cumsum() * _PER_CHANGEPOINT)) > 0
-    edges = letters.most_probable(np.r_[cells[0], middles[steps], cells[-1]], log_odds, _REACH)
+    # A draw's edges fit together even where a row of segments have just the least length.
+    steps = np.diff(np.round(posterior.masses.cumsum() * _PER_CHANGEPOINT)) > 0
+    candidates = np.sort(np.r_[runs[0], middles[steps], posterior.example])
+    edges = letters.most_probable(candidates, log_odds, shortest, _REACH)
     for _ in range(_SPLITS):
-        medians, odds = splits(edges := centred(edges))
+        _, medians, odds = splits(edges := centred(edges))
         if not (odds > _CONVINCING).any():
             return edges
         edges = np.sort(np.r_[edges, medians[odds > _CONVINCING]])

@@ -11,7 +11,7 @@ from ggs import datasets
 def run(seed: int) -> Iterator[str]:
     result = ggs.segment(datasets.phage_lambda(), rng=seed)
     yield (
-        f"{len(result.probability):,} bases hold {result.count.mean():.1f} change-points on "
+        f"{result.length:,} bases hold {result.count.mean():.1f} change-points on "
         f"average (sd {result.count.std():.1f}). A representative segmentation:"
     )
     yield f"{'start':>7} {'end':>7}     GC"

@@ -6,14 +6,14 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pytest
-from exact_segmentation import coded, enumerated, recursion, windows
+from exact_segmentation import coded, enumerated, log_evidence, recursion, windows
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 
 import ggs
 from ggs import datasets
-from ggs.bio.segmentation import guide
+from ggs.bio.segmentation import posterior
 from ggs.bio.sequences import read_sequences
 
 GC = ["AT", "GC"]
@@ -31,7 +31,8 @@ def starts(result):
     return [one.start for one in result.segments]
 
 
-@pytest.mark.parametrize("rate", [None, (1, 1), 0.15])
+@pytest.mark.parametrize("min_length", [1, 3])
+@pytest.mark.parametrize("rate", [None, (1, 1), (0.1, 0.1), 0.15])
 @pytest.mark.parametrize(
     ("text", "by", "classes", "alpha"),
     [
@@ -40,16 +41,16 @@ def starts(result):
         ("0000011111101", None, "01", 2.0),
     ],
 )
-def test_matches_enumeration(text, by, classes, alpha, rate):
-    result = ggs.segment(text, by, rate, alpha, draws=4000, rng=0)
+def test_matches_enumeration(text, by, classes, alpha, rate, min_length):
+    result = ggs.segment(text, by, rate, alpha, min_length=min_length, draws=4000, rng=0)
     probability, counts, composition = enumerated(
-        coded(text, classes), len(classes), rate or (1, 1000), alpha
+        coded(text, classes), len(classes), rate or (1, 1000), alpha, min_length
     )
-    # At least 16,000 nearly independent sweeps: a standard error of 0.004 at most.
-    np.testing.assert_allclose(result.probability, probability, atol=0.015)
-    np.testing.assert_allclose(result.composition, composition, atol=0.005)
+    np.testing.assert_allclose(result.probability, probability, atol=0.005)
+    np.testing.assert_allclose(result.composition, composition, atol=0.002)
+    # 16,000 nearly independent draws: a standard error of 0.004 at most.
     found = np.bincount(result.count.ravel(), minlength=len(text)) / result.count.size
-    np.testing.assert_allclose(found, counts, atol=0.016)
+    np.testing.assert_allclose(found, counts, atol=0.02)
 
 
 def test_a_flat_likelihood_gives_back_the_prior():
@@ -65,12 +66,49 @@ def test_matches_the_recursion_on_lambda(by, classes, rate, mean):
     codes = coded(read_sequences(datasets.phage_lambda()).text(0), classes)
     exact = recursion(codes, len(classes), rate)
     assert exact.sum() == pytest.approx(mean, abs=0.005)
-    for seed in range(3):
-        result = ggs.segment(datasets.phage_lambda(), by, rate, rng=seed)
-        assert result.converged
-        assert result.count.mean() == pytest.approx(mean, abs=0.3)
-        assert np.abs(windows(result.probability - exact)).max() < 0.1
-        assert np.abs(result.probability - exact).max() < 0.03
+    result = ggs.segment(datasets.phage_lambda(), by, rate, rng=0)
+    assert result.converged
+    assert result.count.mean() == pytest.approx(mean, abs=0.3)
+    assert result.probability.sum() == pytest.approx(mean, abs=0.02)
+    assert np.abs(windows(result.probability - exact)).max() < 0.02
+    assert np.abs(result.probability - exact).max() < 0.01
+
+
+def uneven(length, seed):
+    """DNA that changes on every scale, as real DNA does."""
+    rng = np.random.default_rng(seed)
+    steps = [rng.normal(0, 0.3, length // w + 1).repeat(w)[:length] for w in (30, 170, 900, 2500)]
+    gc = 1 / (1 + np.exp(-sum(steps)))
+    return "".join(
+        np.array(list("ATGC"))[2 * (rng.random(length) < gc) + rng.integers(2, size=length)]
+    )
+
+
+@pytest.mark.parametrize(
+    ("classes", "rate", "min_length"),
+    [(GC, 1e-3, 10), (GC, 0.2, 200), (GC, 1e-4, 1500), ("ACGT", 1e-3, 1000), (GC, 1e-30, 2)],
+)
+def test_matches_the_recursion_under_a_least_length(classes, rate, min_length):
+    text = uneven(9000, seed=min_length)
+    exact = recursion(coded(text, classes), len(classes), rate, min_length=min_length)
+    by = "gc" if classes == GC else "letters"
+    result = ggs.segment(text, by, rate, min_length=min_length, rng=0)
+    assert np.abs(windows(result.probability - exact)).max() < 0.02
+    assert result.count.mean() == pytest.approx(exact.sum(), abs=0.01 + result.count.std() / 7)
+    assert min(one.end - one.start for one in result.segments) >= min_length
+
+
+def test_a_row_of_segments_of_just_the_least_length_is_kept_whole():
+    result = ggs.segment(("0" * 1000 + "1" * 1000) * 20, min_length=1000, rng=0)
+    assert starts(result) == list(range(0, 40_000, 1000))
+    assert (result.count == 39).all()
+
+
+@pytest.mark.parametrize("length", [1, 99, 100, 199])
+def test_a_record_too_short_for_two_segments_is_one(length):
+    result = ggs.segment(("A" * 50 + "G" * 150)[:length], min_length=100, rng=0)
+    assert [one[:2] for one in result.segments] == [(0, length)]
+    assert not result.count.any()
 
 
 @pytest.mark.parametrize(
@@ -80,14 +118,14 @@ def test_matches_the_recursion_on_lambda(by, classes, rate, mean):
 def test_matches_the_recursion_on_real_islands(data, file, start, rate):
     text = read_sequences(data / "segmentation" / f"{file}.fa.gz").text(0)[start : start + 15_000]
     exact = recursion(coded(text, ["AT0", "GC1"]), 2, rate)
-    assert np.abs(windows(ggs.segment(text, rate=rate, rng=0).probability - exact)).max() < 0.1
+    assert np.abs(windows(ggs.segment(text, rate=rate, rng=0).probability - exact)).max() < 0.02
 
 
 def test_islands_of_every_strength_get_their_exact_probability():
     text = dna(*[part for n in (10, 14, 17, 20, 24, 40) for part in [(1500, 0.4), (n, 1)]])
     exact = recursion(coded(text, GC), 2, 5e-4)
     result = ggs.segment(text, rate=5e-4, rng=0)
-    assert np.abs(windows(result.probability - exact)).max() < 0.1
+    assert np.abs(windows(result.probability - exact)).max() < 0.02
 
 
 def test_a_short_island_in_a_long_sequence_is_found_to_the_base():
@@ -130,14 +168,24 @@ def test_a_high_rate_is_found_when_a_low_one_is_a_local_mode():
     assert starts(result) == list(range(0, 2400, 12))
 
 
-def test_the_heavier_of_two_modes_of_the_rate_is_chosen_and_a_tie_is_refused():
-    repeat = "0" * 8 + "1" * 8
-    # By the exact recursion, the mode near 0.06 holds almost none, a fifth and almost all
-    # of the posterior.
-    assert ggs.segment(repeat * 30, ess=200, rng=0).count.mean() < 1
-    with pytest.raises(ValueError, match=r"satellite: rates near .* equally well"):
-        ggs.segment({"satellite": repeat * 42}, rng=0)
-    assert ggs.segment(repeat * 48, ess=200, rng=0).count.mean() == pytest.approx(113.6, abs=3)
+@pytest.mark.parametrize(("units", "low", "high"), [(30, 0, 0.01), (42, 0.1, 0.4), (48, 0.95, 1)])
+def test_two_modes_of_the_rate_get_their_exact_weights(units, low, high):
+    text = ("0" * 8 + "1" * 8) * units
+    rates = np.geomspace(1e-7, 0.25, 70)
+    heights = [log_evidence(coded(text, "01"), 2, rate) for rate in rates]
+    weights = special.softmax(heights + stats.beta.logpdf(rates, 1, 1000) + np.log(rates))
+    share = weights[rates > 0.02].sum()
+    assert low <= share <= high
+    result = ggs.segment({"satellite": text}, ess=4000, rng=0)
+    assert result.rate == pytest.approx(weights @ rates, rel=0.03)
+    assert (result.count > units / 2).mean() == pytest.approx(share, abs=0.03)
+
+
+def test_a_prior_that_all_but_fixes_the_rate():
+    text = uneven(3000, seed=1)
+    learned, fixed = (ggs.segment(text, rate=rate, rng=0) for rate in [(1e13, 99e13), 0.01])
+    np.testing.assert_allclose(learned.probability, fixed.probability, atol=0.01)
+    assert learned.count.std() == pytest.approx(fixed.count.std(), rel=0.15)
 
 
 def test_runs_of_n_are_not_counted_and_coordinates_stay_true():
@@ -208,23 +256,25 @@ def test_many_records_each_get_a_result():
     by=st.sampled_from(["gc", "letters"]),
     rate=st.none() | st.floats(1e-300, 1 - 1e-12),
     alpha=st.floats(1e-6, 1e6),
+    min_length=st.just(1) | st.integers(1, 60),
 )
-def test_results_are_consistent(runs, by, rate, alpha):
+def test_results_are_consistent(runs, by, rate, alpha, min_length):
     text = "".join(letter * n for letter, n in runs) + "A"
-    result = ggs.segment(text, by, rate, alpha, draws=20, warmup=5, chains=2, rng=0)
+    result = ggs.segment(text, by, rate, alpha, min_length=min_length, draws=20, chains=2, rng=0)
     assert result.probability.shape == (len(text),)
     assert result.probability[0] == 0
     assert ((result.probability >= 0) & (result.probability <= 1)).all()
     assert np.isfinite(result.trace.log_density).all()
     assert [one.end for one in result.segments] == [*starts(result)[1:], len(text)]
-    assert all(one.start < one.end for one in result.segments)
+    letters = [len(text[one.start : one.end].replace("N", "")) for one in result.segments]
+    assert min(letters) >= min(min_length, sum(letters))
     assert all(one.composition.sum() == pytest.approx(1) for one in result.segments)
     profile = result.profile
     mass = profile.probability @ (profile.ends - profile.starts)
-    assert mass == pytest.approx(result.probability.sum(), rel=1e-4)
+    assert mass == pytest.approx(result.probability.sum(), rel=1e-4, abs=1e-30)
 
 
-RECORDS = {"x": dna((3000, 0.3), (40, 0.9), (2000, 0.5)), "y": dna((500, 0.6), (500, 0.4))}
+RECORDS = {"x": dna((23_000, 0.3), (40, 0.9), (2000, 0.5)), "y": dna((500, 0.6), (500, 0.4))}
 
 
 def assert_same(results, expected):
@@ -251,6 +301,21 @@ def test_a_checkpoint_continues_the_same_run_and_no_other(tmp_path):
         ggs.segment({"x": RECORDS["x"][::-1]}, draws=90, **options)
     with pytest.raises(ggs.CheckpointError, match="model"):
         ggs.segment(RECORDS, alpha=2, draws=90, **options)
+    with pytest.raises(ggs.CheckpointError, match="model"):
+        ggs.segment(RECORDS, min_length=2, draws=90, **options)
+
+
+def test_a_checkpoint_spares_the_records_that_are_done(tmp_path, monkeypatch):
+    expected = ggs.segment(RECORDS, rng=5, checkpoint=tmp_path / "run.db")
+    monkeypatch.delattr(posterior.Solver, "solve")
+    assert_same(ggs.segment(RECORDS, rng=5, checkpoint=tmp_path / "run.db"), expected)
+
+
+def test_only_the_draws_depend_on_the_seed():
+    first, second = (ggs.segment(RECORDS["x"], rng=seed) for seed in (0, 1))
+    np.testing.assert_array_equal(first.probability, second.probability)
+    assert starts(first) == starts(second)
+    assert (first.count != second.count).any()
 
 
 @pytest.mark.parametrize(
@@ -261,6 +326,7 @@ def test_a_checkpoint_continues_the_same_run_and_no_other(tmp_path):
         *[("ACGT", {"rate": rate}, "above 0 and below 1") for rate in (0, 1, np.nan, "0.1")],
         ("ACGT", {"rate": (1, -1)}, "prior for the rate"),
         *[("ACGT", {"alpha": alpha}, "alpha must be") for alpha in (0, np.inf, None)],
+        ("ACGT", {"min_length": 0}, "min_length must be at least 1"),
         ("NNNN", {}, "every position is ambiguous"),
         (["0", "1", "1"], {}, "single letter"),
         (np.array([0.5, 1]), {}, "whole numbers"),
@@ -272,7 +338,7 @@ def test_bad_input_is_explained(sequence, arguments, message):
 
 
 def test_size_limits(monkeypatch):
-    monkeypatch.setattr(guide, "MAX_CHANGEPOINTS", 10)
+    monkeypatch.setattr(posterior, "MAX_CHANGEPOINTS", 10)
     with pytest.raises(ValueError, match="change-points are expected"):
         ggs.segment("AG" * 100, rate=0.9)
     monkeypatch.setattr("ggs.bio.sequences.MAX_LENGTH", 100)
