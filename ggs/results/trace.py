@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 # joins those end to end.
 Columns = dict[str, NDArray[Any]]
 
+_SAMPLED = 4096  # values of a column: a CRC of all would cost a fast run a tenth of its time
 _MOST_PLOTTED = 12  # quantities, unless the user names them: more do not fit a page
 
 
@@ -122,7 +123,7 @@ class Trace:
     @cached_property
     def _columns(self) -> Columns:
         columns = self._parts.stacked()
-        self._seal = _checksum(columns)
+        self._seal = _seal_of(columns)
         return columns
 
     @cached_property
@@ -350,7 +351,7 @@ class Trace:
                 "this trace has lost its run, by pickling or by an error in mid-step; "
                 "trace.save and checkpoint= keep it"
             )
-        if _checksum(self._columns) != self._seal:  # the run shares their memory
+        if _seal_of(self._columns) != self._seal:  # the run shares their memory
             raise ValueError("this trace's draws were changed in place; change a copy instead")
         return self._source
 
@@ -375,5 +376,12 @@ class Trace:
 Trace.kinds["Trace"] = Trace
 
 
-def _checksum(columns: Columns) -> list[int]:
-    return [zlib.crc32(one.data) for one in columns.values() if one.dtype != object]
+def _checksum(values: NDArray[Any]) -> tuple[int, int]:
+    """A sum, which sees any value change, and a CRC of a sample, which sees them reordered."""
+    flat = values.reshape(-1)
+    words = flat.view(np.uint64 if flat.itemsize % 8 == 0 else np.uint8)
+    return int(words.sum()), zlib.crc32(flat[:: len(flat) // _SAMPLED | 1].tobytes())
+
+
+def _seal_of(columns: Columns) -> list[tuple[int, int]]:
+    return [_checksum(values) for values in columns.values() if values.dtype != object]

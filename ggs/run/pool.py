@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import pickle
 import sys
@@ -26,6 +27,7 @@ _DEATHS = 3  # with one task under way each time, it is that task that kills its
 _GUESSED_WIDTH, _GUESSED_DEPTH = 8, 4096
 
 _idle: dict[Any, Any] = {}  # the last run's processes, by all that they inherited
+atexit.register(_idle.clear)  # loky complains of an executor that outlives its modules
 
 
 def cpu_count() -> int:
@@ -107,6 +109,7 @@ class Pool:
             executor = executor.get_executor(pure=False)
         self._size = workers or getattr(executor, "_max_workers", None)
         self._inherited = None
+        self.generation = 0
         self.local_threads = executor is None and compiled
         if self.local_threads:
             self._size = workers or cpu_count()
@@ -132,9 +135,10 @@ class Pool:
         """How many tasks are worth having under way: one that waits hides the time in transit."""
         return self.width * (1 + self.remote) if self._size else _GUESSED_DEPTH
 
-    def replace(self, broken: Any) -> bool:
+    def replace(self, generation: int) -> bool:
         """Start new processes in place of those of which one died, if they are ggs's own."""
-        if self._inherited and broken is self.executor:
+        if self._inherited and generation == self.generation:
+            self.generation += 1
             self.executor.shutdown(False, kill_workers=True)
             self.executor = _processes(self.width)
         return self._inherited is not None
@@ -157,6 +161,7 @@ class Pool:
                 future.cancel()
             if self.local_threads:
                 self.executor.shutdown(wait=False)
+        self.executor = None  # a traceback may keep this pool until the interpreter ends
 
 
 @dataclass(eq=False)
@@ -166,7 +171,7 @@ class _Task:
     call: bytes = b""
     whole: bool = False  # whether it carries large parcels
     deaths: int = 0
-    executor: Any = None
+    generation: int = 0  # of the processes that it was sent to
 
 
 class Tasks:
@@ -201,10 +206,10 @@ class Tasks:
         parts: list[Any] = []
         for token, content in task.model.parcel, task.model.probe:
             parts += [token, content if token and (whole or len(content) < _SMALL_PARCEL) else None]
-        task.whole, task.executor = whole, self._pool.executor
+        task.whole, task.generation = whole, self._pool.generation
         self._copies += whole
         try:
-            future = task.executor.submit(shipping.work, task.call, *parts)
+            future = self._pool.executor.submit(shipping.work, task.call, *parts)
         except BrokenExecutor as error:
             future = Future()
             future.set_exception(error)
@@ -245,7 +250,7 @@ class Tasks:
             process, thread, result = future.result()
         except BrokenExecutor as error:
             task.deaths += 1
-            if not self._pool.replace(task.executor):
+            if not self._pool.replace(task.generation):
                 raise
             if task.deaths >= _DEATHS:
                 raise RuntimeError(

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import skewed
 from batched import Independence
 from hypothesis import given
 from hypothesis import strategies as st
@@ -218,3 +219,21 @@ def test_verdicts_survive_saving_and_pickling(tmp_path):
     assert not ggs.load(path).converged
     assert short.extend(max_draws=6000).draws.shape == (4, 6000)
     assert ggs.load(path).converged
+
+
+def test_sample_gives_one_seeds_draws_on_a_wide_pool(monkeypatch, tmp_path):
+    """With calls evaluated ahead, and an interruption in the search and another after it."""
+    monkeypatch.setattr("ggs.run.active.SLOW_CALL_SECONDS", 0)
+    serial, density, count = skewed.run(), skewed.make_density(), itertools.count()
+
+    def interrupted(x):
+        if next(count) in (300, serial.evaluations - 300):
+            raise KeyboardInterrupt
+        return density(x)
+
+    with ThreadPoolExecutor(32) as executor:
+        options = {"executor": executor, "checkpoint": tmp_path / "run"}
+        for _ in range(2):
+            with pytest.raises(KeyboardInterrupt):
+                skewed.run(interrupted, **options)
+        np.testing.assert_array_equal(skewed.run(interrupted, **options).draws, serial.draws)
