@@ -280,7 +280,9 @@ class Run:
             # The length of a search is not known, but each kept step will cost a call or more.
             label, (ready, rows) = self.calls.label or "tuning", self.calls.rows
             total = self.calls.count + rows - ready + least
-            progress.show(f"{record.name} {label}".strip(), self.calls.count, total, self.spent(), 0)
+            progress.show(
+                f"{record.name} {label}".strip(), self.calls.count, total, self.spent(), 0
+            )
             return
         done: float = sum(chain.draws for chain in record.chains)
         if self.cost:
