@@ -8,9 +8,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from ggs._records import copied, from_plain
+from ggs._records import copied
 from ggs.results.source import Source
-from ggs.results.state import ChainState
 from ggs.results.trace import Columns, Trace
 from ggs.run import identity, schedule, signals
 from ggs.run.calls import Batches, OverBudgetError
@@ -47,10 +46,6 @@ def _advance(
     state = state if kernel.in_place else copied(state)
     block = kernel.advance(state, tuning, rng, draws, thin)
     return state, dict(rng.bit_generator.state), block, time.perf_counter() - started
-
-
-def _calls_of(state: Any) -> int:
-    return from_plain(ChainState, state).evaluations
 
 
 class Run:
@@ -133,7 +128,7 @@ class Run:
 
     def spent(self) -> int:
         """The calls of the density so far."""
-        own = sum(_calls_of(chain.state) for chain in self.record.chains)
+        own: int = sum(chain.state.evaluations for chain in self.record.chains)
         return own + self.record.header.evaluations + self.calls.count
 
     def _allowance(self) -> float:
@@ -256,7 +251,7 @@ class Run:
             work = chain.state, self.record.tuning, chain.generator, draws, self._thin
             with signals.postponed(self.job.kernel.in_place):
                 self.busy.add(index)
-                tasks.submit((self, index, _calls_of(chain.state)), _advance, self.model, *work)
+                tasks.submit((self, index, chain.state.evaluations), _advance, self.model, *work)
         return draws > 0
 
     def absorb(self, index: int, calls_before: int, chunk: Chunk, seconds: float) -> None:
@@ -265,7 +260,7 @@ class Run:
         chain = self.record.chains[index] = self.record.chains[index].after(state, generator, block)
         self.busy.remove(index)
         schedule.check_size(self.record, chain)
-        draws, calls = len(block["log_density"]), _calls_of(state) - calls_before
+        draws, calls = len(block["log_density"]), state.evaluations - calls_before
         self.calls.timed(calls, elapsed)
         self.cost = max(calls / (draws * self._thin), self.cost / 2)
         fitting = draws * seconds / max(elapsed, 1e-9)

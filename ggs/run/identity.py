@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ggs._records import as_plain
 from ggs.errors import CheckpointError, DensityError
 from ggs.run import codec
 from ggs.run.kernel import Job, Kernel
@@ -61,7 +60,7 @@ def check_same(record: Record, job: Job, options: Options, seed: list[int] | Non
 
 
 def _log_density(state: Any) -> float:
-    return float(as_plain(state).get("log_density", math.nan))
+    return float(getattr(state, "log_density", math.nan))
 
 
 def _agrees(kernel: Kernel[Any, Any], state: Any) -> bool:

@@ -12,11 +12,13 @@ import numpy as np
 from ggs._arrays import Vector
 from ggs.results import diagnostics
 from ggs.results.source import Calls as Calls
+from ggs.results.state import ChainState
 from ggs.results.trace import Columns, Trace
 
-State = dict[str, Any]
 S = TypeVar("S")  # a chain's state: a `ChainState`
 T = TypeVar("T")  # the tuning that a run's chains share: a frozen record, or None
+
+_SETTLED_RHAT = 1.1  # Gelman and Rubin's first rule: enough to end a warm-up, not a run
 
 
 class Criterion(NamedTuple):
@@ -68,7 +70,7 @@ class Kernel(ABC, Generic[S, T]):
     #: The first window of the default warm-up, and the steps after which it opens no other.
     warmup_range = (100, 100_000)
     #: The records that a checkpoint's plain data are restored to.
-    state_type: type = dict
+    state_type: type = ChainState
     tuning_type: type = type(None)
     #: What a run returns.
     trace_type: type[Trace] = Trace
@@ -127,7 +129,7 @@ class Kernel(ABC, Generic[S, T]):
         if not warmup.last:
             return first
         log_density = np.array([columns["log_density"] for columns in warmup.last])
-        settled = warmup.windows > 1 and not diagnostics.rhat(log_density) > 1.1
+        settled = warmup.windows > 1 and not diagnostics.rhat(log_density) > _SETTLED_RHAT
         return 0 if settled or warmup.steps >= most else warmup.steps
 
     def freeze(self, states: list[S], tuning: T) -> T:
@@ -143,10 +145,7 @@ class Kernel(ABC, Generic[S, T]):
 
     def criteria(self) -> list[Criterion]:
         """What must hold before a run stops. Each is checked once those before it hold."""
-        return [Criterion("mixing", self.shortfall)]
-
-    def shortfall(self, trace: Trace, ess: float) -> dict[str, float]:
-        return MIXING.shortfall(trace, ess)
+        return [MIXING]
 
     def advice(self, trace: Trace) -> str:
         """What the user might change, as sentences for the error of a run that did not converge."""

@@ -11,7 +11,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from batched import Independence
+from batched import Independence, Point
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -204,7 +204,7 @@ def test_two_runs_cannot_write_one_file(path):
 def test_a_state_that_cannot_be_stored_is_refused_at_the_start(path):
     class Opaque(Sampler):
         def start(self, x0, rng):
-            return {"x": object()}
+            return Point(object(), 0.0)
 
         def advance(self, state, tuning, rng, draws, thin):
             pytest.fail("a step was made")
