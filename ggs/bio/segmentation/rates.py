@@ -93,10 +93,14 @@ class Curve:
         self.grid = grid = np.unique(np.r_[grid, known])
         slopes = np.clip(np.diff(log_counts) / np.diff(known), 0, _STEEPEST)
         left = 1 if self._known_counts[0] < _SETTLED else slopes[0]
-        beyond = left * np.minimum(grid - known[0], 0) + slopes[-1] * np.maximum(
-            grid - known[-1], 0
-        )
+        # To the right it grows more slowly than the rate, so it can make no peak of its own.
+        rise = np.logaddexp(0, -known[-1]) - np.logaddexp(0, -grid)
+        beyond = left * np.minimum(grid - known[0], 0) + slopes[-1] * np.maximum(rise, 0)
         self.counts = np.minimum(np.exp(np.interp(grid, known, log_counts) + beyond), self._most)
+        if (room := self._most - self._known_counts[-1]) < _SETTLED:
+            self.counts[grid > known[-1]] = self._most - room * np.exp(
+                known[-1] - grid[grid > known[-1]]
+            )
         area = np.r_[0, np.cumsum(np.diff(grid) * (self.counts[1:] + self.counts[:-1]) / 2)]
         # What the area misses between two passes is made up in a way that keeps their slopes.
         offsets = self._known_evidence - area[np.searchsorted(grid, known)]
@@ -120,8 +124,8 @@ class Curve:
         if scouting:
             # The log evidence is convex, so it lies below its chords.
             bound = self._log_prior(grid) + np.interp(grid, known, self._known_evidence)
-            matters = (bound > self.height.max() - _RIVAL) & (grid > _REGULAR) & (grid < known[-1])
-            matters |= height == 0
+            matters = (bound > self.height.max() - _RIVAL) & (grid > _REGULAR) | (height == 0)
+            matters &= grid < known[-1]
             reach = np.maximum(spacing / 2, _SCOUTING_REACH)
         else:
             matters = height > -_KNOWN
@@ -154,9 +158,12 @@ class Curve:
 
     def peaks(self, doubt: float) -> list[tuple[float, float]]:
         """The log odds and the count at each mode that could matter, were it ``doubt`` higher."""
-        padded = np.r_[-np.inf, self.height, -np.inf]
-        tops = np.flatnonzero((self.height > padded[:-2]) & (self.height >= padded[2:]))
-        tops = tops[self.height[tops] > self.height.max() - _RIVAL - doubt]
+        height = self.height[self.grid <= self._known[-1]]
+        padded = np.r_[-np.inf, height, -np.inf]
+        tops = np.flatnonzero((height > padded[:-2]) & (height >= padded[2:]))
+        if doubt and len(tops) > 1:  # a rise toward the last pass may be the sample's alone
+            tops = tops[tops < len(height) - 1]
+        tops = tops[height[tops] > height[tops].max() - _RIVAL - doubt]
         tops = tops[np.diff(self.grid[tops], prepend=-np.inf) > _spacing(self.counts[tops])]
         return list(zip(self.grid[tops].tolist(), self.counts[tops].tolist(), strict=True))
 

@@ -181,6 +181,13 @@ def test_two_modes_of_the_rate_get_their_exact_weights(units, low, high):
     assert (result.count > units / 2).mean() == pytest.approx(share, abs=0.03)
 
 
+def test_a_long_even_record_is_not_shattered():
+    # On a sample, a change-point at every gap fits as well, and the prior has less say.
+    gc = 0.5 + np.tile([0.06, -0.12, 0.06], 1_000_000)
+    track = np.random.default_rng(0).random(len(gc)) < gc
+    assert starts(ggs.segment(track, rng=0)) == [0]
+
+
 def test_a_prior_that_all_but_fixes_the_rate():
     text = uneven(3000, seed=1)
     learned, fixed = (ggs.segment(text, rate=rate, rng=0) for rate in [(1e13, 99e13), 0.01])
