@@ -9,6 +9,7 @@ cpdef enum Kind:
     FIXED  # 0, with no coordinate
     REMAINDER  # what is left of a stick, with no coordinate
     FLAT  # u, which is uniform between the bounds
+    LOG  # exp(u), where u is uniform
     PLAIN  # u, which has the table's density
     NORMAL  # a row of a Cholesky factor times the parameter's coordinates so far
     SCORE  # the table's value at z

@@ -10,12 +10,13 @@ class Kind(enum.IntEnum):
     FIXED = 0
     REMAINDER = 1
     FLAT = 2
-    PLAIN = 3
-    NORMAL = 4
-    SCORE = 5
-    GAP = 6
-    INSERTED = 7
-    STICK = 8
+    LOG = 3
+    PLAIN = 4
+    NORMAL = 5
+    SCORE = 6
+    GAP = 7
+    INSERTED = 8
+    STICK = 9
 
 @final
 class Transform:

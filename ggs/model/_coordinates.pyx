@@ -54,6 +54,9 @@ cdef class Transform:
             elif kind == FLAT:
                 value = u[0]
                 total -= log(rule.high - rule.low)
+            elif kind == LOG:
+                value = exp(u[0])
+                total -= log(log(rule.high - rule.shift) - log(rule.low - rule.shift))
             elif kind == PLAIN:
                 value = u[0]
                 total += log_prior_at(table, value, &z)

@@ -1,8 +1,8 @@
 """The kinds of named parameter, each with the coordinates in which it is sampled.
 
 The calls that a sampler needs depend on how near the posterior is to a normal. A parameter whose
-prior is uniform, or spans the whole line, keeps its own scale, on which the ridges of a regression
-are straight. Any other is sampled as normal scores, whose prior is standard normal.
+prior is fairly even keeps its own scale: a sum's ridge is straight there, and the sampler takes
+logs where they straighten a product's. Any other is sampled as its normal score.
 """
 
 from __future__ import annotations
@@ -24,6 +24,10 @@ from ggs.model.priors import Angle, Ordered
 from ggs.model.tables import NEAREST, Table, log_odds_table, step_table, tabulate
 
 _LEAST_ULPS = 1000  # of its location, that a prior's scale must span
+_MIDDLE_AND_ENDS = np.r_[-6, np.linspace(-2, 2, 9), 6]  # scores at which a prior is judged
+# The range of the log density over that middle under which a prior keeps its own scale: on the
+# whole line, all that are lighter than a Cauchy's 5.3; with a bound, up to a half-Cauchy's 6.7.
+_EVEN = 5, 7
 _TIE = 1e-12  # the gap in scores between equal values, which must not lie on its bound
 # Data cut off the upper side of a small weight's score z. Its coordinate is exp(_TILT * z), so that
 # the sampler's choice among a log, a cube root and no transform can undo that skew. This value
@@ -45,6 +49,13 @@ class Rule(NamedTuple):
     tilt: float = 0
     factors: Sequence[float] = ()  # a row of a Cholesky factor
     periodic: bool = False
+
+    def bounds(self) -> tuple[float, float]:
+        """The range of its coordinate."""
+        if self.kind >= Kind.NORMAL:
+            return 0 if self.kind == Kind.GAP or self.tilt else -math.inf, math.inf
+        low, high = ((end - self.shift) / self.scale for end in (self.low, self.high))
+        return (math.log(low), math.log(high)) if self.kind == Kind.LOG else (low, high)
 
     def row(self, table: int = 0) -> tuple[float, ...]:
         """The fields of the compiled rule, given the index of its table."""
@@ -149,21 +160,15 @@ class Independent(Separate):
 
     def __init__(self, given: Distribution, periodic: bool = False) -> None:
         self.shape, self._given = given.shape, given
-        table_of = functools.cache(tabulate)
+        choose = functools.cache(_choose)
         self.rules = []
         for standard, shift, scale in given.elements():
-            rule = Rule(Kind.SCORE, None, shift, scale, *_inside(standard, shift, scale))
-            if standard.name == "uniform":
-                rule = rule._replace(kind=Kind.FLAT, shift=0, scale=1, periodic=periodic)
-            elif standard.name == "norm":
-                rule = rule._replace(kind=Kind.NORMAL, factors=[1])
-            elif standard.name == "vonmises":
-                rule = rule._replace(kind=Kind.PLAIN, table=table_of(standard), periodic=True)
-            elif not standard.discrete and -standard.low == standard.high == math.inf:
-                rule = rule._replace(kind=Kind.PLAIN, table=table_of(standard))
+            low, high = _inside(standard, shift, scale)
+            rule = choose(standard)._replace(low=low, high=high)
+            if rule.kind == Kind.FLAT:
+                self.rules.append(rule._replace(periodic=periodic))
             else:
-                rule = rule._replace(table=table_of(standard))
-            self.rules.append(rule)
+                self.rules.append(rule._replace(shift=shift, scale=scale))
         self.dtype = int if all(_whole(rule.table) for rule in self.rules) else float
 
     def coordinates(self, values: Vector) -> Vector:
@@ -174,6 +179,8 @@ class Independent(Separate):
             u[i] = (value - rule.shift) / rule.scale
             if not rule.low <= value <= rule.high:
                 u[i] = np.nan
+            elif rule.kind == Kind.LOG:
+                u[i] = np.clip(math.log(u[i]), *rule.bounds())
             elif rule.kind == Kind.SCORE:
                 u[i] = _scores(rule.table, u[i])[0]
         return u
@@ -181,8 +188,8 @@ class Independent(Separate):
     def from_unit(self, cube: Vector) -> Vector:
         u = _normal(cube)
         for i, rule in enumerate(self.rules):
-            if rule.kind == Kind.FLAT:
-                u[:, i] = np.interp(cube[:, i], [0, 1], [rule.low, rule.high])
+            if rule.kind in (Kind.FLAT, Kind.LOG):
+                u[:, i] = np.interp(cube[:, i], [0, 1], rule.bounds())
             elif rule.kind == Kind.PLAIN:
                 u[:, i] = Priors([rule.table]).values(0, u[:, i].copy())
         return u
@@ -295,6 +302,26 @@ class Correlated(Parameter):
         return np.reshape(self._prior.logpdf(values), len(values))
 
 
+def _choose(given: Distribution) -> Rule:
+    """The coordinate for a distribution, before its shift and scale."""
+    if given.name == "uniform":
+        return Rule(Kind.FLAT)
+    if given.name == "norm":
+        return Rule(Kind.NORMAL, factors=[1])
+    table = tabulate(given)
+    if given.name == "vonmises":
+        return Rule(Kind.PLAIN, table, periodic=True)
+    if given.name == "reciprocal":  # SciPy's class for loguniform
+        return Rule(Kind.LOG, table)
+    if given.discrete or given.name == "rv_histogram":  # whose score has no steps or gaps
+        return Rule(Kind.SCORE, table)
+    logs = given.logs(Priors([table]).values(0, _MIDDLE_AND_ENDS))
+    middle, ends = logs[1:-1], logs[[0, -1]]
+    bounded = math.isfinite(given.low) or math.isfinite(given.high)
+    even = np.ptp(middle) < _EVEN[bounded] and ends.max() < middle.max() + 1  # and has no pole
+    return Rule(Kind.PLAIN if even else Kind.SCORE, table)
+
+
 def _inside(standard: Distribution, shift: float, scale: float) -> tuple[float, float]:
     """The least and greatest values, which for a density lie strictly inside its support."""
     low, high = shift + scale * standard.low, shift + scale * standard.high
@@ -302,7 +329,8 @@ def _inside(standard: Distribution, shift: float, scale: float) -> tuple[float, 
         return low, high
     if scale < _LEAST_ULPS * math.ulp(shift):
         raise ValueError(f"{standard.what} is too narrow for double precision")
-    return math.nextafter(low, high), math.nextafter(high, low)
+    low, high = np.where(np.isinf([low, high]), [low, high], np.nextafter([low, high], [high, low]))
+    return float(low), float(high)
 
 
 def _whole(table: Table | None) -> bool:

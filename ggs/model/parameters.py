@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -99,7 +98,7 @@ class Parameters:
         #: For each coordinate, the value that it moves first.
         self.moved = [i for i, rule in enumerate(self.rules) if rule.kind >= Kind.FLAT]
         self._free = [self.rules[i] for i in self.moved]
-        self.bounds = np.array([_bounds(rule) for rule in self._free]).reshape(-1, 2)
+        self.bounds = np.array([rule.bounds() for rule in self._free]).reshape(-1, 2)
         self.periodic = [i for i, rule in enumerate(self._free) if rule.periodic]
         self.transform = transform_of(self.rules)
 
@@ -162,7 +161,7 @@ class Parameters:
             reach = np.abs(table.z[[0, -1]])
             ends = rule.shift + rule.scale * Priors([table]).values(0, _END * table.z[[0, -1]])
             reached = np.array([x[:, i].min() <= ends[0], x[:, i].max() >= ends[1]])
-            own = table.discrete & (np.abs([rule.low, rule.high]) < np.finfo(float).max)
+            own = table.discrete & np.isfinite([rule.low, rule.high])
             if (reached & (reach > _ATOM_REACH) & ~own).any():
                 found.append(self.labels[i])
         return found
@@ -175,14 +174,6 @@ class Parameters:
             for part in (rule.row(), rule.factors, rule.table.fingerprint if rule.table else ())
             for number in (*part, rule.periodic)
         ]
-
-
-def _bounds(rule: Rule) -> tuple[float, float]:
-    if rule.kind == Kind.FLAT:
-        return rule.low, rule.high
-    if rule.kind == Kind.GAP or rule.tilt:
-        return 0, math.inf
-    return (-math.pi, math.pi) if rule.periodic else (-math.inf, math.inf)
 
 
 def transform_of(rules: list[Rule], padded: bool = False) -> Transform:

@@ -14,6 +14,8 @@ CONTINUOUS = {
     "normal": stats.norm([[0, 1], [2, 3]], 2),
     "heavy": stats.t([3, 5], 1, 2),
     "positive": stats.gamma([0.5, 2], scale=[[1], [100]]),
+    "mild": stats.truncnorm([-1, 2], np.inf, 3, 2),
+    "log": stats.loguniform([1e-3, 2], 50, scale=3),
     "angle": ggs.Angle(-180, 180),
     "vonmises": stats.vonmises([0.5, 3], 10, 5),
     "ordered": ggs.Ordered(stats.expon(2, 3), 5),
