@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ggs._arrays import Vector
 from ggs.continuous import fitting, laplace, mixture, proper
 from ggs.continuous._mixture import Mixture
-from ggs.continuous.climb import Climbs, Places, climb
+from ggs.continuous.climb import Climbs, Places, climb, divided
 from ggs.continuous.domain import FAR, Domain, Evaluator
 from ggs.continuous.exploration import SLACK, Budget, explore
 from ggs.continuous.mixture import Fit, Peak
@@ -24,12 +24,10 @@ _NEGLIGIBLE = 1e-5  # and under this one it is dropped
 _DEEP = 12  # below the best, in log density or in a first guess at the log mass
 _SAME_SUMMIT = 4  # squared distance, in sds: two summits cannot be closer
 _INSIDE = 1e-6  # of its range or its size: how far a start is moved off a bound
-_UNSETTLED = 3  # the log of the factor by which a half-tuned fit may put its mass too low
 _RUN_ESS = 2000  # that tuning is weighed against
 # Each pair is so many, and so many more for each coordinate.
 _SURVEY_DRAWS = 24, 4
 _EXPLORING_CALLS = 400, 60  # at the least
-_FIRST_CALLS = 1500, 300  # while a heavier mode may yet turn up
 _MOST_CALLS = 60_000, 30_000
 
 
@@ -66,6 +64,8 @@ class Atlas:
         self.summits = Places(*(np.empty(shape) for shape in [(0, size), 0, (0, size), 0]))
         self.visits = np.empty(0, int)
         self._flaws: list[tuple[Peak, proper.Flaw]] = []
+        self._rough: list[Peak] = []  # peaks that no normal fits, which await exploring
+        self._places = self.summits  # of much mass, that climbs passed through
         self._keep(fits)
 
     def _keep(self, fits: Sequence[Fit]) -> None:
@@ -85,6 +85,9 @@ class Atlas:
             return np.where(values > -np.inf, np.inf, -np.inf)
         return values - self._envelope.at(np.ascontiguousarray(points))[0] - SLACK
 
+    def _explains(self, x: Vector, value: float) -> bool:
+        return not self.excess(x[None], np.array([value]))[0] > 0
+
     def known(self, points: Vector, values: Vector) -> NDArray[np.bool_]:
         """Which points lie within a fitted mode."""
         if self._envelope is None:
@@ -101,7 +104,7 @@ class Atlas:
         return np.where(squares.min(axis=1) < _SAME_SUMMIT, squares.argmin(axis=1), -1)
 
     def follow(self, starts: Vector) -> float:
-        """Climb from points, and fit the new modes. Returns the heaviest's mass over the best's."""
+        """Climb from points, and fit the new modes. Returns the share of mass that is new."""
         span = np.where(np.isfinite(self.box.span), self.box.span, np.maximum(np.abs(starts), 1))
         starts = np.where(
             starts <= self.box.lower + 1 / FAR, self.box.lower + _INSIDE * span, starts
@@ -120,37 +123,51 @@ class Atlas:
             lambda x, values: self.known(x, values) | (self._summit_at(x) >= 0),
             least,
         )
-        before = {id(fit.peak) for fit in self.fits}
-        self._fit_peaks(self._new_peaks(climbs))
-        # The log mass of a place leaves out the normal's constant.
-        roomiest = climbs.roomiest
-        masses = roomiest.log_mass + self.size / 2 * math.log(2 * math.pi)
-        for i in np.argsort(-masses):
-            if self.share(masses[i]) > HEAVY:
-                self.seed(roomiest.points[i], roomiest.log_density[i], roomiest.scales[i])
-        new = [fit.log_mass for fit in self.fits if id(fit.peak) not in before]
-        return math.exp(new[0] - self.fits[0].log_mass) if new else 0
+        peaks = self._new_peaks(climbs)
+        before = np.logaddexp.reduce([self.log_mass, *(one.log_mass for one in self._rough)])
+        self._places = Places(*map(np.concatenate, zip(self._places, climbs.roomiest, strict=True)))
+        self._rough += [peak for peak in peaks if not peak.regular]
+        self._add_regular([peak for peak in peaks if peak.regular])
+        doubted = [peak.log_mass + self._doubt() * (not peak.regular) for peak in peaks]
+        new = np.logaddexp.reduce([-math.inf, *doubted])
+        return math.exp(new - np.logaddexp(new, before)) if peaks else 0
+
+    def peaks(self) -> list[Peak]:
+        """Those of the fits, and those that await exploring, heaviest first."""
+        return [fit.peak for fit in self.fits] + sorted(self._rough, key=lambda one: -one.log_mass)
+
+    def _heaviest(self) -> float:
+        masses = [fit.log_mass for fit in self.fits[:1]] + [one.log_mass for one in self._rough]
+        return max(masses, default=-math.inf)
+
+    def _doubt(self) -> float:
+        """How much of the log mass of a ridge or a shell its curvature may miss.
+
+        It may miss as much as it did in the heaviest mode.
+        """
+        missed = [fit.log_mass - fit.peak.log_mass for fit in self.fits[:1]]
+        return max([self.size / 2 + 1, *missed])
 
     def _shape(self) -> Vector:
         """The heaviest mode's covariance, in conditional sds. Its own climbs then take one step."""
         if not self.fits or not (peak := self.fits[0].peak).regular:
             return np.eye(self.size)
-        u = self.box.unconstrained(np.array([peak.point, np.nextafter(peak.point, np.inf)]))[0]
         root = peak.directions * np.hypot.reduce(peak.inverse, axis=1, initial=0)
-        root = root * np.where(u[1] < u[0], -1, 1)
         return np.asarray(root.T @ root)
 
     def _new_peaks(self, climbs: Climbs) -> list[Peak]:
         """Record the summits, and measure those that are new and may matter."""
-        ends, peaks = climbs.ends, list[Peak]()
+        ends, peaks = climbs.ends, list(self._rough)
         best = max(climbs.roomiest.log_mass.max(), self.summits.log_mass.max(initial=-np.inf))
-        top = max([ends.log_density.max(), *(fit.peak.log_density for fit in self.fits[:1])])
-        for i in np.argsort(-ends.log_density):
-            one = Places(*(part[i : i + 1] for part in ends))
+        top = max([ends.log_density.max(), *(peak.log_density for peak in self.peaks())])
+        order = np.argsort(-ends.log_density)
+        order = order[self.excess(ends.points, ends.log_density)[order] > 0]
+        np.add.at(self.visits, (seen := self._summit_at(ends.points))[seen >= 0], 1)
+        order = order[~climbs.arrived[order]]
+        for i in order[~self._stalled(ends.rows(order))]:
+            one = ends.rows(np.s_[i : i + 1])
             if (summit := self._summit_at(one.points)[0]) >= 0:
                 self.visits[summit] += 1
-                continue
-            if climbs.arrived[i] or self.excess(one.points, one.log_density)[0] < 0:
                 continue
             if climbs.stationary[i]:
                 self.summits = Places(*map(np.concatenate, zip(self.summits, one, strict=True)))
@@ -163,14 +180,27 @@ class Atlas:
             peak = laplace.approximate(self.density, self.box, x, value, scales, True)
             if not self._within(peak.point, peaks) and self._usable(peak):
                 peaks.append(peak)
-        return peaks
+        return peaks[len(self._rough) :]
+
+    def _stalled(self, ends: Places) -> NDArray[np.bool_]:
+        """Which ends, highest first, lie on a ridge that rises to the nearest higher summit."""
+        stalled = np.zeros(len(ends.points), bool)
+        tops = np.vstack([self.summits.points, ends.points])
+        z = self.box.difference(ends.points[:, None], tops) / ends.scales[:, None]
+        higher = np.r_[self.summits.log_density, ends.log_density] > ends.log_density[:, None]
+        squares = np.where(higher, np.einsum("ijk,ijk->ij", z, z), np.inf)
+        least = squares.min(axis=1, initial=np.inf)
+        if (i := np.flatnonzero((least > _SAME_SUMMIT) & (least < np.inf))).size:
+            others = tops[squares[i].argmin(axis=1)]
+            stalled[i] = ~divided(self.density, self.box, ends.points[i], others)
+        return stalled
 
     def _within(self, x: Vector, peaks: list[Peak]) -> bool:
         gaps = (self.box.difference(x, peak.point) @ peak.inverse for peak in peaks)
         return any(z @ z < _SAME_SUMMIT for z in gaps)
 
     def _usable(self, peak: Peak) -> bool:
-        if self.excess(peak.point[None], np.array([peak.log_density]))[0] < 0:
+        if self._explains(peak.point, peak.log_density):
             return False
         if flaw := proper.flaw(self.density, self.box, peak):
             self._flaws.append((peak, flaw))
@@ -183,33 +213,17 @@ class Atlas:
 
     def depth(self) -> float:
         """The log density far below that of any draw."""
-        return self.fits[0].level - _DEEP if self.fits else -math.inf
+        levels = [fit.level for fit in self.fits[:1]] + [one.log_density for one in self._rough]
+        return max(levels, default=-math.inf) - _DEEP
 
-    def _fit_peaks(self, peaks: list[Peak]) -> None:
-        """Keep a peak's normal where that serves, and explore the others, heaviest first."""
+    def _add_regular(self, peaks: list[Peak]) -> None:
+        """Keep each peak's normal. Where tuning would pay, it waits until the neighbours are known."""
         fits = [laplace.fit_of(peak, self.density.domain) for peak in peaks]
         total = mixture.total_log_mass([*self.fits, *fits])
-        # Curvature misses much of a ridge's or a shell's mass: as much as it did in the best mode.
-        missed = total - max((fit.peak.log_mass for fit in [*self.fits[:1], *fits]), default=0)
-        doubt = max(self.size / 2 + 1, missed)
-        shares = [
-            min(math.exp(min(fit.log_mass + doubt * (not fit.peak.regular) - total, 0)), 1)
-            for fit in fits
-        ]
-        surveyed = [fit for fit, share in zip(fits, shares, strict=True) if share > _LIGHT]
-        self._keep(self.fits + [f for f, s in zip(fits, shares, strict=True) if s <= _LIGHT])
-        rough = []
-        for fit in self._survey(surveyed):
-            saving = (
-                _RUN_ESS * math.exp(min(fit.log_mass - total, 0)) * (fit.rates.correlation_time - 1)
-            )
-            if fit.peak.regular and saving < np.dot(_EXPLORING_CALLS, [1, self.size]):
-                self._keep([*self.fits, replace(fit, settled=True)])
-            else:
-                rough.append(fit)
-        for fit in sorted(rough, key=lambda fit: -fit.log_mass):
-            if self.excess(fit.peak.point[None], np.array([fit.peak.log_density]))[0] > 0:
-                self._explore(fit, self.fits, _FIRST_CALLS)
+        light = [replace(f, settled=True) for f in fits if f.log_mass < total + math.log(_LIGHT)]
+        surveyed = self._survey([f for f in fits if f.log_mass >= total + math.log(_LIGHT)])
+        if peaks:
+            self._keep(self.fits + light + surveyed)
 
     def _survey(self, fits: list[Fit]) -> list[Fit]:
         """The fits, corrected by importance sampling from all fits together."""
@@ -232,65 +246,61 @@ class Atlas:
                 new = fitting.measured(fit, domain, points[chosen], values[chosen])
                 called = np.mean(~np.isnan(points[rows, 0]))
                 time = 2 * called * np.mean(ratios**2) / ratios.mean() ** 2 - 1
-                time = max(time, 1 if fit.peak.regular else fit.rates.correlation_time)
                 fit = replace(
                     fit,
                     ceiling=fit.log_mass + math.log(ratios.max() / ratios.mean()),
                     draws=new.draws,
-                    rates=replace(fit.rates, correlation_time=time),
+                    rates=replace(fit.rates, correlation_time=max(time, 1)),
                 )
             surveyed.append(fit)
         return surveyed
 
     def seed(self, x: Vector, value: float, scales: Vector) -> bool:
         """Explore about a point that need be no summit, unless it is explained."""
-        if not self.excess(x[None], np.array([value]))[0] > 0:
-            return False
-        if any(value <= peak.log_density and value > self.depth() for peak, _ in self._flaws):
+        if self._explains(x, value) or any(value <= peak.log_density for peak, _ in self._flaws):
             return False
         peak = laplace.approximate(self.density, self.box, x, value, scales, False)
         if usable := self._usable(peak):
-            self._explore(laplace.fit_of(peak, self.density.domain), self.fits, _FIRST_CALLS)
+            self._explore(laplace.fit_of(peak, self.density.domain))
         return usable
 
-    def _explore(self, fit: Fit, others: list[Fit], calls: tuple[int, int]) -> None:
-        total = np.logaddexp(
-            mixture.total_log_mass([f for f in self.fits if f is not fit]), fit.log_mass
-        )
-        share = max(math.exp(fit.log_mass - total), HEAVY)
-        most = np.dot(calls, [1, self.size]) * math.sqrt(share if calls == _MOST_CALLS else 1)
-        new = explore(self.density, fit, others, Budget(share, most, self.steps), self.rng)
-        new = replace(new, settled=new.settled or calls == _MOST_CALLS)
-        self._keep([*(f for f in self.fits if f is not fit), new])
+    def explore_rough(self) -> bool:
+        """Explore the heaviest peak that no normal fits, if any is left that may matter."""
+        self._rough.sort(key=lambda peak: peak.log_mass)
+        while self._rough:
+            if self._seed_place(self._heaviest() + _DEEP / 2):  # the peaks are in a funnel's neck
+                return True
+            fit = laplace.fit_of(peak := self._rough.pop(), self.density.domain)
+            if self._explains(peak.point, peak.log_density):
+                continue
+            if self.share(peak.log_mass + self._doubt()) > HEAVY:
+                self._explore(fit)
+                return True
+            self._keep([*self.fits, replace(fit, settled=True)])
+        return self._seed_place(self.log_mass + _DEEP / 2)
 
     def refine(self) -> bool:
-        """Finish tuning the heaviest fit that is half tuned and may matter, if there is one."""
+        """Tune the heaviest normal that would repay it, or else explore a place that is left out."""
         for fit in self.fits:
-            if (
-                not fit.settled
-                and fit.rates.correlation_time > 2
-                and self.share(fit.log_mass + _UNSETTLED) > HEAVY
-            ):
-                others = [
-                    f
-                    for f in self.fits
-                    if f.settled and (f.peak.regular or f.log_mass > fit.log_mass)
-                ]
-                self._explore(fit, others, _MOST_CALLS)
-                self._drop_covered(fit.peak)
+            saving = _RUN_ESS * self.share(fit.log_mass) * (fit.rates.correlation_time - 1)
+            if not fit.settled and saving > np.dot(_EXPLORING_CALLS, [1, self.size]):
+                self._explore(fit)
+                return True
+        return self._seed_place(self.log_mass + math.log(HEAVY))
+
+    def _seed_place(self, least_log_mass: float) -> bool:
+        order = np.argsort(-self._places.log_mass)
+        for x, value, scales, log_mass in zip(*self._places.rows(order), strict=True):
+            if not log_mass > least_log_mass:
+                break
+            self._places = self._places.rows(np.flatnonzero(self._places.log_mass < log_mass))
+            if self.seed(x, value, scales):
                 return True
         return False
 
-    def _drop_covered(self, peak: Peak) -> None:
-        """Drop the fits of parts of a mode that its own fit has since grown over."""
-        if not (grown := [fit for fit in self.fits if fit.peak is peak]):
-            return
-        envelope = mixture.envelope(self.density.domain, grown)
-
-        def covered(fit: Fit) -> bool:
-            if fit.peak is peak or (fit.settled and fit.peak.regular):
-                return False
-            excess = self.density(fit.draws) - envelope.at(fit.draws)[0] - SLACK
-            return bool(np.median(excess) < 0)
-
-        self._keep([fit for fit in self.fits if not covered(fit)])
+    def _explore(self, fit: Fit) -> None:
+        others = [one for one in self.fits if one is not fit]
+        budget = Budget(np.dot(_MOST_CALLS, [1, self.size]), self.steps)
+        self._keep(
+            [*others, replace(explore(self.density, fit, others, budget, self.rng), settled=True)]
+        )

@@ -16,6 +16,8 @@ _POINTS_A_COORDINATE = 12  # for each component
 _ROUNDS = 12  # of EM: a proposal need not be the best fit
 _PRIOR_POINTS = 2  # for each coordinate, of a round prior that keeps a covariance regular
 _MIN_GAIN = 0.08  # in log likelihood a point, on points held out, for each doubling
+_CLIP = 3  # sds, so that no one point sets a moment
+_APART, _NARROWER = 1.0, 0.85  # how the halves of a cluster start: in sds, and as a ratio
 _WIDENING = 1.1  # a proposal is better too wide than too narrow
 
 
@@ -62,18 +64,29 @@ def _improve(clusters: _Clusters, z: Vector, rounds: int) -> _Clusters:
 
 
 def _split(clusters: _Clusters, z: Vector, rng: np.random.Generator) -> _Clusters:
-    """Each cluster as two: apart along its most skewed direction, and one wider than the other."""
+    """Each cluster as two: apart along its least normal direction, and one wider than the other."""
     owners = _log_parts(clusters, z)[0].argmax(axis=0)
-    steps = []
+    size, steps = z.shape[1], []
     for k, (centre, root) in enumerate(zip(clusters.centres, clusters.roots, strict=True)):
-        white = np.linalg.solve(root, (z[owners == k] - centre).T).clip(-3, 3)
-        way = white @ (white**2).sum(axis=0) / (white.shape[1] + 1)
-        way += 0.3 * rng.normal(size=len(way))
-        steps.append(0.6 * root @ way / np.linalg.norm(way))
+        white = np.linalg.solve(root, (z[owners == k] - centre).T).clip(-_CLIP, _CLIP)
+        squares = (white**2).sum(axis=0)
+        # The axes, the principal axes of the fourth moments, and the direction of the third.
+        kurtic = np.linalg.eigh((white * squares) @ white.T)[1]
+        ways = np.column_stack(
+            [np.linalg.inv(root), root.T, kurtic, white @ squares + rng.normal(size=size)]
+        )
+        ways /= np.linalg.norm(ways, axis=0)
+        along = ways.T @ white
+        moments = [
+            (along**power).sum(axis=1) / max(white.shape[1], 1) + 1e-12 for power in (2, 3, 4)
+        ]
+        # Kurtosis less squared skewness is 3 for a normal, and 1 for two points.
+        flatness = moments[2] / moments[0] ** 2 - moments[1] ** 2 / moments[0] ** 3
+        steps.append(_APART * root @ ways[:, flatness.argmin()])
     return _Clusters(
         np.tile(clusters.log_shares - np.log(2), 2),
         np.vstack([clusters.centres + steps, clusters.centres - steps]),
-        np.vstack([clusters.roots, 0.7 * clusters.roots]),
+        np.vstack([clusters.roots, _NARROWER * clusters.roots]),
     )
 
 

@@ -49,6 +49,22 @@ class Domain:
         """Rows of x under `kinds`, and log |du/dx| at each."""
         return unconstrained(self.kinds, x, self.lower, self.upper)
 
+    def barrier(self, x: Vector) -> Vector:
+        """log |dx/du| under `kinds`: it falls to -inf at the bounds, and is NaN beyond them."""
+        return -self.unconstrained(x)[1]
+
+    def with_barrier(self, density: LogDensity) -> LogDensity:
+        """The log density of the unconstrained coordinates, as a function of x."""
+
+        def rows(x: Vector) -> Vector:
+            return np.fmax(density(x) + self.barrier(x), -np.inf)
+
+        return rows if self.kinds.any() else density
+
+    def room(self, x: Vector) -> Vector:
+        """The distance of each coordinate from its nearer bound, or a quarter of its period."""
+        return np.where(self.periodic, self.span / 4, np.minimum(x - self.lower, self.upper - x))
+
     def wrapped(self, points: Vector) -> Vector:
         """Points with their periodic coordinates brought inside the bounds."""
         if len(i := self._cycles):

@@ -11,7 +11,7 @@ import numpy as np
 
 from ggs._arrays import Vector
 from ggs.continuous import fitting, mixture, moves
-from ggs.continuous._mixture import CompiledTransform
+from ggs.continuous._mixture import CompiledTransform, Mixture
 from ggs.continuous._walker import Walker, run_together
 from ggs.continuous.domain import Evaluator
 from ggs.continuous.evidence import bridge
@@ -26,7 +26,10 @@ _MIN_STEPS = 16  # in a window
 _FIRST_CALLS = 240, 40  # of a window
 _WANTED_ESS = 120, 10  # of the last window, for a mode that holds all the mass
 _LEAST_EFFORT = 0.3  # the share of that ESS for a light mode
-_EXACT = 1.5  # a correlation time that no fit would better by much
+_LEAST_SHARE = 0.05  # and of the budget
+# A fit to few draws is too narrow, and then draws few from beyond itself. So it is tried wider.
+_WIDER, _HEAVIER = 1.2, 8
+_DOUBTED = 2 * moves.GOOD_FIT
 _LITTLE_GAIN = 0.75  # a ratio of correlation times that is not worth another window
 _RUN_ESS = 1000  # tuning stops once a window costs as much as this many effective draws would
 
@@ -34,8 +37,7 @@ _RUN_ESS = 1000  # tuning stops once a window costs as much as this many effecti
 class Budget(NamedTuple):
     """What one mode's tuning may spend."""
 
-    share: float  # of the whole mass that it may hold
-    calls: float
+    calls: float  # if it holds all the mass
     steps: float  # of each chain
 
 
@@ -52,16 +54,17 @@ def explore(
 ) -> Fit:
     """The fit, tuned to the mass about it that ``others`` do not explain."""
     domain, size = density.domain, len(fit.peak.point)
-    masked = _without(density, others)
+    masked = _share_of(fit, density, others)
     starts = np.resize(fit.draws, (_CHAINS, size))
     values = masked(starts)
     if not (usable := np.flatnonzero(values > -np.inf)).size:
-        return replace(fit, log_mass=-math.inf, settled=True)
+        return replace(fit, log_mass=-math.inf)
     starts, values = (one[np.resize(usable, _CHAINS)] for one in (starts, values))
-    wanted = np.dot(_WANTED_ESS, [1, size]) * max(math.sqrt(budget.share), _LEAST_EFFORT)
+    share, rest = 1.0, mixture.total_log_mass(others)
+    tried = _wider(fit, 0) if fit.rates.correlation_time > moves.GOOD_FIT else fit
     calls, spent, made = float(np.dot(_FIRST_CALLS, [1, size])), 0.0, 0
-    while spent < budget.calls and budget.steps - made >= _MIN_STEPS:
-        mix = moves.choose([fit])
+    while spent < budget.calls * max(share, _LEAST_SHARE) and budget.steps - made >= _MIN_STEPS:
+        fit, mix = tried, moves.choose([tried])
         steps = calls / _CHAINS / (mix.candidates + mix.local * fit.rates.cost)
         steps = int(min(max(steps, _MIN_STEPS), budget.steps - made))
         window = _run(masked, fit, mix, starts, values, steps, rng)
@@ -73,30 +76,44 @@ def explore(
         ess = _least_ess(fit, density, window)
         rates = moves.local_rates(window.walkers, fit.rates, len(fit.students))
         old = replace(fit, log_mass=bridge(window.log_weights, ess)[0], rates=rates)
+        share = math.exp(old.log_mass - np.logaddexp(old.log_mass, rest))
+        wanted = np.dot(_WANTED_ESS, [1, size]) * max(math.sqrt(share), _LEAST_EFFORT)
         old = fitting.measured(old, domain, x, log_density)
-        if old.rates.correlation_time < _EXACT and ess > wanted / 2:
-            return replace(old, settled=True)
         fit = fitting.refit(old, domain, x, log_density, None if transient else rng)
         before, after = old.rates.correlation_time, fit.rates.correlation_time
-        costly = window.calls > _RUN_ESS * budget.share * moves.calls_a_draw(fit.rates)
-        if not transient and ess >= wanted and (after > _LITTLE_GAIN * before or costly):
-            return replace(fit if after < before else old, settled=True)
-        if ess < wanted:  # so few draws flatter their own fit, and cannot show what it misses
-            after = max(after, min(before, 2 * moves.GOOD_FIT))
-            fit = replace(fit, rates=replace(fit.rates, correlation_time=after))
+        # A fit that proved good on fresh draws hides little, and needs fewer to be trusted.
+        trusted = not transient and ess >= wanted * min(before / moves.GOOD_FIT, 1)
+        costly = window.calls > _RUN_ESS * share * (moves.calls_a_draw(fit.rates) - 1)
+        if trusted and (after > _LITTLE_GAIN * before or costly):
+            return replace(fit if after < before else old)
+        tried = fit if trusted else _wider(fit, before)
         # On the way to the typical set, each new fit helps more than a longer look does.
         calls = window.calls * (1.1 if transient else 2)
     return fit
 
 
-def _without(density: Evaluator, others: Sequence[Fit]) -> Evaluator:
-    """The density, less all that other fits explain."""
+def _wider(fit: Fit, last_time: float) -> Fit:
+    """The fit for the next window, when its draws were too few to show what it misses."""
+    students = [replace(one.scaled(_WIDER), dof=min(one.dof, _HEAVIER)) for one in fit.students]
+    time = max(fit.rates.correlation_time, min(last_time, _DOUBTED))
+    return replace(fit, students=students, rates=replace(fit.rates, correlation_time=time))
+
+
+def _share_of(fit: Fit, density: Evaluator, others: Sequence[Fit]) -> Evaluator:
+    """The density, less all that other fits explain.
+
+    A regular peak also leaves to the other regular peaks every point that is more theirs.
+    """
     if not others:
         return density
     envelope = mixture.envelope(density.domain, others)
+    rivals = [fit, *(one for one in others if one.peak.regular and fit.peak.regular)]
+    owners = Mixture(density.domain, rivals, np.array([one.log_mass for one in rivals]))
 
     def rows(points: Vector) -> Vector:
-        values = density.inside(points)
+        values = np.full(len(points), -np.inf)
+        if (own := owners.at(points)[1] == 0).any():
+            values[own] = density.inside(points[own])
         return np.where(values > envelope.at(points)[0] + SLACK, values, -np.inf)
 
     return Evaluator(rows, density.domain, density.width)

@@ -179,9 +179,9 @@ class AdaptiveSliceSampler(Sampler[DensityState, Tuning]):
         self._check_repeatable(density, first, found.fits[0].draws[:1])
         self._place(states, found.fits, table, warmup.rng)
         with np.errstate(all="ignore"):
-            modes = grouping.group(space.domain, found.fits)
+            modes = grouping.group(density, found.fits, warmup.rng)
         complete = found.complete and tuning.complete
-        new = Tuning(found.fits, moves.choose(found.fits), modes, tuning.searches + 1, complete)
+        new = Tuning(found.fits, moves.choose(found.fits), modes, tuning.searches + 1, complete, found.trickle)
         return new, _BURN_IN if warmup.limit is None else left
 
     def _shown(self, state: DensityState, x: Vector) -> Any:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -22,20 +21,6 @@ _REGULAR = 1.5  # the factor within which the curvature must foretell every leng
 _ROUNDS = 5  # each gains up to eight digits in the direction of a ridge
 _LEAST_CURVATURE = 1e-14  # of the greatest, which is rounding
 _BATCH = 2**22  # numbers in the points of one call
-
-
-def barrier(density: LogDensity, domain: Domain) -> LogDensity:
-    """The log density of the unconstrained coordinates, as a function of x.
-
-    It has the summits that climbs find, and keeps a straight ridge straight.
-    """
-
-    def rows(x: Vector) -> Vector:
-        values, inside = np.full(len(x), -np.inf), domain.contains(x)
-        values[inside] = density(x[inside]) - domain.unconstrained(x[inside])[1]
-        return values
-
-    return rows if domain.kinds.any() else density
 
 
 def _lengths(height: LogDensity, x: Vector, top: float, ways: Vector, limits: Vector) -> Vector:
@@ -86,8 +71,8 @@ def approximate(
 
     At a point that is no ``summit``, or is beside zero density, it has only the sds along the axes.
     """
-    height = barrier(density, domain)
-    top = value - float(domain.unconstrained(x[None])[1][0])
+    height = domain.with_barrier(density)
+    top = value + float(domain.barrier(x[None])[0])
     limits = np.where(domain.periodic, domain.span / 2, np.inf)
     ways, regular, probed = np.diag(np.minimum(scales, limits / _REACH)), False, False
     for attempt in range(_ROUNDS if summit else 0):
@@ -112,7 +97,7 @@ def approximate(
     if not probed:
         ways = ways * _lengths(height, x, top, ways, limits)[:, None]
     shape = Preconditioner(x, ways)
-    value = top + float(domain.unconstrained(x[None])[1][0])
+    value = top - float(domain.barrier(x[None])[0])
     log_mass = value + shape.log_volume + len(x) / 2 * math.log(2 * math.pi)
     return Peak(x, value, shape.directions, shape.inverse, log_mass, regular)
 
@@ -123,16 +108,9 @@ def fit_of(peak: Peak, domain: Domain, widening: float = 1.0) -> Fit:
     transform, centre = mixture.plain(domain, peak.point)
     log_volume = peak.log_mass - peak.log_density - size / 2 * math.log(2 * math.pi)
     student = Student(centre, peak.directions, peak.inverse, log_volume, 8.0 + 4 * size)
-    if widening != 1:
-        student = replace(
-            student,
-            directions=peak.directions * widening,
-            inverse=peak.inverse / widening,
-            log_volume=log_volume + size * math.log(widening),
-        )
     return Fit(
         transform,
-        [student],
+        [student.scaled(widening)],
         peak,
         log_mass=peak.log_mass,
         ceiling=peak.log_mass,

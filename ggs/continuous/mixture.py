@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,6 +54,15 @@ class Student:
     @classmethod
     def of(cls, shape: Preconditioner, dof: float, log_share: float = 0.0) -> Student:
         return cls(shape.centre, shape.directions, shape.inverse, shape.log_volume, dof, log_share)
+
+    def scaled(self, factor: float) -> Student:
+        volume = self.log_volume + len(self.centre) * math.log(factor)
+        return replace(
+            self,
+            directions=self.directions * factor,
+            inverse=self.inverse / factor,
+            log_volume=volume,
+        )
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ _SCALES = (
 _MAX_TERMS = 500  # of a quadratic, beyond which solving takes longer than the calls that it saves
 _POINTS_A_TERM = 3
 _SCORED = 400  # draws, enough to choose two numbers
+_NORMAL = 0.5  # the `misfit` under which a density may be given a normal's tails
 _ALIKE = 2.5  # the ratio of variances within which two fits agree
 
 
@@ -81,6 +82,10 @@ class Preconditioner:
         roots = (heights - log_q) / 2
         top = roots.max(axis=2)
         scores = top + np.log(np.exp(roots - top[..., None]).sum(axis=2))
+        if self.misfit(u, log_density) > _NORMAL:
+            scores[_DEGREES > 16 + 2 * size] = (
+                np.inf
+            )  # light tails trap a chain where a fit is poor
         best = np.unravel_index(np.argmin(scores), scores.shape)
         return float(_DEGREES[best[0]]), float(scales[best[1]])
 

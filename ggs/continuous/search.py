@@ -22,16 +22,19 @@ _FIRST_WAVE, _WAVE = 4, 10  # climbs at a time
 # Climbs that must find no heavy mode. While only one summit is known: with open sides, and
 # without. With several: this many, or as many as it took to find the last.
 _PATIENCE = 10, 20, 40
+_FIND = 0.004  # the share of the mass, in one mode or in many, that counts as a find
+_LEADING = 5e-4  # the share from which a mode's leads are followed
 _LEADS = 4  # of each kind, from one mode
 _BARREN_MODES = 3  # in a row, whose leads find nothing, after which no more are followed
 _BARREN_SCANS = 3  # a scan meets a given alias with a chance of about 0.7
 # A landscape is rugged if it has so many summits, and such a share of climbs end at a new one.
 _RUGGED = 6, 0.3
+_LEVEL = 1.5  # the range of log densities within which summits are level
 _WIDENINGS = 2.0 ** np.arange(1, 7)
 _WIDE_DRAWS = 160, 8  # so many, and so many more for each coordinate
 _WIDE_MODES = 4
 _MAX_SEEDS = 8
-MAX_CLIMBS, MAX_MODES = 3000, 1000
+MAX_CLIMBS, MAX_MODES = 10_000, 1500
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Found:
     fits: list[Fit]  # heaviest first; none if the density was zero everywhere
     complete: bool  # False if it was still finding heavy modes when it had to stop
     flaw: tuple[Peak, proper.Flaw] | None
+    trickle: float  # the share of the mass in its last, light modes: as much again may be unseen
 
 
 def find_modes(
@@ -75,7 +79,7 @@ def find_modes(
     with np.errstate(all="ignore"):
         state = _Search(density, points, rng, from_unit, known, steps, search and not known)
         complete = state.run(points, search, max_calls)
-        return Found(state.atlas.fits, complete, state.atlas.flaw())
+        return Found(state.atlas.fits, complete, state.atlas.flaw(), state.trickle)
 
 
 class _Search:
@@ -101,9 +105,10 @@ class _Search:
         self.atlas = Atlas(density, self.region.domain, rng, steps, known)
         # Climbs so far, and at the last heavy find: of all kinds, and from the scatter.
         self.climbs = self.last_heavy = self.scattered = self.last_find = 0
-        self.barren_modes = self.barren_scans = self.scans = self.seeds = 0
+        self.barren_modes = self.barren_scans = self.scans = self.unexplored_scans = self.seeds = 0
         self.followed = [fit.peak for fit in known]  # whose leads have been followed
         self.widened: list[Peak] = []
+        self.trickle = 0.0  # the share of the mass found since the last find
 
     def _scatter(self, count: int) -> tuple[Vector, Vector]:
         points = self.region.scatter(count, self.rng)
@@ -133,7 +138,13 @@ class _Search:
         for fit in missed:
             for x, value in zip(points, self.density(points), strict=True):
                 self.atlas.seed(x, value, self._scales(fit.peak))
-        sources = [self._from_scans, self._from_leads, self._from_scatter] if search else []
+        if self.scatters:
+            self._from_scatter()
+        sources = (
+            [self._from_scans, self._explore, self._from_leads, self._from_scatter]
+            if search
+            else []
+        )
         while any(source() for source in sources) or self._finish():
             over = self.climbs > MAX_CLIMBS or self.density.calls > max_calls
             if sources and (over or len(self.atlas.fits) > MAX_MODES):
@@ -141,22 +152,23 @@ class _Search:
         return bool(sources) or not search or self.climbs > 2 * self.last_heavy
 
     def _follow(self, points: Vector) -> bool:
-        """Climb from the points. True if that finds a heavy mode."""
+        """Climb from the points. True if the mass found since the last find makes another."""
         self.climbs += len(points)
-        if found := self.atlas.follow(points) > HEAVY:
-            self.last_heavy = self.climbs
+        self.trickle += self.atlas.follow(points)
+        if found := self.trickle > _FIND:
+            self.last_heavy, self.trickle = self.climbs, 0
         return found
 
-    def _peaks(self) -> list[Peak]:
-        return [fit.peak for fit in self.atlas.fits]
-
-    def _heavy(self) -> list[Peak]:
-        fits = self.atlas.fits
-        return [fit.peak for fit in fits if fit.log_mass > fits[0].log_mass + math.log(HEAVY)]
+    def _holding(self, share: float) -> list[Peak]:
+        return [fit.peak for fit in self.atlas.fits if self.atlas.share(fit.log_mass) > share]
 
     @staticmethod
     def _scales(peak: Peak) -> Vector:
         return np.asarray(1 / np.hypot.reduce(peak.inverse, axis=1, initial=0))
+
+    def _explore(self) -> bool:
+        self.unexplored_scans = 0
+        return not self.atlas.flaw() and self.atlas.explore_rough()
 
     def _from_scatter(self) -> bool:
         several = len(self.atlas.visits) > 1
@@ -170,27 +182,24 @@ class _Search:
         self.scatter.drop(self.atlas.known(self.scatter.points, self.scatter.values))
         wave = max(_WAVE, patience // 4)
         self.scattered += wave
-        if self._follow(self.scatter.take(wave, self._peaks())):
+        if self._follow(self.scatter.take(wave, self.atlas.peaks())):
             self.last_find, self.barren_modes = self.scattered, 0
         return True
 
     def _from_leads(self) -> bool:
         """Along the axes of a heavy mode, and at its mirror images."""
-        fresh = [peak for peak in self._heavy() if not any(peak is one for one in self.followed)]
-        if (
-            not fresh
-            or self.barren_modes >= _BARREN_MODES
-            or (self.scatters and not self.scattered)
-        ):
+        followed = set(map(id, self.followed))
+        fresh = [peak for peak in self._holding(_LEADING) if id(peak) not in followed]
+        if not fresh or self.barren_modes >= max(_BARREN_MODES, len(followed) / 2):
             return False
         self.followed.append(peak := fresh[0])
         found = [
             starts.along_axes(self.density, self.region, peak, self.rng),
-            starts.images(self.density, self.region.domain, peak, self._peaks(), self.rng),
+            starts.images(self.density, self.region.domain, peak, self.atlas.peaks(), self.rng),
         ]
         unknown = [points[~self.atlas.known(points, values)] for points, values in found]
-        # Where leads have been paying, all of them are worth following.
-        most = _LEADS if len(self.followed) == 1 or self.barren_modes else 4 * _LEADS
+        # Where modes are many, more leads are worth following.
+        most = _LEADS * (1 if len(self.atlas.fits) < _RUGGED[0] else _LEADS)
         if len(leads := np.vstack([points[:most] for points in unknown])):
             self.barren_modes = 0 if self._follow(leads) else self.barren_modes + 1
         return True
@@ -199,18 +208,19 @@ class _Search:
         """Densely along the sharpest axis, where climbs keep ending in new places."""
         summits, visits = self.atlas.summits, self.atlas.visits
         rugged = len(visits) >= _RUGGED[0] and np.sum(visits == 1) > _RUGGED[1] * self.climbs
-        if not (rugged or self.scans):
+        # The summits of a shell or a ridge are level, and exploring will join them.
+        if not (self.scans or (rugged and np.ptp(summits.log_density) > _LEVEL)):
             return False
         axes = starts.sharpest_axes(summits, self.region)
         if self.barren_scans >= _BARREN_SCANS + min(len(axes), _BARREN_SCANS) - 1:
             return False
+        if self.unexplored_scans > _BARREN_SCANS and self._explore():
+            return True
         heavy = summits.log_mass > summits.log_mass.max() + math.log(HEAVY)
         axis = axes[self.scans % len(axes)]
         picks = starts.dense_scan(self.density, self.region, summits, heavy, axis, self.rng)
-        self.scans += 1
-        before = self.atlas.log_mass
-        self._follow(picks)
-        if self.atlas.log_mass > before + HEAVY:
+        self.scans, self.unexplored_scans = self.scans + 1, self.unexplored_scans + 1
+        if self._follow(picks):
             self.barren_scans = self.barren_modes = 0
         else:
             self.barren_scans += 1
@@ -218,13 +228,17 @@ class _Search:
 
     def _finish(self) -> bool:
         """Complete the tuning, and look about the heavy modes for mass that it leaves out."""
-        if self.atlas.flaw() or not self.atlas.fits:
-            return False
-        return self.atlas.refine() or self._widen()
+        if self._explore():
+            return True
+        return (
+            bool(self.atlas.fits)
+            and not self.atlas.flaw()
+            and (self.atlas.refine() or self._widen())
+        )
 
     def _widen(self) -> bool:
         """Importance sampling at growing scales: a broad base under a peak, or a mode near it."""
-        peaks = self._heavy()[:_WIDE_MODES]
+        peaks = self._holding(HEAVY)[:_WIDE_MODES]
         if self.seeds >= _MAX_SEEDS or all(any(p is q for q in self.widened) for p in peaks):
             return False
         self.widened += peaks
@@ -246,6 +260,6 @@ class _Search:
             near = starts.Scatter(domain, self.rng)
             near.add(points, values)
             near.drop(self.atlas.known(near.points, near.values))
-            if self._follow(near.take(_FIRST_WAVE, self._peaks())):
+            if self._follow(near.take(_FIRST_WAVE, self.atlas.peaks())):
                 self.last_find, self.barren_modes = self.scattered, 0
         return True

@@ -30,6 +30,7 @@ class Tuning:
     modes: NDArray[np.int32]  # the mode that each component belongs to
     searches: int = 0  # made so far: each after the first followed a mode met while sampling
     complete: bool = True  # whether the last ran out of new modes
+    unseen: float = 0.0  # the share of the mass that light modes, not found, may hold
     frozen: bool = False
 
 
@@ -95,7 +96,7 @@ class DensityTrace(Trace):
         error, ess = mean_error(series)
         if not np.isfinite(weights[..., 1:]).any():
             value, error = math.nan, math.inf
-        return Estimate(value + total_log_mass(self.tuning.fits), error, ess)
+        return Estimate(value + total_log_mass(self.tuning.fits), math.hypot(error, self.tuning.unseen), ess)
 
     def notes(self) -> list[str]:
         lines = super().notes()
