@@ -101,6 +101,8 @@ class PosteriorKernel(AdaptiveSliceSampler):
             search=search,
         )
         self.parameters, self.from_unit = parameters, parameters.from_unit
+        # The data may leave a discrete parameter one value.
+        self.may_stand_still = all(rule.discrete for rule in parameters.free)
         self.density = Posterior(log_likelihood, parameters, args, vectorized)
         self.compiled, self.vectorized = self.density.compiled, self.density.vectorized
 

@@ -50,6 +50,10 @@ class Rule(NamedTuple):
     factors: Sequence[float] = ()  # a row of a Cholesky factor
     periodic: bool = False
 
+    @property
+    def discrete(self) -> bool:
+        return self.table is not None and self.table.discrete
+
     def bounds(self) -> tuple[float, float]:
         """The range of its coordinate."""
         if self.kind >= Kind.NORMAL:

@@ -97,9 +97,9 @@ class Parameters:
         self.rules = [rule for one in self.each for rule in one.rules]
         #: For each coordinate, the value that it moves first.
         self.moved = [i for i, rule in enumerate(self.rules) if rule.kind >= Kind.FLAT]
-        self._free = [self.rules[i] for i in self.moved]
-        self.bounds = np.array([rule.bounds() for rule in self._free]).reshape(-1, 2)
-        self.periodic = [i for i, rule in enumerate(self._free) if rule.periodic]
+        self.free = [self.rules[i] for i in self.moved]
+        self.bounds = np.array([rule.bounds() for rule in self.free]).reshape(-1, 2)
+        self.periodic = [i for i, rule in enumerate(self.free) if rule.periodic]
         self.transform = transform_of(self.rules)
 
     def periods(self) -> dict[str, tuple[float, float]]:
@@ -154,7 +154,7 @@ class Parameters:
         """The labels of values that these rows have driven as far out as SciPy has a density."""
         x = self.values(u)
         found = []
-        for i, rule in zip(self.moved, self._free, strict=True):
+        for i, rule in zip(self.moved, self.free, strict=True):
             if rule.table is None or rule.periodic or rule.kind == Kind.STICK:
                 continue
             table = rule.table
