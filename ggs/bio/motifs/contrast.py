@@ -31,14 +31,14 @@ class Rule(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Contrast:
+class TwoSets:
     """Our sequences and theirs, with the same lengths, under independent letters."""
 
     ours: MotifModel
     theirs: MotifModel
 
     @classmethod
-    def of(cls, rules: MotifModel, ours: EncodedSequences, theirs: EncodedSequences) -> Contrast:
+    def of(cls, rules: MotifModel, ours: EncodedSequences, theirs: EncodedSequences) -> TwoSets:
         frequencies = rules.encoded.background.frequencies
         if rules.both_strands:
             frequencies = (frequencies + frequencies[::-1]) / 2
@@ -49,7 +49,7 @@ class Contrast:
     def _chains(self) -> tuple[Alignment, Alignment]:
         return Alignment(self.ours), Alignment(self.theirs)
 
-    def masked(self, ours: Marks, theirs: Marks) -> Contrast:
+    def masked(self, ours: Marks, theirs: Marks) -> TwoSets:
         return self.of(
             self.ours, self.ours.encoded.masked(ours), self.theirs.encoded.masked(theirs)
         )

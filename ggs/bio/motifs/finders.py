@@ -10,16 +10,17 @@ import numpy as np
 
 from ggs.bio.motifs import search, seeds, significance, site_calling
 from ggs.bio.motifs.background import Floats
-from ggs.bio.motifs.contrast import Contrast, Rule, log_fisher, matched
+from ggs.bio.motifs.contrast import TwoSets, Rule, log_fisher, matched
 from ggs.bio.motifs.encoded import EncodedSequences, ScoredSequences
 from ggs.bio.motifs.model import MotifModel
-from ggs.bio.motifs.search import CLEAR, SURE, Run, Spread
+from ggs.bio.motifs.search import CHANCE, SURE, Run, Spread
 
 SEARCH_LETTERS = 200_000  # well beyond this, the first search is of a sample
 _WELL_BEYOND = 1.25
 _PROMINENCE_POWER = 1.5  # of the number of sequences, as which prominence grows
 _DOUBTFUL = 3  # of the sample's weak motifs, that are tried on all the sequences
 _INTACT = 0.7  # of its score: a motif with less has been partly erased
+_POSSIBLE = 5  # nats beyond chance: no weaker motif can be significant
 _RIVAL = 1 / 20  # of the best score: no weaker motif can be the most prominent
 
 _SHUFFLES = 3  # whose odds are averaged
@@ -103,9 +104,10 @@ class ShuffleFinder:
             yield Candidate(run, log_evalue, runs, run.score > SURE and log_evalue > self.threshold)
 
     def _ranked(self, model: MotifModel, runs: list[Run]) -> list[Run]:
-        """The distinct motifs: the clear ones by prominence, then the others by score."""
+        """The distinct motifs: the likely ones by prominence, then the others by score."""
         runs = search.distinct(search.best_first(run for run in runs if len(run.starts) > 1))
-        clear = [run for run in runs if run.score > max(CLEAR, _RIVAL * runs[0].score)]
+        least = max(_POSSIBLE, _RIVAL * (runs[0].score - CHANCE)) if runs else 0
+        clear = [run for run in runs if run.score - CHANCE > least]
         ranked = [replace(run, prominence=search.prominence(model, run, self.rng)) for run in clear]
         return sorted(ranked, key=lambda run: -run.prominence) + runs[len(clear) :]
 
@@ -200,7 +202,7 @@ class ControlFinder:
                 f"too few sequences to test against a control: outside of repeats and copies there "
                 f"are {len(texts[0]):,}, and {len(texts[1]):,} in the control"
             )
-        self.training, self.held_out = Contrast.of(model, *training), Contrast.of(model, *held_out)
+        self.training, self.held_out = TwoSets.of(model, *training), TwoSets.of(model, *held_out)
 
     def candidates(self, model: MotifModel) -> Iterator[Candidate]:
         training = self.training

@@ -85,7 +85,8 @@ def family(
     marks = np.zeros(len(text.codes), bool)
     few, helpers = (some[:: 1 + len(some) // _PROBED] for some in (sites, hidden))
     scores, lengths = _align_flanks(text, np.concatenate([few, helpers]), width)
-    if np.mean((scores > _ALIKE) & (width + lengths.sum(0) >= longest)) < _FAMILY:
+    # Each side by itself, as the ends of short sequences cut some copies here and others there.
+    if width + np.quantile(lengths * (scores > _ALIKE), 1 - _FAMILY, axis=1).sum() < longest:
         return 0.0, marks
     if len(few) < len(sites):
         scores, lengths = _align_flanks(text, np.concatenate([sites, helpers]), width)

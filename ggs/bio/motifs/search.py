@@ -20,8 +20,9 @@ Spread = Callable[[Callable[[MotifModel, Any], Any], MotifModel, Iterable[Any]],
 
 CLEAR = 3  # a log Bayes factor that is significant by itself, as exp(-3) is 0.05
 SURE = 30  # and one that is beyond doubt
+CHANCE = -17  # about the best that the search finds in sequences with no motif
 
-# Where no source is given, a value below is the least that lost no motif in ChIP-seq peaks.
+# Where no source is given, a value below was chosen on ChIP-seq peaks and on planted motifs.
 
 # Starts
 WORD_STARTS = ("spaced words", "words")
@@ -43,8 +44,10 @@ _PROMINENCE_SWEEPS = (10, 2, 2)
 
 # Priors
 _MEDIAN_WIDTH, _WIDTH_SPREAD = 12, 0.5  # log-normal, like the widths of known motifs
-_PALINDROME_COST = 1.5  # nats: about one known motif in five is a palindrome
-_MANY_SITES = 50  # a motif with fewer, where there is room for them, is the less likely
+_PALINDROME_COST = 1.5  # nats: palindromes are the exception, at prior odds of about 2 to 9
+# A motif with fewer sites, where there is room for them, is less likely by this power of their
+# share. What chance makes has few sites, so this lowers the bar for what has many.
+_MANY_SITES, _RARITY_POWER = 50, 4
 # In nats: what a column must gain for each site. Without it, a motif with thousands of sites
 # would take in every slight bias of composition beside them.
 _TOLL = 0.03
@@ -55,7 +58,8 @@ _SAME_SHARE, _SAME_OVERLAP = 0.3, 3
 # The reported frame
 _FLANK_BONUS = 0.7  # nats a column: a weak flank is twice as bad to lose as an idle one is to keep
 _USUAL_WIDTH = 10
-_FEW_SITES = 100  # fewer cannot tell weak flanks from none
+_FEW_SITES = 100  # fewer cannot tell weak flanks from none, so up to that width all are shown
+_WEAK_FLANK = 0.04  # nats from the letters' frequencies: with more sites, a flank must have this
 _ROOMY = 4 * _USUAL_WIDTH  # letters, in a sequence that has flanks to show
 _KEPT = 0.95  # the share of sites that must have room for a flank
 
@@ -134,7 +138,8 @@ class Optimizer:
         scores = _search.ascend(chain, self.rng, held, free, self.prior, _TOLL)
         settled = scores[-(free + 1) // 2 :].tolist()
         score = sum(settled) / len(settled) - _PALINDROME_COST * chain.mirrored
-        score += 2 * math.log(min(1, chain.count / self.many)) if chain.count > 1 else -np.inf
+        commonness = min(1, chain.count / self.many)
+        score += _RARITY_POWER * math.log(commonness) if chain.count > 1 else -np.inf
         if earlier:
             scores = np.concatenate([earlier.scores, scores])
         return Run(self.model.piece, chain.sites, chain.matrix, chain.mirrored, scores, score)
@@ -247,7 +252,7 @@ def adopt(model: MotifModel, pwm: Floats, share: float, rng: np.random.Generator
 
 
 def prominence(model: MotifModel, run: Run, rng: np.random.Generator) -> float:
-    """By what clearly significant motifs are ranked: their evidence times the root of their sites.
+    """By what motifs are ranked: their score beyond chance, times the root of their sites.
 
     So a motif of many sequences comes before a sharper one of few. The background ignores local
     composition here, which guards the test of significance but undervalues a motif that is itself
@@ -257,7 +262,7 @@ def prominence(model: MotifModel, run: Run, rng: np.random.Generator) -> float:
     runs = [optimizer.carry(run, _PROMINENCE_SWEEPS[0])]
     runs += [optimizer.ascend(0, sweeps) for sweeps in _PROMINENCE_SWEEPS[1:]]
     sites = np.mean([len(one.starts) for one in runs])
-    return float(np.mean([one.score for one in runs]) * np.sqrt(sites))
+    return float(max(0, np.mean([one.score for one in runs]) - CHANCE) * np.sqrt(sites))
 
 
 def frame(model: MotifModel, run: Run, rng: np.random.Generator) -> Run:
@@ -268,10 +273,17 @@ def frame(model: MotifModel, run: Run, rng: np.random.Generator) -> Run:
         run = replace(run, sites=sites, counts=counts)
     width = len(run.counts)
     pad = min((_USUAL_WIDTH + 1 - width) // 2, (model.max_width - width) // 2)
-    if pad > 0 and len(run.starts) < _FEW_SITES and np.median(text.lengths) >= _ROOMY:
-        # Only as far as its sites have room, or those at the end of a sequence would be lost.
-        room = (text.spelled(run.sites[run.sites >= 0], width, pad) < text.size).mean(0) >= _KEPT
-        before, after = room[:pad][::-1].cumprod().sum(), room[-pad:].cumprod().sum()
-        sides = (min(before, after),) * 2 if run.mirrored else (before, after)
-        run = replace(run, counts=np.pad(run.counts, (sides, (0, 0))))
-    return run
+    if pad <= 0 or np.median(text.lengths) < _ROOMY or not len(run.starts):
+        return run
+    letters = text.spelled(run.sites[run.sites >= 0], width, pad)
+    shares = np.array([(letters == code).mean(0) for code in range(text.size)]).T
+    # Only as far as its sites have room, or those at the end of a sequence would be lost.
+    shown = shares.sum(1) >= _KEPT
+    if len(run.starts) >= _FEW_SITES:
+        # The background's contexts can explain a flank that still belongs in the matrix.
+        odds = np.maximum(shares, 1e-9) / text.background.frequencies
+        noise = (text.size - 1) / len(run.starts)  # twice what chance gives on average
+        shown &= (shares * np.log(odds)).sum(1) > _WEAK_FLANK + noise
+    before, after = shown[:pad][::-1].cumprod().sum(), shown[-pad:].cumprod().sum()
+    sides = (min(before, after),) * 2 if run.mirrored else (before, after)
+    return replace(run, counts=np.pad(run.counts, (sides, (0, 0))))

@@ -8,7 +8,7 @@ import numpy as np
 
 from ggs.bio.motifs._sites import Alignment
 from ggs.bio.motifs.model import MotifModel
-from ggs.bio.motifs.search import Run
+from ggs.bio.motifs.search import CHANCE, Run
 
 #: The scale, in nats, of a Gumbel law whose upper tail covers that of the best scores on
 #: sequences with no motif.
@@ -16,8 +16,8 @@ SCALE = 2.2
 _OUTLIER = 1.5 * SCALE  # a control further below the median is a search that failed
 # Real sequences differ from their shuffles in more than motifs, and the more letters there are,
 # the more that shows. So a control's score counts as at least this, up to so many letters, and
-# the floor rises by so much for each e-fold more. All three are from real sequences with no motif.
-_FLOOR, _FLOOR_LETTERS, _FLOOR_SLOPE = -16, 6000, 4.6
+# the floor rises by so much for each e-fold more.
+_FLOOR, _FLOOR_LETTERS, _FLOOR_SLOPE = CHANCE, 6000, 4.6
 
 
 def log_evalue_by_controls(score: float, controls: Sequence[float], letters: int) -> float:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ggs.bio.motifs import repeats, seeds
-from ggs.bio.motifs.contrast import Contrast, Rule, matched
+from ggs.bio.motifs.contrast import TwoSets, Rule, matched
 from ggs.bio.motifs.encoded import EncodedSequences, Marks
 from ggs.bio.motifs.model import MotifModel
 from ggs.bio.motifs.search import WORD_TRUST
@@ -36,7 +36,7 @@ def enriched(
     if not (units := [unit for unit, count in common if count >= fewest]):
         return []
     theirs = text.shuffled(rng) if control is None else control
-    contrast = Contrast.of(model, *matched(text, theirs, model.min_width))
+    contrast = TwoSets.of(model, *matched(text, theirs, model.min_width))
     found = []
     for unit in units:
         width = max(round(_BITS / np.log2(text.size)), 3 * len(unit), model.min_width)
