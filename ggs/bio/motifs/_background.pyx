@@ -12,6 +12,11 @@ cdef enum:
     RUNS = 4  # runs of 3, 4, 5, and 6 or more letters are contexts of their own
     FAMILY = 3  # a word seen so often before belongs to a family; also the mask of that count
 
+cdef enum:  # what is known of a position in a copy
+    SHORT = 1
+    LONG = 2
+    COMMON = 4
+
 RUN_CONTEXTS = RUNS
 
 
@@ -128,7 +133,7 @@ def mark_copies(
     cdef uint32_t[:, ::1] table = np.zeros((1 << bits >> 1, 2), np.uint32)
     cdef uint64_t forward = 0, reverse = 0, mask = (1ULL << letter_bits * k) - 1, key
     cdef Py_ssize_t at, other, right, left, i, done = 0, clean = 0, record = 0
-    cdef int score, flipped, step, seen
+    cdef int score, flipped, step, seen, kind
     cdef uint32_t *entry
     with nogil:
         for at in range(codes.shape[0]):
@@ -152,9 +157,14 @@ def mark_copies(
                 left = _extend(&codes[at], &codes[other], -1, step, size, &score)
                 while bounds[record + 1] <= at:
                     record += 1
-                if score >= least[record] and (seen < FAMILY or left + right >= longest[record]):
-                    done = at + 1 + right
-                    for i in range(at + 1 - left, done):
-                        marks[i] = True
+                if score >= least[record]:
+                    kind = (LONG if left + right >= longest[record]
+                            else COMMON if seen >= FAMILY else SHORT)
+                    for i in range(at + 1 - left, at + 1 + right):
+                        marks[i] |= kind
+                    if kind != SHORT:  # else a later word may yet show that it is common
+                        done = at + 1 + right
             entry[0] = 2 * at + flipped
             entry[1] = (<uint32_t>key | FAMILY) - FAMILY + min(seen, FAMILY)
+        for at in range(codes.shape[0]):
+            marks[at] = marks[at] & LONG != 0 or marks[at] == SHORT

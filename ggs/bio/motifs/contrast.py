@@ -13,12 +13,14 @@ from ggs.bio.motifs import search
 from ggs.bio.motifs._sites import Alignment
 from ggs.bio.motifs.background import Floats
 from ggs.bio.motifs.encoded import EncodedSequences, Marks, ScoredSequences, ranks_within
+from ggs.bio.motifs.fisher import log_fisher, log_ratio
 from ggs.bio.motifs.model import MotifModel
 
 _ENOUGH_UNITS = 60  # fewer sequences than this are cut into pieces, if they are long
 _SHORTEST_PIECE = 100
 # Pseudocounts for each site, so that a matrix made from copies of one word can admit its variants.
 _LOOSENESS = 0.02
+_NEIGHBOURS = (-2, 0, 2.5)  # nats from a threshold: about one letter of a site
 
 
 class Rule(NamedTuple):
@@ -59,9 +61,18 @@ class TwoSets:
         return _best_rule(pwm, *(chain.match(pwm)[1] for chain in self._chains))
 
     def log_pvalue(self, rule: Rule) -> float:
-        """Fisher's test of more of our sequences matching than of theirs."""
-        ours, theirs = (chain.match(rule.pwm)[1] > rule.threshold for chain in self._chains)
-        return log_fisher(int(ours.sum()), len(ours), int(theirs.sum()), len(theirs))
+        """Fisher's test of more of our sequences matching than of theirs.
+
+        A threshold chosen on other sequences is rough, so its neighbours are tried too, at the
+        price of Bonferroni's correction.
+        """
+        ours, theirs = (chain.match(rule.pwm)[1] for chain in self._chains)
+        held = [
+            [int((scores > rule.threshold + by).sum()) for scores in (ours, theirs)]
+            for by in _NEIGHBOURS
+        ]
+        best = min(log_fisher(a, len(ours), b, len(theirs)) for a, b in held)
+        return best + float(np.log(len(_NEIGHBOURS)))
 
     def refine(self, pwm: Floats, steps: int, rng: np.random.Generator) -> Rule:
         """The best rule met in remaking a matrix from those of our sites that pass its threshold.
@@ -86,6 +97,11 @@ class TwoSets:
         return max(rules[1:], key=lambda rule: rule.gain)
 
 
+def least_log_pvalue(ours: int, theirs: int) -> float:
+    """What `TwoSets.log_pvalue` gives if all of our sequences match, and none of theirs."""
+    return log_fisher(ours, ours, 0, theirs) + float(np.log(len(_NEIGHBOURS)))
+
+
 def _best_rule(pwm: Floats, ours: Floats, theirs: Floats) -> Rule:
     levels = np.unique(np.concatenate([ours, theirs, [-np.inf]]))[1:]
     if not len(levels):
@@ -97,34 +113,14 @@ def _best_rule(pwm: Floats, ours: Floats, theirs: Floats) -> Rule:
     return Rule(pwm, float(threshold), float(gains[best]), float(np.mean(ours > threshold)))
 
 
-def log_ratio(ours: NDArray[Any], of_ours: int, theirs: NDArray[Any], of_theirs: int) -> Floats:
-    """The log likelihood ratio of two binomial shares to one, or 0 if ours is not the greater."""
-
-    def likelihood(hits: NDArray[Any], total: int) -> Any:
-        return sum(n * np.log(np.maximum(n, 1) / max(total, 1)) for n in (hits, total - hits))
-
-    gain = likelihood(ours, of_ours) + likelihood(theirs, of_theirs)
-    gain -= likelihood(ours + theirs, of_ours + of_theirs)
-    return np.where(ours * of_theirs > theirs * of_ours, gain, 0.0)
-
-
-def log_fisher(ours: int, of_ours: int, theirs: int, of_theirs: int) -> float:
-    """The log of the one-sided p-value of Fisher's exact test, however small."""
-    hits = ours + theirs
-    k = np.arange(max(0, hits - of_theirs), min(hits, of_ours), dtype=float)
-    ratios = (of_ours - k) * (hits - k) / ((k + 1) * (of_theirs - hits + k + 1))
-    logs = np.concatenate([[0], np.log(ratios).cumsum()])
-    tail = logs[ours - max(0, hits - of_theirs) :]
-    return float(np.logaddexp.reduce(tail) - np.logaddexp.reduce(logs))
-
-
 def matched(
     ours: EncodedSequences, theirs: EncodedSequences, width: int
 ) -> tuple[EncodedSequences, EncodedSequences]:
     """Two sets cut so that neither's sequences have more room for a site than the other's.
 
-    Masked stretches shrink to a letter, the sequences of a much longer set are cut into pieces, and
-    each is cropped about its centre to the length that has the same rank in the other set.
+    Masked stretches shrink to a letter, and the sequences of a much longer set are cut into pieces.
+    Each then has a partner, whose length has the same rank in the other set: it is cropped about
+    its centre to that length, and broken where the partner is.
     """
     texts = [_squeezed(text, width) for text in (ours, theirs)]
     if not all(map(len, texts)):
@@ -136,13 +132,28 @@ def matched(
         else np.inf,
     )
     units = [_pieces(text, piece) for text in texts]
-    cropped = []
+    cropped, partners = [], []
     for text, (starts, lengths), (_, others) in zip(texts, units, units[::-1], strict=True):
         ranks = (lengths.argsort(kind="stable").argsort() + 0.5) / len(lengths)
-        kept = np.minimum(lengths, np.sort(others)[(ranks * len(others)).astype(int)])
+        partners.append(others.argsort(kind="stable")[(ranks * len(others)).astype(int)])
+        kept = np.minimum(lengths, others[partners[-1]])
         first = starts + (lengths - kept) // 2
         cropped.append(EncodedSequences.of(text.codes, first, first + kept, text.size))
-    return cropped[0], cropped[1]
+    ours, theirs = cropped
+    return _with_breaks(ours, theirs, partners[0]), _with_breaks(theirs, ours, partners[1])
+
+
+def _with_breaks(
+    text: EncodedSequences, other: EncodedSequences, partners: NDArray[Any]
+) -> EncodedSequences:
+    """Each sequence with the ambiguous letters of its partner in another set, and its own."""
+    (breaks,) = np.nonzero(other.codes >= other.size)
+    first, end = breaks.searchsorted([other.bounds[partners], other.bounds[partners + 1] - 1])
+    owners = np.repeat(np.arange(len(text)), end - first)
+    offsets = breaks[first[owners] + ranks_within(end - first)] - other.bounds[partners[owners]]
+    return text.masked(
+        text.covering(text.bounds[owners] + np.minimum(offsets, text.lengths[owners]), 1)
+    )
 
 
 def _squeezed(text: EncodedSequences, width: int) -> EncodedSequences:

@@ -21,7 +21,7 @@ from ggs.bio.motifs.finders import (
     search_shuffled,
 )
 from ggs.bio.motifs.kernel import SiteModel, column_prior
-from ggs.bio.motifs.model import MotifModel
+from ggs.bio.motifs.model import Floats, MotifModel
 from ggs.bio.motifs.motif import Motif, Survey
 from ggs.bio.motifs.search import CLEAR, SURE, Run
 from ggs.bio.motifs.site_calling import Called
@@ -78,14 +78,23 @@ def discover(
         else:
             found.append((max(candidate.run.prominence, 0), motif))
     found.sort(key=lambda pair: (-pair[0], pair[1].log10_evalue))
-    motifs = [motif for _, motif in found] + discovery.tandem_motifs(tandems, significant)
-    # Only when all are asked for is anything insignificant, and then repeats come before it.
-    motifs.sort(key=lambda motif: motif.log10_evalue * np.log(10) > _SIGNIFICANT)
-    for motif in motifs[wanted:]:
-        survey.more |= bool(motif.log10_evalue * np.log(10) <= significant)
-        survey.passed_over += [motif.consensus] * motif.repeat
     survey.controls = [run.scores for run in discovery.finder.controls]
-    return motifs[:wanted], survey
+    motifs, left = _chosen([motif for _, motif in found], discovery.tandem_motifs(tandems), wanted)
+    survey.more |= any(motif.evalue <= np.exp(significant) for motif in left)
+    survey.passed_over += [motif.consensus for motif in left if motif.repeat]
+    return motifs, survey
+
+
+def _chosen(
+    motifs: list[Motif], tandems: list[Motif], wanted: int
+) -> tuple[list[Motif], list[Motif]]:
+    """The motifs to report, with tandem repeats after the other significant ones, and the rest."""
+    ordered = sorted(motifs + tandems, key=lambda motif: motif.evalue > np.exp(_SIGNIFICANT))
+    chosen, left = ordered[:wanted], ordered[wanted:]
+    # So that weaker motifs cannot hide a repeat, it may take the last place, but never the first.
+    if left and left[0].repeat and wanted > 1 and left[0].log10_evalue < chosen[-1].log10_evalue:
+        chosen[-1], left[0] = left[0], chosen[-1]
+    return chosen, left
 
 
 def _seed(options: Options, text: EncodedSequences) -> Seed:
@@ -129,6 +138,13 @@ class _Discovery:
         self.survey = Survey(read, settings.model, both, frequencies, skipped, int(hidden.sum()))
         self.survey.seed = int(seed) if isinstance(seed, numbers.Integral) else None
         self.finder = self._finder()
+        unmasked = ScoredSequences.under_frequencies(
+            text.masked(self.copies & ~self.tandems), frequencies
+        )
+        self.with_tandems = replace(self.model, encoded=unmasked)
+        tested = tandem_motifs.enriched(self.with_tandems, self.tandems, self.against, self.rng)
+        limit = min(settings.max_log_evalue, _SIGNIFICANT)
+        self.enriched = {tandem.unit: tandem for tandem in tested if tandem.log_evalue <= limit}
 
     def _finder(self) -> Finder:
         settings, control = self.settings, self.against
@@ -218,11 +234,14 @@ class _Discovery:
         self.finder.erase(called.pwm, called.density)
         self.whole = self.whole.masked(covered)
         self._hide(covered)
-        repeat = self.survey.sequences.alphabet.is_nucleic and repeats.is_tandem(
-            called.pwm, model.both_strands
-        )
-        return (
-            self._motif(called, run, log_evalue, candidate.runs, repeat) if called.sites else None
+        if not called.sites:
+            return None
+        return self._motif(called, run, log_evalue, candidate.runs, self._is_tandem(called.pwm))
+
+    def _is_tandem(self, pwm: Floats) -> bool:
+        both, nucleic = self.model.both_strands, self.survey.sequences.alphabet.is_nucleic
+        return (nucleic and repeats.is_tandem(pwm, both)) or repeats.is_run_of(
+            pwm, self.enriched, both
         )
 
     def _crowded(self, run: Run) -> bool:
@@ -252,18 +271,13 @@ class _Discovery:
                     return alone, own, rivals
         return run, log_evalue, np.zeros_like(self.tandems)
 
-    def tandem_motifs(self, impure: list[Motif], threshold: float) -> list[Motif]:
+    def tandem_motifs(self, impure: list[Motif]) -> list[Motif]:
         """A motif for each enriched unit of tandem repeats, of which the search met ``impure``."""
-        text = self.text.masked(self.copies & ~self.tandems)
-        scored = ScoredSequences.under_frequencies(text, self.survey.frequencies)
-        model, by_unit = replace(self.model, encoded=scored), {}
-        for unit, rule, log_evalue in tandem_motifs.enriched(
-            model, self.tandems, self.against, self.rng
-        ):
-            if log_evalue <= threshold:
-                run = search.adopt(model, rule.pwm, rule.share, self.rng)
-                called = site_calling.fixed(model, run, self.survey, self.rng, refit=True)
-                by_unit[unit] = self._motif(called, run, log_evalue, [run], True)
+        model, by_unit = self.with_tandems, {}
+        for unit, rule, log_evalue in self.enriched.values():
+            run = search.adopt(model, rule.pwm, rule.share, self.rng)
+            called = site_calling.fixed(model, run, self.survey, self.rng, refit=True)
+            by_unit[unit] = self._motif(called, run, log_evalue, [run], True)
         for motif in impure:
             letters = motif.pwm.argmax(1).astype(np.uint8).tobytes()
             by_unit.setdefault(repeats.unit_of(letters, model.both_strands) or letters, motif)

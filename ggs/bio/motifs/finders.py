@@ -10,7 +10,7 @@ import numpy as np
 
 from ggs.bio.motifs import search, seeds, significance, site_calling
 from ggs.bio.motifs.background import Floats
-from ggs.bio.motifs.contrast import TwoSets, Rule, log_fisher, matched
+from ggs.bio.motifs.contrast import Rule, TwoSets, least_log_pvalue, matched
 from ggs.bio.motifs.encoded import EncodedSequences, ScoredSequences
 from ggs.bio.motifs.model import MotifModel
 from ggs.bio.motifs.search import CHANCE, SURE, Run, Spread
@@ -32,9 +32,12 @@ _CONTROLS = ((3, 3.0), (8, 1.2), (16, 0.0))
 
 _HELD_OUT = 1 / 3  # finding a motif takes more evidence than confirming it
 _FEWEST_HELD_OUT = 6  # or half: with fewer, no difference is significant
-_TESTED = 3  # candidates in a round
-_TESTS = 5  # what an E-value allows for: those, and some in the rounds that succeeded
-_FIRST_STEPS, _FINAL_STEPS = 2, 5  # of refinement: for every start, and for the best
+_TESTED = 3  # candidates in a round, for all of which an E-value allows
+_FIRST_STEPS, _FINAL_STEPS = 2, 3  # of refinement: for every start, and for the best
+_RARE, _GROWING_SWEEPS = (
+    0.02,
+    10,
+)  # a chain from a rule: its first share of sites, its length
 _KEPT_GAIN = 0.8  # a matrix with less has strayed from what tells the sets apart
 
 
@@ -140,8 +143,13 @@ class ShuffleFinder:
         letters = model.encoded.letters
         if letters > _CONTROLLED_LETTERS or by_factor < min(self.threshold, -SURE):
             return by_factor
+        # No more are searched for a motif that would fail however low they came out.
+        hopeless = significance.log_evalue_by_controls(
+            run.score, [-np.inf] * _CONTROLS[-1][0], letters
+        )
         for wanted, margin in _CONTROLS if letters <= _FEW_LETTERS else _CONTROLS[:1]:
-            self._search_controls(wanted)
+            if hopeless <= self.threshold:
+                self._search_controls(wanted)
             scores = [control.score for control in self.controls]
             by_controls = significance.log_evalue_by_controls(run.score, scores, letters)
             if abs(min(by_factor, by_controls) - self.threshold) > margin:
@@ -197,7 +205,7 @@ class ControlFinder:
         texts = matched(model.encoded, control, model.min_width)
         training, held_out = zip(*map(_hold_out, texts), strict=True)
         ours, theirs = map(len, held_out)
-        if not ours * theirs or np.log(_TESTS) + log_fisher(ours, ours, 0, theirs) > threshold:
+        if not ours * theirs or np.log(_TESTED) + least_log_pvalue(ours, theirs) > threshold:
             raise ValueError(
                 f"too few sequences to test against a control: outside of repeats and copies there "
                 f"are {len(texts[0]):,}, and {len(texts[1]):,} in the control"
@@ -209,11 +217,16 @@ class ControlFinder:
         ours = replace(model, encoded=ScoredSequences.over(training.ours.encoded))
         runs = search.search(_searched(ours, self.rng), self.rng, self.spread)
         starts = [model.columns.mean(run.counts) for run in search.distinct(runs)]
-        for word in seeds.contrasting(training.ours, training.theirs.encoded):
-            starts.append(seeds.matrix(model, word, search.WORD_TRUST))
+        for spaced in (False, True):
+            words = seeds.contrasting(training.ours, training.theirs.encoded, spaced)
+            starts += [seeds.matrix(model, word, search.WORD_TRUST) for word in words]
         rules = [training.refine(pwm, _FIRST_STEPS, self.rng) for pwm in starts]
         rules = sorted(rules, key=lambda rule: -rule.gain)[: 2 * _TESTED]
-        rules += [training.refine(rule.pwm, _FINAL_STEPS, self.rng) for rule in rules]
+        # A threshold holds a matrix near its word, while a chain can grow it into the whole motif.
+        optimizer = search.Optimizer(ours, 0, self.rng)
+        grown = [optimizer.start(rule.pwm, False, _RARE, 0, _GROWING_SWEEPS) for rule in rules]
+        starts = [rule.pwm for rule in rules] + [model.columns.mean(run.counts) for run in grown]
+        rules += [training.refine(pwm, _FINAL_STEPS, self.rng) for pwm in starts]
         tested: list[Run] = []
         for rule in sorted(rules, key=lambda rule: -rule.gain):
             run = search.adopt(model, rule.pwm, rule.share, self.rng)
@@ -227,7 +240,7 @@ class ControlFinder:
                 yield Candidate(replace(run, prominence=-log_evalue), log_evalue, runs)
 
     def _test(self, rule: Rule) -> float:
-        return float(np.log(_TESTS) + self.held_out.log_pvalue(rule))
+        return float(np.log(_TESTED) + self.held_out.log_pvalue(rule))
 
     def log_evalue(self, model: MotifModel, run: Run) -> float:
         return self._test(self.training.rule(model.columns.mean(run.counts)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -150,6 +151,17 @@ def is_tandem(pwm: Floats, both_strands: bool) -> bool:
     if both_strands:  # on one strand, runs of a letter are what many proteins bind in RNA
         _background.mark_tandems(consensus, size, 1, _RUN, marks)
     return bool(marks.sum() > _MOSTLY * np.count_nonzero(consensus < size))
+
+
+def is_run_of(pwm: Floats, units: Iterable[bytes], both_strands: bool) -> bool:
+    """Whether a motif is just three or more copies of one of these units of several letters."""
+    (firm,) = np.nonzero(pwm.max(1) > _FIRM)
+    letters = pwm.argmax(1)[firm.min(initial=len(pwm)) : firm.max(initial=0) + 1].astype(np.uint8)
+    return any(
+        len(letters) >= 3 * len(unit) > 3 and strand in unit * (len(letters) + 1)
+        for unit in units
+        for strand in _strands(letters.tobytes(), both_strands)
+    )
 
 
 def tandem_units(text: EncodedSequences, marks: Marks, both_strands: bool) -> Counter[bytes]:

@@ -29,6 +29,7 @@ WORD_STARTS = ("spaced words", "words")
 STARTS = (*WORD_STARTS, "random sites", "random windows")
 WORD_TRUST, _WINDOW_TRUST = 0.9, 0.5  # how far a start's matrix favours its letters
 _WORD_SHARE, _RANDOM_SHARE = 0.2, 0.5  # of the sequences, that have a site at the start
+_WORD_SITES = 300  # at most, or a rare motif would take many sweeps to shed the false ones
 _CARRIED_SHARES = (0.01, 0.9)  # the limits on that share for a motif found elsewhere
 _RANDOM_LETTERS, _MAX_RANDOM = 100_000, 100  # random starts of a kind: letters in all, and number
 _RANDOM_PALINDROMES = 0.3  # their share of the starts from random sites
@@ -185,10 +186,14 @@ def _begin(model: MotifModel, task: tuple[tuple[str, bool], int]) -> list[Run]:
     (kind, palindromes), rng = task[0], np.random.default_rng(task[1])
     optimizers, runs = _optimizers(model, rng), []
     if kind in WORD_STARTS:
+        shares = [min(_WORD_SHARE, _WORD_SITES / one.model.units) for one in optimizers]
         for word in seeds.enriched(model, kind == "spaced words"):
             pwm = seeds.matrix(model, word, WORD_TRUST)
             mirrored = palindromes and seeds.is_palindrome(pwm)
-            runs += [one.start(pwm, mirrored, _WORD_SHARE, 0, SHORT_SWEEPS) for one in optimizers]
+            runs += [
+                one.start(pwm, mirrored, share, 0, SHORT_SWEEPS)
+                for one, share in zip(optimizers, shares, strict=True)
+            ]
         return runs
     letters = model.encoded.bounds[-1] - model.encoded.bounds[0]
     for index in range(np.clip(_RANDOM_LETTERS // letters, 1, _MAX_RANDOM)):

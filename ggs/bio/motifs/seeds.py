@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ggs.bio.alphabet import Codes
 from ggs.bio.motifs import _search
 from ggs.bio.motifs.encoded import EncodedSequences
+from ggs.bio.motifs.fisher import log_ratio
 from ggs.bio.motifs.model import Floats, MotifModel
 
 _WORDS = 8  # of each kind, to start from
@@ -19,6 +20,9 @@ _WIDEST_GAP = 12
 # From so many letters on, the best words are mostly variants of one, so they are chosen from a
 # longer list, leaving out each that has this share of its letters in common with a better one.
 _MANY_LETTERS, _LISTED, _ALIKE = 20_000, 100, 0.75
+# From so many on, a faint spaced motif can be significant though its words hardly show, so every
+# gap is counted and twice as many spaced words are tried.
+_VAST_LETTERS = 250_000
 _COUNTED_LETTERS = 2_000_000  # of each set, in which words are contrasted
 _WINDOW_WIDTHS = (8, 21)  # those of most motifs
 _FIRM = 0.8
@@ -29,7 +33,8 @@ def _shapes(model: MotifModel, spaced: bool) -> Iterator[tuple[int, list[int]]]:
     for half in (3, 4) if model.encoded.size <= 4 else (1, 2):
         widest = min(_WIDEST_GAP, model.max_width - 2 * half)
         # A motif with long halves shows in a word with either of two gaps.
-        yield half, list(range(1, widest + 1, 1 + (half == 4))) if spaced else [0]
+        step = 2 if half == 4 and model.encoded.letters < _VAST_LETTERS else 1
+        yield half, list(range(1, widest + 1, step)) if spaced else [0]
 
 
 def enriched(model: MotifModel, spaced: bool) -> list[Codes]:
@@ -48,42 +53,25 @@ def enriched(model: MotifModel, spaced: bool) -> list[Codes]:
         _gapped(text.codes[at : at + half], gap, text.codes[at + half + gap :][:half], text.size)
         for _, at, half, gap in sorted(found, reverse=True)[:listed]
     )
-    return _unlike(words, model) if listed > _WORDS else list(words)
+    count = _WORDS * (2 if spaced and text.letters >= _VAST_LETTERS else 1)
+    return _unlike(words, model, count) if listed > _WORDS else list(words)
 
 
-def contrasting(model: MotifModel, theirs: EncodedSequences) -> list[Codes]:
-    """The words, whole and spaced, that are most enriched over other sequences."""
-    size, words = theirs.size, []
-    for spaced in (False, True):
-        found = []
-        for half, gaps in _shapes(model, spaced):
-            tables = (
-                _counts(text, half, gaps, model.both_strands) for text in (model.encoded, theirs)
-            )
-            for gap, ours, others in zip(gaps, *tables, strict=True):
-                (seen,) = np.nonzero(ours > 1)
-                both, share = (
-                    (ours + others)[seen],
-                    (ours.sum() + 1) / (ours.sum() + others.sum() + 2),
-                )
-                # A binomial z-score, after the transform that steadies the variance of rare words.
-                z = (
-                    2
-                    * np.sqrt(both)
-                    * (np.arcsin(np.sqrt(ours[seen] / both)) - math.asin(share**0.5))
-                )
-                scores = z * abs(z) / 2 - half * math.log(size)
-                best = np.argsort(-scores)[:_LISTED]
-                found += [(s, n, half, gap) for s, n in zip(scores[best], seen[best], strict=True)]
-        words += _unlike(
-            (
-                _gapped(letters[:half], gap, letters[half:], size)
-                for _, number, half, gap in sorted(found, reverse=True)[:_LISTED]
-                for letters in [np.array(np.unravel_index(number, (size,) * 2 * half), np.uint8)]
-            ),
-            model,
-        )
-    return words
+def contrasting(model: MotifModel, theirs: EncodedSequences, spaced: bool) -> list[Codes]:
+    """The words most enriched over other sequences, whole or with a gap in the middle."""
+    size, found = theirs.size, []
+    for half, gaps in _shapes(model, spaced):
+        tables = (_counts(text, half, gaps, model.both_strands) for text in (model.encoded, theirs))
+        for gap, ours, others in zip(gaps, *tables, strict=True):
+            (seen,) = np.nonzero(ours > 1)
+            scores = log_ratio(ours[seen], ours.sum(), others[seen], others.sum())
+            scores -= half * math.log(size)
+            found += [(scores[i], seen[i], half, gap) for i in np.argsort(-scores)[:_LISTED]]
+    words = []
+    for _, number, half, gap in sorted(found, reverse=True)[:_LISTED]:
+        letters = np.array(np.unravel_index(number, (size,) * 2 * half), np.uint8)
+        words.append(_gapped(letters[:half], gap, letters[half:], size))
+    return _unlike(words, model, _WORDS)
 
 
 def _counts(
@@ -108,8 +96,8 @@ def _gapped(first: Codes, gap: int, second: Codes, size: int) -> Codes:
     return np.concatenate([first, np.full(gap, size, np.uint8), second])
 
 
-def _unlike(words: Iterable[Codes], model: MotifModel) -> list[Codes]:
-    """The first `_WORDS` words that are no variant or shifted copy of an earlier one."""
+def _unlike(words: Iterable[Codes], model: MotifModel, wanted: int) -> list[Codes]:
+    """The first words that are no variant or shifted copy of an earlier one."""
     size, reach = model.encoded.size, 8 + _WIDEST_GAP
 
     def bits(letters: list[int]) -> int:
@@ -123,7 +111,7 @@ def _unlike(words: Iterable[Codes], model: MotifModel) -> list[Codes]:
         if any((own & other).bit_count() >= _ALIKE * min(count, n) for other, n in shifted):
             continue
         kept.append(word)
-        if len(kept) == _WORDS:
+        if len(kept) == wanted:
             break
         strands = [word.tolist(), (3 - word[::-1].astype(int)).tolist()][: 1 + model.both_strands]
         for other in map(bits, strands):

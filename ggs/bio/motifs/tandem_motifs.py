@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ggs.bio.motifs import repeats, seeds
-from ggs.bio.motifs.contrast import TwoSets, Rule, matched
+from ggs.bio.motifs.contrast import Rule, TwoSets, matched
 from ggs.bio.motifs.encoded import EncodedSequences, Marks
 from ggs.bio.motifs.model import MotifModel
 from ggs.bio.motifs.search import WORD_TRUST

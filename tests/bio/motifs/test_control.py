@@ -1,0 +1,98 @@
+"""`find_motifs` with a control: what tells two sets apart, and nothing else."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from known_motifs import holds, mutate, plant, random_dna
+from scipy.stats import binom, fisher_exact
+
+import ggs
+from ggs.bio.motifs.contrast import matched
+from ggs.bio.motifs.fisher import log_fisher
+from ggs.bio.motifs.kernel import load
+
+WORD, SHARED = "TGACCGTAAC", "GGATTCCTAGCA"
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(3)
+
+
+def with_sites(rng, sequences, word, share, rate=0.0):
+    return [
+        plant(rng, [text], mutate(rng, word, rate))[0][0] if rng.random() < share else text
+        for text in sequences
+    ]
+
+
+def test_halves_of_one_set_rarely_differ(rng):
+    pool = with_sites(rng, random_dna(rng, 1000, 60, (0.3, 0.7)), SHARED, 0.7, 0.2)
+    pool, splits = with_sites(rng, pool, WORD, 0.2, 0.1), 30
+    evalues = []
+    for _ in range(splits):
+        both = rng.choice(pool, 120, replace=False).tolist()
+        found = ggs.find_motifs(both[:60], control=both[60:], n_motifs=1, max_evalue=0.3, rng=rng)
+        evalues += [motif.evalue for motif in found]
+    assert len(evalues) <= binom.ppf(0.999, splits, 0.3)
+    assert min(evalues, default=1) > 0.001 / splits
+
+
+def test_a_motif_as_common_in_the_control_is_not_reported(rng):
+    ours = with_sites(rng, with_sites(rng, random_dna(rng, 150), SHARED, 1), WORD, 0.4)
+    control = with_sites(rng, random_dna(rng, 200), SHARED, 1)
+    assert holds(ggs.find_motifs(ours, n_motifs=1, rng=0)[0], SHARED)
+    (motif,) = ggs.find_motifs(ours, control=control, max_evalue=1e-3, rng=0)
+    assert holds(motif, WORD)
+
+
+def test_a_variant_of_a_shared_motif(rng):
+    ours, control = (with_sites(rng, random_dna(rng, 500, 60), "GTCACGTGAC", 0.7) for _ in "ab")
+    ours = with_sites(rng, ours, "GTCAGCTGAC", 0.2)
+    assert holds(ggs.find_motifs(ours, control=control, n_motifs=1, rng=0)[0], "CAGCTG")
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [lambda text: text[:60], lambda text: text[:30] + "N" * 40 + text[70:], lambda text: text[:12]],
+    ids=["shorter", "masked", "much shorter"],
+)
+def test_a_control_with_less_room_is_no_difference(rng, cut):
+    control = list(map(cut, random_dna(rng, 1000)))
+    assert ggs.find_motifs(random_dna(rng, 1000), control=control, max_evalue=1e-3, rng=0) == []
+
+
+def test_one_long_control(rng):
+    ours = with_sites(rng, random_dna(rng, 50), WORD, 0.8)
+    motif = ggs.find_motifs(ours, control=random_dna(rng, 1, 30_000), n_motifs=1, rng=0)[0]
+    assert holds(motif, WORD)
+    assert motif.evalue < 1e-5
+
+
+def test_sets_too_small_for_any_test_are_refused(rng):
+    with pytest.raises(ValueError, match="too few sequences to test against a control"):
+        ggs.find_motifs(plant(rng, random_dna(rng, 5), WORD)[0], control=random_dna(rng, 5))
+
+
+@given(*[st.integers(0, 40)] * 4)
+def test_fishers_test(a, b, c, d):
+    expected = fisher_exact([[a, b], [c, d]], alternative="greater").pvalue
+    assert np.exp(log_fisher(a, a + b, c, c + d)) == pytest.approx(expected, rel=1e-6)
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(*[st.text("ACGTACGTN", min_size=8, max_size=20)] * 2), max_size=8))
+def test_matched_sets_have_the_same_room(pairs):
+    ours, theirs = (
+        load(["ACGTTGCATGCA" + text for text in ("", *texts)], "dna", False)[1]
+        for texts in ([pair[side] for pair in pairs] for side in (0, 1))
+    )
+    shapes = [
+        sorted(
+            (text.codes[a:b] < 4).tobytes()
+            for a, b in zip(text.bounds, text.bounds[1:], strict=False)
+        )
+        for text in matched(ours, theirs, 6)
+    ]
+    assert shapes[0] == shapes[1]
