@@ -1,7 +1,6 @@
 """Other motif finders, each asked for three motifs with its own defaults."""
 
 import re
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -15,10 +14,6 @@ PEERS = {
     "ProSampler": ("-i in.fa -b 3 -m 3 -o out", "out.meme"),
 }
 _ROW = re.compile(r"^(?:\d+ )?" + r" *(\d+\.\d+)" * 4, re.MULTILINE)
-
-
-def installed():
-    return [program for program in PEERS if shutil.which(program)]
 
 
 def first_motif(program, sequences):

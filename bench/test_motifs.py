@@ -1,77 +1,89 @@
-"""Motif discovery beside MEME and STREME, which are looked for on PATH.
+"""Motif discovery beside STREME, BioProspector and ProSampler, which are looked for on PATH.
 
-With GGS_BENCH_SLOW=1, STREME also runs on FOXA1's 20,000 sequences, which takes minutes.
+With GGS_BENCH_SLOW=1, STREME also runs on sets of over 6,000 sequences, which takes minutes each,
+and there are 200 null sets of each size and 20 seeds.
 """
 
-import gzip
 import os
 import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
-from known_motifs import FACTORS, is_first, peaks, plant, random_dna, truths
+from known_motifs import FACTORS, HELD_OUT, HIT, likeness, peaks, plant, random_dna, some, truths
+from motif_peers import first_motif
 
 import ggs
+from ggs.bio.alphabet import DNA
+from ggs.bio.euler import shuffle
 from ggs.bio.motifs._sites import VARIANTS, Alignment
 
+SLOW = bool(os.environ.get("GGS_BENCH_SLOW"))
 # In Linux a child inherits its parent's peak memory, so a small process stands between.
 PEAK = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
-PEERS = {
-    "meme": "{} -dna -revcomp -mod zoops -nmotifs 3 -minw 6 -maxw 30 -text -nostatus",
-    "streme": "--p {} --dna --nmotifs 3 --text --verbosity 1",
-}
 
 
-def unpacked(data, folder, name, tmp_path):
-    path = tmp_path / f"{name}.fa"
-    path.write_bytes(gzip.decompress((data / "motifs" / folder / f"{name}.fa.gz").read_bytes()))
-    return path
-
-
-@pytest.fixture
-def peer(timed):
-    """peer(program, files) is its CPU seconds on them all, or None if it is not installed."""
-
-    def call(program, paths):
-        if not shutil.which(program):
-            return None
-        commands = [[program, *(w.format(path) for w in PEERS[program].split())] for path in paths]
-        return timed(
-            lambda: [subprocess.run(c, check=True, capture_output=True) for c in commands]
-        )[1]
-
-    return call
-
-
-def command(path, tmp_path):
-    """Run ``ggs motifs`` and return its peak memory in MB."""
-    words = [sys.executable, "-m", "ggs", "motifs", path, "-o", tmp_path / "out", "--seed", "0"]
+def command(sequences, tmp_path):
+    """Run ``ggs motifs``, and return its first matrix and its peak memory in MB."""
+    path, out = tmp_path / "in.fa", tmp_path / "out"
+    path.write_text("".join(f">s{i}\n{text}\n" for i, text in enumerate(sequences)))
+    words = [sys.executable, "-m", "ggs", "motifs", path, "-o", out, "--seed", "0"]
     done = subprocess.run([sys.executable, "-Sc", PEAK, *words], check=True, capture_output=True)
-    return int(done.stdout.split()[-1]) * (1 if sys.platform == "darwin" else 1024) / 1e6
+    megabytes = int(done.stdout.split()[-1]) * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return ggs.read_motifs(out / "motifs.meme")[0].pwm, megabytes
 
 
-@pytest.mark.parametrize(("size", "program"), [(50, "meme"), (500, "streme")])
-def test_library_call(data, tmp_path, measure, peer, report, size, program):
-    paths = [unpacked(data, f"peaks-{size}", name, tmp_path) for name in FACTORS[::4]]
-    _, ours = measure(lambda: [ggs.find_motifs(p, max_evalue=None, rng=0) for p in paths], rounds=3)
-    theirs = peer(program, paths)
-    what = f"Three motifs in {size} sequences, library"
-    report(what, ours / len(paths), "s", program.upper(), theirs and theirs / len(paths), True)
+def library(sequences):
+    """The first significant matrix."""
+    return next((motif.pwm for motif in ggs.find_motifs(sequences, rng=0)), None)
 
 
-@pytest.mark.parametrize("name", ["MYC", "FOXA1"])
-def test_command(data, tmp_path, measure, peer, report, name):
-    path = unpacked(data, "peaks", name, tmp_path)
-    megabytes, ours = measure(lambda: command(path, tmp_path), rounds=3)
-    theirs = peer("streme", [path]) if name == "MYC" or os.environ.get("GGS_BENCH_SLOW") else None
-    what = f"ggs motifs on {name}, {len(peaks(data, name)):,} sequences"
-    report(what, ours, "s", "STREME" if theirs else "", theirs, True)
+@pytest.mark.parametrize(
+    ("size", "repeats", "programs"),
+    [(50, 12, ["streme", "BioProspector"]), (500, 2, ["streme", "BioProspector", "ProSampler"])],
+)
+def test_subsets(data, tmp_path, timed, measure, report, size, repeats, programs):
+    known, rng = truths(data), np.random.default_rng(size)
+    pools = {name: peaks(data, name) for name in HELD_OUT}
+    sets = [
+        (some(rng, pools[name], size), known[name]) for name in HELD_OUT for _ in range(repeats)
+    ]
+
+    def judged(find, clock):
+        scores, seconds = clock(lambda: [likeness(find(one), truth) for one, truth in sets])
+        print(dict(zip(HELD_OUT, np.reshape(scores, (-1, repeats)).round(2).tolist(), strict=True)))
+        return 100 * np.mean(np.array(scores) >= HIT), np.mean(scores), seconds / len(sets)
+
+    ours = judged(library, measure)
+    for program in programs:
+        theirs = [None] * 3
+        if shutil.which(program):
+            theirs = judged(lambda one, program=program: first_motif(program, one), timed)
+        for unit, mine, other in zip(["% hits", "similarity", "s"], ours, theirs, strict=True):
+            report(
+                f"{len(sets)} subsets of {size}, library", mine, unit, program, other, unit == "s"
+            )
+    report(f"A subset of {size}, command", timed(lambda: command(sets[0][0], tmp_path))[1], "s")
+
+
+@pytest.mark.parametrize("name", HELD_OUT)
+def test_whole_sets(data, tmp_path, timed, measure, report, name):
+    sequences, known = peaks(data, name), truths(data)[name]
+    (pwm, megabytes), seconds = measure(lambda: command(sequences, tmp_path))
+    what = f"{name}, {len(sequences):,} sequences, command"
+    for program in ["streme", "ProSampler"]:
+        similarity = theirs = None
+        if shutil.which(program) and (SLOW or program != "streme" or len(sequences) < 6000):
+            found, theirs = timed(lambda program=program: first_motif(program, sequences))
+            similarity = likeness(found, known)
+        report(what, likeness(pwm, known), "similarity", program, similarity)
+        report(what, seconds, "s", program, theirs, True)
     report(what, megabytes, "MB")
 
 
@@ -81,8 +93,7 @@ def test_growth(tmp_path, measure, report, count):
     sequences = random_dna(rng, count, gc=(0.35, 0.6))
     for word, share in [("TGACCGTAAC", 0.6), ("GGATTCCTAG", 0.3), ("CATATCGGCA", 0.1)]:
         sequences = plant(rng, rng.permutation(sequences).tolist(), word, share)[0]
-    (tmp_path / "planted.fa").write_text("".join(f">{i}\n{s}\n" for i, s in enumerate(sequences)))
-    megabytes, ours = measure(lambda: command(tmp_path / "planted.fa", tmp_path))
+    (_, megabytes), ours = measure(lambda: command(sequences, tmp_path))
     report(f"ggs motifs on {count:,} planted sequences", ours, "s")
     report(f"ggs motifs on {count:,} planted sequences", megabytes, "MB")
 
@@ -98,23 +109,35 @@ def test_sweep(measure, report, variant):
     )
 
 
-def test_accuracy(data, report):
-    known, rng = truths(data), np.random.default_rng(2)
-    for folder in ["peaks-50", "peaks-500", "peaks"]:
-        found = [ggs.find_motifs(peaks(data, name, folder), rng=0) for name in FACTORS]
-        hits = sum(map(is_first, found, map(known.get, FACTORS)))
-        report(f"First motif is the factor's, {folder}", hits, "of 15")
-    hits = [
-        is_first(ggs.find_motifs(rng.choice(pool, 50, replace=False).tolist(), rng=0), known[name])
-        for name in FACTORS
-        for pool in [np.array(peaks(data, name))] * 8
+@pytest.mark.parametrize(("count", "seeds"), [(4000, 10), (20_000, 3)])
+def test_rare_factors(data, report, count, seeds):
+    rng, known, seeds = np.random.default_rng(count), truths(data), 20 if SLOW else seeds
+    rare = ["REST", "JUN", "POU5F1"]
+    sequences = some(rng, peaks(data, "FOXA1"), round(0.91 * count))
+    for name in rare:
+        sequences += some(rng, peaks(data, name), round(0.03 * count))
+    runs = [ggs.find_motifs(sequences, n_motifs=15, rng=seed) for seed in range(seeds)]
+    for name in rare:
+        found = sum(any(likeness(m.pwm, known[name]) >= HIT for m in run) for run in runs)
+        report(f"{name} in 3% of {count:,} peaks is found", found, f"of {seeds} seeds")
+    again = [
+        any(max(likeness(m.pwm, [n.pwm]), likeness(n.pwm, [m.pwm])) >= HIT for n in other)
+        for run, other in zip(runs, runs[1:] + runs[:1], strict=True)
+        for m in run
     ]
-    report("First motif is the factor's, 120 fresh subsets of 50", 100 * np.mean(hits), "%")
+    report(f"Motifs in {count:,} peaks that the next seed finds too", 100 * np.mean(again), "%")
 
 
-@pytest.mark.parametrize(("count", "sets"), [(20, 100), (200, 60), (2000, 20)])
-def test_null_sets(report, count, sets):
-    rng = np.random.default_rng(count)
-    ranges = [(0.5, 0.5), (0.25, 0.75)] * (sets // 2)
-    found = [bool(ggs.find_motifs(random_dna(rng, count, gc=gc), rng=rng)) for gc in ranges]
-    report(f"Null sets of {count:,} sequences with a motif", sum(found), f"of {sets}")
+@pytest.mark.parametrize(("count", "sets"), [(100, 200), (1000, 60), (10_000, 10)])
+def test_null_sets(data, report, count, sets):
+    rng, sets = np.random.default_rng(count), 200 if SLOW else sets
+    pools = [pool for name in FACTORS if len(pool := peaks(data, name)) >= 2 * count]
+    splits = shuffles = 0
+    for index in range(sets):
+        both = some(rng, pools[index % len(pools)], 2 * count)
+        splits += bool(ggs.find_motifs(both[:count], control=both[count:], rng=rng))
+        ends = np.cumsum([0, *map(len, both[:count])])
+        text = DNA.decode(shuffle(DNA.encode("".join(both[:count])), ends, 4, 3, rng))
+        shuffles += bool(ggs.find_motifs([text[a:b] for a, b in pairwise(ends)], rng=rng))
+    report(f"Halves of one set, {count:,} a side, that differ", splits, f"of {sets}")
+    report(f"Shuffles of {count:,} peaks that keep triples, with a motif", shuffles, f"of {sets}")

@@ -23,6 +23,8 @@ FACTORS = [
     "TP73",
     "USF1",
 ]
+#: The factors on which accuracy is reported. Settings are to be chosen on the others.
+HELD_OUT = FACTORS[::2]
 
 
 def pwm_of(word):
@@ -65,8 +67,16 @@ def similarity(pwm, truth):
     )
 
 
+def likeness(pwm, known):
+    return 0 if pwm is None else max(similarity(pwm, truth) for truth in known)
+
+
 def is_first(motifs, known):
-    return bool(motifs) and max(similarity(motifs[0].pwm, truth) for truth in known) >= HIT
+    return bool(motifs) and likeness(motifs[0].pwm, known) >= HIT
+
+
+def some(rng, sequences, count):
+    return [sequences[index] for index in rng.choice(len(sequences), count, replace=False)]
 
 
 def peaks(data, name, folder="peaks"):
@@ -83,6 +93,20 @@ def random_dna(rng, count, length=100, gc=(0.5, 0.5)):
 
 def reverse_complement(text):
     return text[::-1].translate(str.maketrans("ACGT", "TGCA"))
+
+
+def random_text(rng, length, letters="ACGT"):
+    return "".join(rng.choice(list(letters), length))
+
+
+def mutate(rng, text, rate):
+    return "".join(rng.choice(list("ACGT")) if rng.random() < rate else a for a in text)
+
+
+def holds(motif, word):
+    """Whether the likeliest letters of a motif hold the word, on either strand."""
+    letters = motif.alphabet.decode(motif.pwm.argmax(1)).replace("U", "T")
+    return word in letters or reverse_complement(word) in letters
 
 
 def plant(rng, sequences, word, share=1.0, flip=True):

@@ -10,7 +10,7 @@ from known_motifs import plant, random_dna
 import ggs
 
 
-@pytest.fixture(params=["format-1"])
+@pytest.fixture(params=["format-1", "format-2"])
 def stored(request, tmp_path):
     return lambda name: shutil.copy(
         Path(__file__).parent / request.param / "motifs" / name, tmp_path

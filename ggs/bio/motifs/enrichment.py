@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ggs.bio.motifs._scan import words_of
-from ggs.bio.motifs.contrast import log_ratio
 from ggs.bio.motifs.encoded import EncodedSequences
+from ggs.bio.motifs.fisher import log_ratio
 from ggs.bio.motifs.known import KnownMotif, usable_background
 from ggs.bio.motifs.scoring import ScoreMatrix
 

@@ -22,6 +22,7 @@ _NUDGE = 0.5  # how far a start leans to one site's letters
 # Two parts are different motifs if each gives the other's sites under this share of the score
 # that it gives its own. Variants of one motif, such as whole and half sites, score far more.
 _SHARED = 1 / 3
+_MISMATCH = -2  # nats, at worst, in that score: or one letter could part two sharp variants
 
 
 def parts(model: MotifModel, run: Run, rng: np.random.Generator) -> list[Run]:
@@ -78,7 +79,8 @@ def _divide(
     likelihood, counts, shares = max(map(fit, rng.choice(len(data), _STARTS)), key=lambda f: f[0])
     gain = likelihood - log_odds(data.sum(0)) @ data.sum(0)
     odds = log_odds(counts)
-    scores = odds @ counts.T / (counts.sum(1) / width + 1)  # by matrix, of each part's mean site
+    # By matrix, the score of each part's mean site.
+    scores = np.maximum(odds, _MISMATCH) @ counts.T / (counts.sum(1) / width + 1)
     # Akaike's criterion asks for a nat a parameter.
     if gain < width * (size - 1) or (scores[[0, 1], [1, 0]] > _SHARED * scores.diagonal()).any():
         return None

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -186,14 +187,13 @@ def _begin(model: MotifModel, task: tuple[tuple[str, bool], int]) -> list[Run]:
     (kind, palindromes), rng = task[0], np.random.default_rng(task[1])
     optimizers, runs = _optimizers(model, rng), []
     if kind in WORD_STARTS:
-        shares = [min(_WORD_SHARE, _WORD_SITES / one.model.units) for one in optimizers]
         for word in seeds.enriched(model, kind == "spaced words"):
             pwm = seeds.matrix(model, word, WORD_TRUST)
-            mirrored = palindromes and seeds.is_palindrome(pwm)
-            runs += [
-                one.start(pwm, mirrored, share, 0, SHORT_SWEEPS)
-                for one, share in zip(optimizers, shares, strict=True)
-            ]
+            # A word that is a palindrome may be part of a motif that is none.
+            ties = [False, True] if palindromes and seeds.is_palindrome(pwm) else [False]
+            for one, mirrored in product(optimizers, ties):
+                share = min(_WORD_SHARE, _WORD_SITES / one.model.units)
+                runs.append(one.start(pwm, mirrored, share, 0, SHORT_SWEEPS))
         return runs
     letters = model.encoded.bounds[-1] - model.encoded.bounds[0]
     for index in range(np.clip(_RANDOM_LETTERS // letters, 1, _MAX_RANDOM)):

@@ -41,11 +41,12 @@ def enriched(model: MotifModel, spaced: bool) -> list[Codes]:
     """The words most enriched over the background, whole or with a gap in the middle."""
     text, found = model.encoded, []
     listed = _LISTED if text.letters > _MANY_LETTERS else _WORDS
+    vast = text.letters >= _VAST_LETTERS
+    # Whole words are judged as prominent motifs are, without regard to local composition, unless
+    # the search is for rare ones.
+    scored = text if spaced or vast else text.plain
     for half, gaps in _shapes(model, spaced):
-        # Whole words are judged as prominent motifs are, without regard to local composition.
-        scores, places = _search.enriched_words(
-            text if spaced else text.plain, model.both_strands, half, gaps, listed
-        )
+        scores, places = _search.enriched_words(scored, model.both_strands, half, gaps, listed)
         chance = half * math.log(text.size)  # of the longer words, more score well by chance
         for gap, row, starts in zip(gaps, scores.tolist(), places.tolist(), strict=True):
             found += [(s - chance, at, half, gap) for s, at in zip(row, starts, strict=True) if at]
@@ -53,7 +54,7 @@ def enriched(model: MotifModel, spaced: bool) -> list[Codes]:
         _gapped(text.codes[at : at + half], gap, text.codes[at + half + gap :][:half], text.size)
         for _, at, half, gap in sorted(found, reverse=True)[:listed]
     )
-    count = _WORDS * (2 if spaced and text.letters >= _VAST_LETTERS else 1)
+    count = _WORDS * (2 if spaced and vast else 1)
     return _unlike(words, model, count) if listed > _WORDS else list(words)
 
 

@@ -16,7 +16,9 @@ _UNITS = 4  # the commonest are tested
 # A unit must be repeated in so many places, and in this share of the sequences: any 100 bases of a
 # genome have a microsatellite about as often.
 _FEWEST, _RAREST = 3, 0.02
-_BITS = 24  # in a repeat's matrix, if three units have no more: 12 bases or 6 amino acids
+# A repeat's matrix has so many bits, if three units have no more: 12, 20 or 30 bases. Shuffles of a
+# long repeat keep short runs of it, so that only a wide matrix tells them apart.
+_BITS = np.array([24, 40, 60])
 
 
 class Tandem(NamedTuple):
@@ -39,10 +41,14 @@ def enriched(
     contrast = TwoSets.of(model, *matched(text, theirs, model.min_width))
     found = []
     for unit in units:
-        width = max(round(_BITS / np.log2(text.size)), 3 * len(unit), model.min_width)
-        word = np.resize(np.frombuffer(unit, np.uint8), width)
-        rule = contrast.rule(seeds.matrix(model, word, WORD_TRUST))
-        # Every unit of this length might have been tried, at every number of mismatches.
-        tests = len(unit) * np.log(text.size) + np.log(width)
+        widths = np.maximum(np.rint(_BITS / np.log2(text.size)).astype(int), 3 * len(unit))
+        words = [
+            np.resize(np.frombuffer(unit, np.uint8), max(width, model.min_width))
+            for width in widths
+        ]
+        rules = [contrast.rule(seeds.matrix(model, word, WORD_TRUST)) for word in words]
+        rule = max(rules, key=lambda rule: rule.gain)
+        # Every unit of this length might have been tried, at each width and number of mismatches.
+        tests = len(unit) * np.log(text.size) + np.log(widths.sum() / 2)
         found.append(Tandem(unit, rule, float(tests + contrast.log_pvalue(rule))))
     return sorted(found, key=lambda tandem: tandem.log_evalue)

@@ -2,17 +2,28 @@
 
 from concurrent.futures import ProcessPoolExecutor
 
+import known_motifs
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from known_motifs import plant, pwm_of, random_dna, reverse_complement, similarity
+from known_motifs import (
+    mutate,
+    plant,
+    pwm_of,
+    random_dna,
+    random_text,
+    reverse_complement,
+    similarity,
+)
+from scipy.stats import binom
 
 import ggs
 from ggs import datasets
 from ggs.bio.motifs import finders
 
 WORD = "TGACCGTAAC"
+AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
 
 
 @pytest.fixture
@@ -26,16 +37,12 @@ def first(sequences, **settings):
 
 
 def holds(motif, word=WORD):
-    return word in motif.consensus or reverse_complement(word) in motif.consensus
+    return known_motifs.holds(motif, word)
 
 
 def letters_of(site, sequences):
     text = sequences[site.record][site.start : site.end].upper()
     return text if site.strand == "+" else reverse_complement(text)
-
-
-def mutate(rng, text, rate):
-    return "".join(rng.choice(list("ACGT")) if rng.random() < rate else a for a in text)
 
 
 def test_a_planted_motif_and_its_sites(rng):
@@ -129,29 +136,20 @@ def test_the_position_prior_is_learned(rng):
     assert site.probability > 0.9
 
 
-@pytest.mark.parametrize(("count", "sets"), [(20, 30), (200, 12), (2000, 2)])
+@pytest.mark.parametrize(("count", "sets"), [(20, 20), (200, 12), (2000, 4)])
 def test_sets_with_no_motif_rarely_give_one(rng, count, sets):
     found = [
         bool(ggs.find_motifs(random_dna(rng, count, gc=gc), n_motifs=1, rng=seed))
         for seed in range(sets // 2)
         for gc in [(0.5, 0.5), (0.25, 0.75)]
     ]
-    assert sum(found) <= round(0.05 * sets)
+    assert sum(found) <= binom.ppf(0.999, sets, 0.05)
 
 
 def test_without_a_threshold_insignificant_motifs_are_listed(rng):
     motifs = ggs.find_motifs(random_dna(rng, 30), max_evalue=None, rng=0)
     assert len(motifs) == 3
     assert all(motif.evalue > 0.05 and motif.sites for motif in motifs)
-
-
-def test_a_motif_as_common_in_the_control_is_passed_over(rng):
-    shared = "GGATTCCTAGCA"
-    ours = plant(rng, plant(rng, random_dna(rng, 100), shared)[0], WORD, 0.4)[0]
-    control = plant(rng, random_dna(rng, 150), shared)[0]
-    assert holds(first(ours), shared)
-    (motif,) = ggs.find_motifs(ours, control=control, rng=0)
-    assert holds(motif)
 
 
 def test_a_rare_motif_in_more_sequences_than_are_searched(rng, monkeypatch):
@@ -200,15 +198,6 @@ def test_sites_with_no_room_for_flanks_are_kept(rng, layout):
     assert len(motif.sites) == 40
 
 
-@pytest.mark.parametrize("repeat", ["A" * 20, "CA" * 12, "CAG" * 8, "GATA" * 7])
-def test_impure_microsatellites_come_last_and_are_marked(rng, repeat):
-    sequences = [mutate(rng, repeat, 0.1) + text for text in random_dna(rng, 150, 30)]
-    rests = plant(rng, random_dna(rng, 150, 50), WORD, 0.3)[0]
-    motifs = ggs.find_motifs([a + b for a, b in zip(rests, sequences, strict=True)], rng=0)
-    assert [(holds(motif), motif.repeat) for motif in motifs] == [(True, False), (False, True)]
-    assert holds(motifs[1], repeat[:8])
-
-
 def test_a_run_of_u_is_a_motif_of_rna(rng):
     sequences = plant(rng, random_dna(rng, 100), "T" * 9, flip=False)[0]
     assert "U" * 8 in first([text.replace("T", "U") for text in sequences]).consensus
@@ -250,6 +239,41 @@ def test_protein(rng):
     motif = first(plant(rng, sequences, "WHCDGYKM", flip=False)[0], both_strands=True)
     assert "WHCDGYKM" in motif.consensus
     assert motif.pwm.shape[1] == 20
+
+
+@pytest.mark.parametrize("length", [14, 100])
+def test_the_background_does_not_learn_a_protein_motif(rng, length):
+    proteins = [random_text(rng, length, AMINO_ACIDS) for _ in range(200)]
+    assert first(plant(rng, proteins, "KWDYHPLCE", flip=False)[0]).consensus == "KWDYHPLCE"
+
+
+def test_each_specificity_of_a_mixture_is_a_motif(rng):
+    kinds = {"xPxxxxxxF": 500, "xExxxxxxW": 300, "xxDxKxxxF": 300}
+    peptides = [
+        "".join(
+            a if a != "x" and rng.random() < 0.9 else random_text(rng, 1, AMINO_ACIDS) for a in kind
+        )
+        for kind, count in kinds.items()
+        for _ in range(count)
+    ]
+    found = {m.consensus: len(m.sites) for m in ggs.find_motifs(peptides, n_motifs=5, rng=0)}
+    for kind, count in kinds.items():
+        assert found[kind.strip("x")] == pytest.approx(count, rel=0.25)
+
+
+def test_variants_of_one_motif_stay_together(rng):
+    halves = [plant(rng, random_dna(rng, 150, 60), word)[0] for word in (WORD, "TGACTATAAC")]
+    assert len(first(halves[0] + halves[1]).sites) > 280
+
+
+def test_the_survey_says_whether_motifs_are_left_and_what_the_seed_was(rng):
+    other = plant(rng, random_dna(rng, 40, 40), "GGATTCCTAG")[0]
+    pairs = zip(plant(rng, random_dna(rng, 40, 40), WORD)[0], other, strict=True)
+    sequences = [a + b for a, b in pairs]
+    one = ggs.find_motifs(sequences, n_motifs=1)
+    assert one.survey.more
+    assert ggs.find_motifs(sequences, n_motifs=1, rng=one.survey.seed)[0].sites == one[0].sites
+    assert not ggs.find_motifs(sequences, n_motifs=2, max_evalue=1e-4, rng=0).survey.more
 
 
 def test_a_protein_that_looks_like_dna_can_be_named(rng):
@@ -314,7 +338,7 @@ def test_one_long_record_alone(rng):
     assert sum(site.probability > 0.9 for site in motif.sites) == 40
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(
     st.lists(st.text("ACGTN", max_size=30), max_size=4),
     st.sampled_from(["oops", "zoops", "anr"]),

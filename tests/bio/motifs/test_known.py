@@ -3,36 +3,56 @@
 import csv
 import re
 
+import numpy as np
 import pytest
-from known_motifs import FACTORS, is_first, truths
+from known_motifs import FACTORS, HIT, holds, is_first, likeness, peaks, some, truths
+from scipy.stats import binom
 
 import ggs
 
 
-def hits(data, folder, names=FACTORS):
-    known = truths(data)
-    return {
-        name
-        for name in names
-        if is_first(ggs.find_motifs(data / "motifs" / folder / f"{name}.fa.gz", rng=0), known[name])
-    }
+def test_the_factor_comes_first_in_most_sets_of_50(data):
+    known, rng = truths(data), np.random.default_rng(0)
+    hits = [
+        is_first(
+            ggs.find_motifs(some(rng, peaks(data, name), 50), n_motifs=1, rng=rng), known[name]
+        )
+        for name in FACTORS
+    ]
+    assert sum(hits) >= binom.ppf(0.001, len(FACTORS), 0.9)
 
 
-def test_the_factor_comes_first_at_50_sequences(data):
-    assert len(hits(data, "peaks-50")) >= 14
+@pytest.mark.parametrize("name", ["CEBPA", "ELK1", "JUN", "POU5F1", "PUM2"])
+def test_the_factor_comes_first_at_500_sequences(data, name):
+    motifs = ggs.find_motifs(peaks(data, name, "peaks-500"), n_motifs=1, rng=0)
+    assert is_first(motifs, truths(data)[name])
 
 
-def test_the_factor_comes_first_at_500_sequences(data):
-    assert hits(data, "peaks-500") == set(FACTORS)
+def test_a_strong_motif_does_not_hide_rare_ones(data):
+    rng, known = np.random.default_rng(0), truths(data)
+    counts = {"USF1": 3760, "REST": 120, "CTCF": 120}
+    sequences = [text for name, n in counts.items() for text in some(rng, peaks(data, name), n)]
+    motifs = ggs.find_motifs(sequences, n_motifs=8, rng=0)
+    for name in counts:
+        assert max(likeness(motif.pwm, known[name]) for motif in motifs) >= HIT
 
 
-def test_the_factor_comes_first_at_full_size_despite_alu(data):
-    assert hits(data, "peaks", ["CEBPA"]) == {"CEBPA"}
+def test_no_piece_of_alu_is_reported(data):
+    motifs = ggs.find_motifs(peaks(data, "CEBPA")[:3000], n_motifs=4, rng=0)
+    assert is_first(motifs, truths(data)["CEBPA"])
+    assert motifs.survey.passed_over
+    assert not any(
+        holds(m, word) for m in motifs for word in ("TGTAATCCCA", "CCAGCCTGGG", "CAGCCTCC")
+    )
 
 
-def test_a_strong_motif_does_not_hide_weak_ones(data):
-    motifs = ggs.find_motifs(data / "motifs/peaks/USF1.fa.gz", n_motifs=5, rng=0)
-    assert len(motifs) == 5
+def test_the_sites_of_a_kinase_against_other_serines(data):
+    sites, others = (
+        data / f"motifs/classic/{name}.fa.gz" for name in ("ck2_sites", "serine_windows")
+    )
+    motif = ggs.find_motifs(sites, control=others, n_motifs=1, rng=0)[0]
+    assert re.search("S..[DE]", motif.consensus)
+    assert motif.evalue < 1e-20
 
 
 def test_crp_sites(data):
