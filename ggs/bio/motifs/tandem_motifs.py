@@ -12,6 +12,7 @@ from ggs.bio.motifs.encoded import EncodedSequences, Marks
 from ggs.bio.motifs.model import MotifModel
 from ggs.bio.motifs.search import WORD_TRUST
 
+_SHUFFLES, _SHUFFLED_LETTERS = 8, 200_000  # the most of each: more add little to the test's power
 _UNITS = 4  # the commonest are tested
 # A unit must be repeated in so many places, and in this share of the sequences: any 100 bases of a
 # genome have a microsatellite about as often.
@@ -32,13 +33,16 @@ class Tandem(NamedTuple):
 def enriched(
     model: MotifModel, marks: Marks, control: EncodedSequences | None, rng: np.random.Generator
 ) -> list[Tandem]:
-    """The common units among the marked repeats, tested against a control or a shuffled copy."""
+    """The common units among the marked repeats, tested against a control or shuffled copies."""
     text, fewest = model.encoded, max(_FEWEST, _RAREST * len(model.encoded))
     common = repeats.tandem_units(text, marks, model.both_strands).most_common(_UNITS)
     if not (units := [unit for unit, count in common if count >= fewest]):
         return []
-    theirs = text.shuffled(rng) if control is None else control
-    contrast = TwoSets.of(model, *matched(text, theirs, model.min_width))
+    if control is None:
+        copies = np.clip(_SHUFFLED_LETTERS // len(text.codes), 1, _SHUFFLES)
+        starts, ends = np.tile([text.bounds[:-1], text.bounds[1:] - 1], copies)
+        control = EncodedSequences.of(text.codes, starts, ends, text.size).shuffled(rng)
+    contrast = TwoSets.of(model, *matched(text, control, model.min_width))
     found = []
     for unit in units:
         widths = np.maximum(np.rint(_BITS / np.log2(text.size)).astype(int), 3 * len(unit))
