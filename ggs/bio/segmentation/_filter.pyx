@@ -197,12 +197,18 @@ cdef Py_ssize_t filter_block(Filter f, Size size, Py_ssize_t begin) except -1 no
     pad(rows, number(size), block, f.live, stride)
 
     # Until the block ends, weights leave out `evidence`, the best start's for the block's letters.
-    cdef double evidence = 1
+    cdef double evidence = 1, before = best.before, level = best.power * M_LN2
     cdef int64_t odds_power = <int64_t>floor(f.log_odds / M_LN2)
     cdef double odds = exp(f.log_odds - odds_power * M_LN2)
+    # In the usual case each letter opens a start, whose weight needs no log or exp. Only its
+    # entries are filled in here, and `add_plain_starts` adds it when the block has ended.
+    cdef bint plain = f.shortest == 1 and not f.allowed and odds_power > LIGHTEST
+    cdef float factor, plain_odds = odds * two_to(min(odds_power, 2 * HEAVIEST))
     cdef float[MAX_LETTERS] seen
     cdef float[2] sums
-    cdef float factor
+    cdef float *entry
+    cdef Py_ssize_t live = f.live, column = block.best
+    cdef Step *step = f.steps + (begin - f.begin)
     cdef Counts letter = Counts(NULL, 0, f.e.alpha)
     cdef Counts length = Counts(rows + LENGTH * stride, 0, number(size) * f.e.alpha)
     for j in range(number(size)):
@@ -210,40 +216,47 @@ cdef Py_ssize_t filter_block(Filter f, Size size, Py_ssize_t begin) except -1 no
     while True:
         code = f.codes[i]
         letter.row, letter.seen = rows + (COUNTS + code) * stride, seen[code]
-        factor = length.row[block.best] + length.seen + length.prior
-        factor /= letter.row[block.best] + letter.seen + letter.prior
+        factor = length.row[column] + length.seen + length.prior
+        factor /= letter.row[column] + letter.seen + letter.prior
         outside = step_forward(
-            f.live, rows, rows + SCALE * stride, rows + BEFORE * stride, letter, length, factor,
-            sums)
-        f.steps[i - f.begin] = Step(factor, sums[0], opened)
+            live, rows, rows + SCALE * stride, rows + BEFORE * stride, letter, length, factor, sums)
+        step[0] = Step(factor, sums[0], opened)
+        step += 1
         evidence /= factor
         seen[code] += 1
         length.seen += 1
-        now[code] += 1
-        now[0] = i = i + 1
-        history[1] = best.before + sums[1] / sums[0]
-        if f.shortest > 1:
-            history[0] = log(sums[0] * evidence) + best.power * M_LN2
+        i += 1
         if outside or i == stop or evidence < FAINTEST:
             break
-        if f.shortest == 1 and not f.allowed:  # what `arrival` does, with no log and exp
-            start = add_start(f, size, now, sums[0] * odds, best.power + odds_power, history[1] + 1)
-        else:
-            if f.shortest == 1:
-                history[0] = log(sums[0] * evidence) + best.power * M_LN2
-            start = arrival(f, size, now)
-            if start:
-                start.weight /= evidence
+        if plain:
+            if sums[0] * plain_odds > two_to(HEAVIEST):  # it will be the next block's best
+                break
+            entry, opened = rows + live, True
+            entry[GAIN * stride], entry[SCALE * stride] = 1, sums[0] * plain_odds
+            entry[BEFORE * stride], entry[LENGTH * stride] = sums[1] / sums[0] + 1, -length.seen
+            for j in range(number(size)):
+                entry[(COUNTS + j) * stride] = -seen[j]
+            live += 1
+            continue
+        history[0], history[1] = log(sums[0] * evidence) + level, before + sums[1] / sums[0]
+        now[code] += 1
+        now[0] = i
+        start = arrival(f, size, now)
         opened = start != NULL
         if opened:
+            start.weight /= evidence
             normalise(start)
-            if start.power > best.power + HEAVIEST:  # it will be the next block's best
+            if start.power > best.power + HEAVIEST:
                 f.live -= 1
                 f.n_nodes -= 1
                 break
-            lay_out(rows + f.live - 1, stride, size, start, best, origin)
+            lay_out(rows + live, stride, size, start, best, origin)
+            live += 1
         history += 2
-    history[0] = log(sums[0] * evidence) + best.power * M_LN2
+    history = &f.history[f.shortest - f.begin + i - 1, 0]
+    history[0], history[1] = log(sums[0] * evidence) + level, before + sums[1] / sums[0]
+    add_plain_starts(f, size, block, live, origin)
+    locate(&f.e, i, now)
 
     block.begin, block.end, block.starts, block.nodes = begin, i, f.live, f.n_nodes
     for j in range(f.live):
@@ -257,6 +270,24 @@ cdef Py_ssize_t filter_block(Filter f, Size size, Py_ssize_t begin) except -1 no
         f.taped += (COUNTS + number(size)) * stride
     merge(f, size, now, history[0])
     return i
+
+
+cdef inline void add_plain_starts(
+    Filter f, Size size, const Block *block, Py_ssize_t live, const int32_t *origin
+) noexcept nogil:
+    """Add the starts that so far have only their entries."""
+    cdef int32_t[MAX_LETTERS] mark
+    cdef const Start *best = start_of(f, block.best)
+    cdef float *entry = f.tape + block.rows + f.live
+    cdef Py_ssize_t j, stride = block.stride
+    while f.live < live:
+        mark[0] = origin[0] - <int32_t>entry[LENGTH * stride]
+        for j in range(1, number(size)):
+            mark[j] = origin[j] - <int32_t>entry[(COUNTS + j) * stride]
+        (<int32_t *>entry)[NODE * stride] = f.n_nodes
+        add_start(
+            f, size, mark, entry[SCALE * stride], best.power, best.before + entry[BEFORE * stride])
+        entry += 1
 
 
 cdef inline double lost_share(double count, double prior) noexcept nogil:

@@ -19,7 +19,9 @@ _KNOWN = 5  # the fall in log density within which passes must be close together
 _RIVAL = 12  # the fall within which another mode is looked into
 _REGULAR = math.log(1 / 250)  # the least log odds of a mode that regular segments are taken to make
 _SCOUTING_REACH, _SCOUTING_MISFIT = 0.4, 3  # in log odds and log density: enough to see a mode
-_MISFIT = 0.005  # in log density, for each root of the count: a little above the passes' errors
+# In log density, between two passes: a misfit that making it up leaves negligible, and for each
+# root of the count, a bound on the passes' own errors.
+_MISFIT, _NOISE = 0.06, 0.003
 _STRIDE = 2  # how far from all earlier passes a new one may be
 _SETTLED = 0.05  # a count this near to its least or greatest value needs no pass beyond it
 _STEEPEST = 0.9  # the slope of the log count beyond the passes. At 1 the density would not fall
@@ -142,10 +144,8 @@ class Curve:
             )
         if found:
             return found
-        # A pass's error grows with the root of the count, as its merges are many small errors.
-        rough = self._misfit > (
-            _SCOUTING_MISFIT if scouting else _MISFIT * np.sqrt(counts[1:] + 36)
-        )
+        allowed = _MISFIT / _spacing(counts[1:]) + _NOISE * np.sqrt(counts[1:])
+        rough = self._misfit > (_SCOUTING_MISFIT if scouting else allowed)
         tops = np.maximum.reduceat(height, np.searchsorted(grid, known))[:-1]
         rough &= tops + self._misfit > -(_RIVAL if scouting else _KNOWN)
         rough &= np.diff(known) > _spacing(counts[1:]) / 8

@@ -15,7 +15,7 @@ from ggs.bio.segmentation._smoother import DRAW, Smoother
 
 # Letters between the filter's saved states. The backward pass takes about 100 bytes for each, and
 # a saved state holds the last min_length of them.
-_STRETCH, _LONGEST_STRETCH = 1 << 16, 1 << 20
+_STRETCH, _LONGEST_STRETCH = 1 << 15, 1 << 20
 # Below these log odds a segment survives letters that suit it less, so starts merge later.
 _USUAL_LOG_ODDS = -10
 
