@@ -73,7 +73,7 @@ class _Reach:
         self.names: set[str] = set()
         self.assigned: set[tuple[str, str]] = set()
 
-    def _note(self, value: Any) -> None:
+    def _note(self, value: Any, imported: bool = False) -> None:
         if isinstance(value, types.ModuleType):
             self.modules.add(value.__name__)
         elif isinstance(value, types.FunctionType):
@@ -83,13 +83,17 @@ class _Reach:
                 names = {name for name, _ in uses}
                 self.assigned |= {(home, name) for name, assigns in uses if assigns}
                 self.names |= names
-                self.modules |= {home} | names & sys.modules.keys()
-            self._note(getattr(value, "__wrapped__", None))
+                self.modules |= names & sys.modules.keys()
+                # A lambda or a closure takes its globals along, and needs no import of its module.
+                if imported or "<" not in value.__qualname__:
+                    self.modules.add(home)
+            self._note(getattr(value, "__wrapped__", None), imported)
         elif isinstance(value, type):
             for base in filter(lambda base: own_file(base.__module__), value.__mro__):
                 for member in vars(base).values():
                     if not isinstance(member, type):
-                        self._note(getattr(member, "fget", getattr(member, "__func__", member)))
+                        method = getattr(member, "fget", getattr(member, "__func__", member))
+                        self._note(method, imported=True)
 
     def dump(self, value: Any) -> bytes:
         import cloudpickle

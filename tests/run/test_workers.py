@@ -134,3 +134,9 @@ def test_large_sets_count_toward_the_size_limit():
     sampler = ggs.MetropolisHastings(lambda x: 0.0, lambda x, rng: x ^ {int(rng.integers(9))})
     with pytest.raises(ValueError, match="limit is 64 GiB"):
         sampler.run(frozenset(np.arange(50_000).tolist()), draws=100_000, warmup=0)
+
+
+def test_a_closure_makes_no_worker_import_its_module(module, executor):
+    closure = eval("lambda x: -((x - centre) ** 2)", vars(module))
+    ggs.SliceSampler(closure).run(0.0, draws=10, executor=executor)
+    assert module.__name__ not in executor.submit(eval, "list(__import__('sys').modules)").result()
