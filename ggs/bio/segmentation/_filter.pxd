@@ -100,7 +100,7 @@ cdef class Filter:
     cdef Block *blocks
     cdef Node *nodes
     cdef Step *steps
-    cdef Py_ssize_t taped, tape_room, n_blocks, block_room, n_nodes
+    cdef Py_ssize_t taped, tape_room, n_blocks, block_room, n_nodes, node_room
 
 
 cdef inline Start *start_of(Filter f, Py_ssize_t i) noexcept nogil:

@@ -86,8 +86,10 @@ cdef class Filter:
         self.taped = self.n_blocks = 0
         reserve(self, self.live + 1)
         memcpy(self.starts, <const char *>starts, len(starts))
-        self.steps = <Step *>grown(self.steps, (end - begin) * sizeof(Step))
-        self.nodes = <Node *>grown(self.nodes, 2 * (self.live + end - begin) * sizeof(Node))
+        if self.live + end - begin > self.node_room:  # seldom, or the heap would fragment
+            self.node_room = 2 * self.live + end - begin + 4 * BLOCK
+            self.steps = <Step *>grown(self.steps, self.node_room * sizeof(Step))
+            self.nodes = <Node *>grown(self.nodes, 2 * self.node_room * sizeof(Node))
         cdef Py_ssize_t i
         for i in range(self.live):
             start_of(self, i).node, self.nodes[i].older = i, INHERITED

@@ -103,8 +103,11 @@ class Pass:
         )  # fmt: skip
         self._starts = [b""]  # before each stretch
         self._tails: list[NDArray[np.float64]] = []  # the end of each stretch's history
-        self._masses, self._opened = np.zeros((0, size)), np.zeros((shortest, size))
-        self._opened[-1, 0] = 1  # the last segment ends with the record
+        # These serve every stretch: new ones between what is kept would fragment the heap.
+        rows = shortest + self._stretches[0][1]
+        self._history, self._opened = np.empty((rows, 2)), np.zeros((rows, size))
+        self._opened[shortest - 1, 0] = 1  # the last segment ends with the record
+        self._masses = np.zeros((0, size))
         self.draws = np.zeros(0 if keys is None else len(keys), DRAW)
         if keys is not None:
             self.draws["key"], self.draws["end"] = keys, len(recursion.codes)
@@ -112,7 +115,7 @@ class Pass:
 
     def _run(self, index: int, recording: bool) -> tuple[bytes, NDArray[np.float64]]:
         begin, end = self._stretches[index]
-        history = np.empty((self._shortest + end - begin, 2))
+        history = self._history[: self._shortest + end - begin]
         missing = self._shortest
         for tail in self._tails[::-1]:
             history[max(missing - len(tail), 0) : missing] = tail[-missing:]
@@ -137,12 +140,12 @@ class Pass:
         if index < len(self._stretches) - 1:
             self._run(index, recording=True)
         begin, end = self._stretches[index]
+        opened, later = self._opened[: end - begin + self._shortest], self._opened[: self._shortest]
         # Rounding would let the total drift from 1 over a chromosome.
-        total = self._masses[:, 0].sum() + self._opened[:, 0].sum()
-        opened = np.zeros((end - begin + self._shortest, self._size))
-        opened[end - begin :] = self._opened / total
+        total = self._masses[:, 0].sum() + later[:, 0].sum()
+        opened[end - begin :] = later / total
+        opened[: end - begin] = 0
         out = np.empty((end - begin, self._size), np.float32)
         marked = np.zeros(end - begin, np.uint8)
         self._masses = self._filter.backward(self._masses / total, opened, self.draws, out, marked)
-        self._opened = opened[: self._shortest]
         return out, begin + 1 + np.flatnonzero(marked.view(bool))
