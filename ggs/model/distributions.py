@@ -50,6 +50,8 @@ class Distribution:
                 f"{what} must be a SciPy distribution of one variable with its parameters given, "
                 f"such as scipy.stats.poisson(3) or scipy.stats.uniform(0, 10), not {prior!r:.80}"
             ) from None
+        except ValueError as error:
+            raise ValueError(f"{what} has invalid parameters: {error}") from None
         if self.name == "laplace":  # SciPy takes the log of its density, which underflows
             from scipy.stats import gennorm
 

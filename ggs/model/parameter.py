@@ -23,6 +23,8 @@ from ggs.model.distributions import Distribution, quietly
 from ggs.model.priors import Angle, Ordered
 from ggs.model.tables import NEAREST, Table, log_odds_table, step_table, tabulate
 
+MAX_ELEMENTS = 1000  # of one parameter: as many as any sampler here takes in all
+
 _LEAST_ULPS = 1000  # of its location, that a prior's scale must span
 _MIDDLE_AND_ENDS = np.r_[-6, np.linspace(-2, 2, 9), 6]  # scores at which a prior is judged
 # The range of the log density over that middle under which a prior keeps its own scale: on the
@@ -146,7 +148,8 @@ class Fixed(Separate):
         array = np.asarray(value)
         if array.dtype.kind not in "fiub" or np.isnan(array).any() or not array.size:
             raise ValueError(f"{what} fixes it at {value!r:.80}, which is not a real number")
-        self.shape, self.dtype = array.shape, float if array.dtype.kind == "f" else int
+        self.shape = _checked(what, array.shape)
+        self.dtype = float if array.dtype.kind == "f" else int
         self.rules = [Rule(Kind.FIXED, shift=one) for one in array.astype(float).flat]
 
     def coordinates(self, values: Vector) -> Vector:
@@ -163,7 +166,7 @@ class Independent(Separate):
     """A SciPy distribution of one variable, or an array of them."""
 
     def __init__(self, given: Distribution, periodic: bool = False) -> None:
-        self.shape, self._given = given.shape, given
+        self.shape, self._given = _checked(given.what, given.shape), given
         choose = functools.cache(_choose)
         self.rules = []
         for standard, shift, scale in given.elements():
@@ -219,7 +222,7 @@ class Sorted(Parameter):
     """
 
     def __init__(self, given: Distribution, size: int) -> None:
-        self.shape, self._given = (size,), given
+        self.shape, self._given = _checked(given.what, (size,)), given
         ((standard, shift, scale),) = given.elements()
         first = Rule(Kind.SCORE, tabulate(standard), shift, scale, *_inside(standard, shift, scale))
         self.rules = [first, *(first._replace(kind=Kind.GAP, before=i) for i in range(1, size))]
@@ -256,7 +259,7 @@ class Simplex(Parameter):
     def __init__(self, what: str, alpha: Vector) -> None:
         if len(alpha) < 2 or not np.isfinite(alpha).all():
             raise ValueError(f"{what} must have two or more finite concentrations")
-        self.shape, self._alpha = alpha.shape, alpha
+        self.shape, self._alpha = _checked(what, alpha.shape), alpha
         rest = np.cumsum(alpha[::-1])[::-1][1:]
         last = Rule(Kind.REMAINDER, low=NEAREST, high=math.nextafter(1, 0))
         stick = last._replace(kind=Kind.STICK, tilt=_TILT)
@@ -293,7 +296,7 @@ class Correlated(Parameter):
             self._factor = np.linalg.cholesky(prior.cov)
         except np.linalg.LinAlgError:
             raise ValueError(f"{what} must have a positive definite covariance") from None
-        self.shape, self._prior = prior.mean.shape, prior
+        self.shape, self._prior = _checked(what, prior.mean.shape), prior
         self.rules = [
             Rule(Kind.NORMAL, shift=mean, before=i, factors=self._factor[i, : i + 1].tolist())
             for i, mean in enumerate(prior.mean)
@@ -304,6 +307,12 @@ class Correlated(Parameter):
 
     def log_density(self, values: Vector) -> Vector:
         return np.reshape(self._prior.logpdf(values), len(values))
+
+
+def _checked(what: str, shape: tuple[int, ...]) -> tuple[int, ...]:
+    if (size := math.prod(shape)) > MAX_ELEMENTS:
+        raise ValueError(f"{what} has {size:,} elements, and the limit is {MAX_ELEMENTS:,}")
+    return shape
 
 
 def _choose(given: Distribution) -> Rule:
@@ -344,7 +353,7 @@ def _whole(table: Table | None) -> bool:
 def as_parameter(name: str, prior: Any) -> Parameter:
     """The parameter that a user's prior describes."""
     what, kind = f"the prior of {name!r}", type(prior).__name__
-    if isinstance(prior, numbers.Number | np.ndarray | np.generic):
+    if isinstance(prior, numbers.Number | np.generic) or type(prior) is np.ndarray:  # has no unit
         return Fixed(what, prior)
     if isinstance(prior, tuple | list):
         raise TypeError(
@@ -362,4 +371,9 @@ def as_parameter(name: str, prior: Any) -> Parameter:
         return Simplex(what, np.asarray(prior.alpha, float))
     if kind == "multivariate_normal_frozen":
         return Correlated(what, prior)
+    if type(prior).__module__ == "scipy.stats._multivariate":
+        raise TypeError(
+            f"{what} must be of one variable, or a dirichlet or multivariate_normal with its "
+            "parameters given. Add any other joint density to the log likelihood, over a wide prior"
+        )
     return Independent(Distribution(what, prior))

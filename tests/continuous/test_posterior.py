@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 from exact_priors import CASES
-from scipy import stats
+from scipy import LowLevelCallable, stats
 
 import ggs
 
@@ -153,6 +153,31 @@ def test_modes_are_in_the_users_terms():
     assert abs(first.weight.value - 0.75) < 5 * first.weight.mcse + 1e-3
 
 
+def test_the_data_may_leave_a_discrete_parameter_one_value():
+    trace = ggs.sample_posterior(
+        lambda n: -50.0 * (n - 57) ** 2, {"n": stats.randint(1, 201)}, rng=0
+    )
+    assert (trace["n"] == 57).all()
+    assert abs(trace.log_evidence().value + math.log(200)) < 5 * trace.log_evidence().mcse
+
+
+def test_a_function_of_a_draw_gets_what_it_names():
+    trace = ggs.sample_posterior(lambda b, noise: (line(b, noise), {"end": b.sum()}), LINE, **SHORT)
+    np.testing.assert_array_equal(
+        trace.apply(lambda noise, end: end / noise), trace["end"] / trace["noise"]
+    )
+    np.testing.assert_array_equal(trace.apply(lambda **named: named["b"], 5), trace["b"][:, ::5])
+    assert trace.expectation(lambda x: x[2]).value == pytest.approx(trace["noise"].mean())
+
+
+def test_a_c_function_gets_the_values_end_to_end():
+    numba = pytest.importorskip("numba")
+    function = numba.cfunc("float64(intc, CPointer(float64))")(lambda n, x: -x[1] * x[n - 1])
+    priors = {"unused": 5, "a": stats.expon(), "rate": 3}
+    trace = ggs.sample_posterior(LowLevelCallable(function.ctypes), priors, rng=0)
+    assert abs(trace.log_evidence().value + math.log(4)) < 5 * trace.log_evidence().mcse + 1e-3
+
+
 def needle(a, b):
     return 0.0 if abs(a - 0.5) < 1e-8 else -math.inf
 
@@ -201,6 +226,7 @@ def test_a_posterior_beyond_the_priors_density_is_refused(function, prior):
         (lambda b, noise, data: 0.0, LINE, "args=.*'data'"),
         (lambda a: 0.0, {"a": 1.0}, "nothing to sample"),
         (lambda a: 0.0, {"a": stats.norm(np.zeros(1001))}, "limit is 1,000"),
+        (lambda a, b: 0.0, dict.fromkeys("ab", stats.norm(np.zeros(600))), "limit is 1,000"),
         (None, LINE, "must be a function"),
     ],
 )

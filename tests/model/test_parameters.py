@@ -135,6 +135,8 @@ def test_a_long_array_shares_one_table():
         (lambda: Parameters({"a": "flat"}), "'a' must be a SciPy distribution"),
         (lambda: Parameters({"a": np.nan}), "'a'.*not a real number"),
         (lambda: Parameters({"a": stats.norm(0, [1, -1])}), "'a' has invalid parameters"),
+        (lambda: Parameters({"a": stats.norm([0, 0], [1, 1, 1])}), "'a' has invalid parameters"),
+        (lambda: Parameters({"a": stats.uniform(1e17, 1)}), "'a' is too narrow"),
         (lambda: Parameters({"a": stats.uniform(0, np.inf)}), "'a'"),
         (lambda: Parameters({"a": stats.wishart(3, np.eye(2))}), "'a'.*of one variable"),
         (lambda: Parameters({"a": stats.norm([0]), "a[0]": 1}), "names must differ"),
