@@ -13,7 +13,7 @@ cdef double LOG_ROOT_TAU = 0.5 * log(2 * M_PI)
 
 @cython.final
 cdef class Transform:
-    """Applies rows of `parameter.Rule`.
+    """Applies rows of `parameter_kinds.Rule`.
 
     `factors` holds the rows of each Cholesky factor, end to end, without their zeros. If `padded`,
     u has an unused entry for each value that has no coordinate.

@@ -12,7 +12,7 @@ import numpy as np
 
 from ggs._arrays import Vector
 from ggs.model._maps import Priors
-from ggs.model.parameter import Separate
+from ggs.model.parameter_kinds import Separate
 from ggs.model.parameters import Parameters, transform_of
 
 _NEAR = 1e-100  # to a bound at zero

@@ -14,7 +14,7 @@ from ggs.errors import density_error, listing, show
 from ggs.model._coordinates import Kind, Transform
 from ggs.model._maps import Priors
 from ggs.model.density import Layout
-from ggs.model.parameter import Rule, as_parameter
+from ggs.model.parameter_kinds import Rule, as_parameter
 
 _RULE_SIZE = len(Rule(Kind.FIXED).row())
 _RESERVED = {"chain", "draw", "log_density"}  # a trace uses them

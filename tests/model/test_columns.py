@@ -38,3 +38,12 @@ def test_a_start_and_an_error_are_in_the_users_terms():
     np.testing.assert_allclose(caught.value.point["shared"], x0[1])
     with pytest.raises(ggs.DensityError, match="outside the priors"):
         ggs.sample_components(fails, COMPONENT, 1, SHARED, x0=(x0[0], [0.7, 0.1, 1, 2]))
+
+
+def test_a_posterior_far_in_a_priors_tail():
+    """The prior pulls the mean 40 sds from the measurement."""
+    trace = ggs.sample_components(
+        lambda rows, _: -0.5 * ((rows[0, 0] - 1e5) / 40) ** 2, {"a": stats.expon()}, 1, rng=0
+    )
+    found = trace.estimate(trace["sum(a)"])
+    assert abs(found.value - (1e5 - 1600)) < 4.5 * found.mcse

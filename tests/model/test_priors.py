@@ -6,7 +6,7 @@ from scipy import stats
 from scipy.special import log_ndtr, ndtr
 
 from ggs.model._maps import Priors
-from ggs.model.parameter import as_parameter
+from ggs.model.parameter_kinds import as_parameter
 from ggs.model.priors import count_table
 
 SCORES = np.linspace(-4, 4, 200)
