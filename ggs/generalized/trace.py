@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ggs.generalized._states import StateDensity, copy_of
 from ggs.generalized.monitored import monitored, packed
 from ggs.results.state import ChainState
-from ggs.results.trace import Columns, Estimate, Trace
+from ggs.results.trace import Columns, Trace
 
 
 @dataclass(kw_only=True)
@@ -56,6 +56,6 @@ class StateTrace(Trace):
     def _coordinates(self) -> Columns:
         return {**self._entries, **super()._coordinates()}
 
-    def expectation(self, function: Callable[[Any], Any]) -> Estimate:
+    def apply(self, function: Callable[..., Any], thin: int = 1) -> NDArray[Any]:
         # A rejected move leaves one object in several draws.
-        return super().expectation(lambda x: function(copy_of(x)))
+        return super().apply(lambda x: function(copy_of(x)), thin)

@@ -30,6 +30,8 @@ class Row(NamedTuple):
         with np.errstate(invalid="ignore"):
             q5, median, q95 = np.quantile(values, [0.05, 0.5, 0.95]).tolist()
             mean, sd = float(values.mean()), float(values.std(ddof=min(1, values.size - 1)))
+        if values.min() == values.max():  # a fixed parameter, whose sums would still round
+            mean, sd = float(values.flat[0]), 0.0
         return cls(mean, sd, q5, median, q95, stated_error(values)[0], *diagnosis)
 
     def cells(self) -> list[str]:

@@ -134,8 +134,10 @@ class Batches:
         if not self.seconds:
             return 1
         work = min(max(self.seconds * left / (2 * width), _LEAST_WORK), _MOST_WORK)
-        # With shorter tasks than this, workers would wait for this process to hand them out.
-        fed = min(self._handling * width / self.seconds, math.ceil(total / width))
+        # Handing out tasks takes this process time. With fewer rows, workers would wait for it;
+        # a small batch is soonest done if that time equals a task's.
+        ratio = self._handling / self.seconds
+        fed = max(min(ratio * width, math.ceil(total / width)), math.sqrt(ratio * total))
         return max(1, int(work / self.seconds), round(fed))
 
     def _spread(self, points: Vector) -> Vector:

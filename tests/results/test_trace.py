@@ -141,6 +141,11 @@ def test_arviz_summarises_and_compares(regression):
     pyplot.close("all")
 
 
+def test_a_constant_has_no_spread():
+    row = made(np.full((3, 333, 1), 0.1), ["noise"]).summary()["noise"]
+    assert (row.mean, row.sd, row.mcse) == (0.1, 0, 0)
+
+
 def test_corner(regression):
     figure = regression.corner(["b", "km/s"], truths=[0, 0, 0])
     assert [axes.get_xlabel() for axes in figure.axes[-3:]] == ["b[0]", "b[1]", "km/s"]
