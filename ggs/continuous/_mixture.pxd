@@ -9,7 +9,7 @@ from ggs._core cimport bitgen_t
 cdef class CompiledTransform:
     cdef Py_ssize_t d
     cdef bint triangular
-    cdef const double[::1] lower, upper, shift, centre, scales
+    cdef const double[::1] lower, upper, first, second, shift, centre, scales
     cdef const signed char[::1] kinds
     cdef const int64_t[::1] order
     cdef const double[:, ::1] limits, log_scales

@@ -9,13 +9,13 @@ from libc.math cimport INFINITY, M_PI, NAN, exp, fabs, fmax, fmin, lgamma, log, 
 from libc.stdlib cimport free
 
 from ggs._core cimport bitgen_of, exponentiate, gamma, grown, normal, pick, uniform
-from ggs.model._transforms cimport constrain, unconstrain
+from ggs.model._transforms cimport ASINH, constrain, unconstrain
 
 import numpy as np
 
 # A share of each component is a wider and heavier Student-t, which bounds the importance weights
 # (Hesterberg 1995) and meets mass that the fit has missed.
-cdef double DEFENSIVE = 0.02, DEFENSIVE_DOF = 3, DEFENSIVE_SCALE = 1.5
+cdef double DEFENSIVE = 0.05, DEFENSIVE_DOF = 2, DEFENSIVE_SCALE = 1.8
 cdef double FARTHEST = 1e150  # so that squares do not overflow
 
 
@@ -24,6 +24,10 @@ cdef class CompiledTransform:
     def __init__(self, domain, transform):
         self.lower, self.upper, self.d = domain.lower, domain.upper, len(domain.lower)
         self.kinds, self.shift = transform.kinds, transform.shift
+        self.first, self.second = self.lower, self.upper
+        if transform.asinh is not None:
+            self.first, self.second = np.where(
+                transform.kinds == ASINH, transform.asinh, [domain.lower, domain.upper])
         self.triangular = transform.triangular is not None
         if self.triangular:
             t = transform.triangular
@@ -67,7 +71,7 @@ cdef class CompiledTransform:
         cdef double total = 0
         for i in range(self.d):
             u[i] = self.rotate(i, x[i], -self.shift[i]) if self.shift[i] else x[i]
-            u[i] = unconstrain(self.kinds[i], u[i], self.lower[i], self.upper[i], &total)
+            u[i] = unconstrain(self.kinds[i], u[i], self.first[i], self.second[i], &total)
         if self.triangular:
             total += self.shear(u, True)
         return total if total < INFINITY else -INFINITY
@@ -78,7 +82,7 @@ cdef class CompiledTransform:
         if self.triangular:
             self.shear(u, False)
         for i in range(self.d):
-            u[i] = constrain(self.kinds[i], u[i], self.lower[i], self.upper[i])
+            u[i] = constrain(self.kinds[i], u[i], self.first[i], self.second[i])
             inside &= self.lower[i] < u[i] < self.upper[i] and fabs(u[i]) < FARTHEST
             if self.shift[i]:
                 u[i] = self.rotate(i, u[i], self.shift[i])

@@ -152,7 +152,7 @@ class Atlas:
         """The heaviest mode's covariance, in conditional sds. Its own climbs then take one step."""
         if not self.fits or not (peak := self.fits[0].peak).regular:
             return np.eye(self.size)
-        root = peak.directions * np.hypot.reduce(peak.inverse, axis=1, initial=0)
+        root = peak.directions / peak.scales
         return np.asarray(root.T @ root)
 
     def _new_peaks(self, climbs: Climbs) -> list[Peak]:

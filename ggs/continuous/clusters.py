@@ -18,6 +18,7 @@ _PRIOR_POINTS = 2  # for each coordinate, of a round prior that keeps a covarian
 _MIN_GAIN = 0.08  # in log likelihood a point, on points held out, for each doubling
 _CLIP = 3  # sds, so that no one point sets a moment
 _APART, _NARROWER = 1.0, 0.85  # how the halves of a cluster start: in sds, and as a ratio
+_CONCENTRIC = np.array([0.5, 2])[:, None, None]
 _WIDENING = 1.1  # a proposal is better too wide than too narrow
 
 
@@ -102,7 +103,14 @@ def choose(whole: Preconditioner, u: Vector, rng: np.random.Generator) -> list[S
     most = min(_MAX_COUNT, len(train) / (_POINTS_A_COORDINATE * size))
     # A ring gains nothing from two components, and much from four.
     while 2 * len(tried.centres) <= min(most, 4 * len(best.centres)):
-        tried = _improve(_split(tried, train, rng), train, _ROUNDS)
+        splits = [_split(tried, train, rng)]
+        if len(tried.centres) == 1:  # or a narrow part on a broad one
+            splits.append(
+                _Clusters(
+                    splits[0].log_shares, np.tile(tried.centres, (2, 1)), tried.roots * _CONCENTRIC
+                )
+            )
+        tried = max((_improve(one, train, _ROUNDS) for one in splits), key=score)
         if score(tried) > score(best) + _MIN_GAIN:
             best = tried
     if len(best.centres) == 1:

@@ -26,12 +26,16 @@ _MIN_STEPS = 16  # in a window
 _FIRST_CALLS = 240, 40  # of a window
 _WANTED_ESS = 120, 10  # of the last window, for a mode that holds all the mass
 _LEAST_EFFORT = 0.3  # the share of that ESS for a light mode
-_LEAST_SHARE = 0.05  # and of the budget
-# A fit to few draws is too narrow, and then draws few from beyond itself. So it is tried wider.
-_WIDER, _HEAVIER = 1.2, 8
-_DOUBTED = 2 * moves.GOOD_FIT
+_LEAST_TRUST = 0.4  # the share of it that will do for a fit that proved good on fresh draws
+_GROWTH = 0.5  # a window, over all the calls before it
+_POOLED = 0.7  # the share of the calls, the latest, whose draws a fit is made from
+_RISING = 0.3  # in log mass: a light fit that still grows by this much may become a heavy one
+# A fit to few draws is too narrow, and then draws few from beyond itself. So it is tried wider, by
+# this over the root of the dimension, and with at most these degrees of freedom.
+_WIDER, _HEAVIER = 0.6, 8
 _LITTLE_GAIN = 0.75  # a ratio of correlation times that is not worth another window
-_RUN_ESS = 1000  # tuning stops once a window costs as much as this many effective draws would
+_LEVEL_PATIENCE = 3  # then tuning stops once it has cost the run's calls over this
+_RUN_ESS = 1000  # tuning stops once a window would cost more than these effective draws could save
 
 
 class Budget(NamedTuple):
@@ -60,43 +64,69 @@ def explore(
     if not (usable := np.flatnonzero(values > -np.inf)).size:
         return replace(fit, log_mass=-math.inf)
     starts, values = (one[np.resize(usable, _CHAINS)] for one in (starts, values))
-    share, rest = 1.0, mixture.total_log_mass(others)
-    tried = _wider(fit, 0) if fit.rates.correlation_time > moves.GOOD_FIT else fit
-    calls, spent, made = float(np.dot(_FIRST_CALLS, [1, size])), 0.0, 0
-    while spent < budget.calls * max(share, _LEAST_SHARE) and budget.steps - made >= _MIN_STEPS:
-        fit, mix = tried, moves.choose([tried])
-        steps = calls / _CHAINS / (mix.candidates + mix.local * fit.rates.cost)
+    rest, first_calls = mixture.total_log_mass(others), float(np.dot(_FIRST_CALLS, [1, size]))
+    tried = _wider(fit) if fit.rates.correlation_time > moves.GOOD_FIT else fit
+    windows: list[_Window] = []
+    spent, made, last_claim = 0.0, 0, math.inf
+    while budget.steps - made >= _MIN_STEPS:
+        mix = moves.choose([tried], tuning=True)
+        calls = max(first_calls, _GROWTH * sum(one.calls for one in windows))
+        steps = calls / _CHAINS / (mix.candidates + mix.local * tried.rates.cost)
         steps = int(min(max(steps, _MIN_STEPS), budget.steps - made))
-        window = _run(masked, fit, mix, starts, values, steps, rng)
+        window = _run(masked, tried, mix, starts, values, steps, rng)
         starts, values = window.points[:, -1], window.log_density[:, -1]
         spent, made = spent + window.calls, made + steps
-        x, log_density = window.points.reshape(-1, size), window.log_density.ravel()
         early, late = (half.mean() for half in np.array_split(window.log_density, 2, axis=1))
+        # On the way to the typical set, old draws mislead, and each new fit helps more than a
+        # longer look does.
         transient = abs(late - early) > 2 + math.sqrt(size)
-        ess = _least_ess(fit, density, window)
-        rates = moves.local_rates(window.walkers, fit.rates, len(fit.students))
-        old = replace(fit, log_mass=bridge(window.log_weights, ess)[0], rates=rates)
-        share = math.exp(old.log_mass - np.logaddexp(old.log_mass, rest))
+        windows = [window] if transient else [*windows, window]
+        points, log_density = _pooled(windows)
+        ess = _least_ess(tried, density, points, log_density)
+        rates = moves.local_rates(window.walkers, tried.rates, len(tried.students))
+        log_mass = bridge(window.log_weights, ess * steps / max(points.shape[1], steps))[0]
+        rising = log_mass > tried.log_mass + _RISING
+        old = replace(tried, log_mass=log_mass, rates=rates)
+        old = fitting.measured(
+            old, domain, window.points.reshape(-1, size), window.log_density.ravel()
+        )
+        fit = fitting.refit(
+            old, domain, points.reshape(-1, size), log_density.ravel(), None if transient else rng
+        )
+        # Draws flatter their own fit, by about a factor of e for each number fitted to each draw.
+        before, claimed = old.rates.correlation_time, fit.rates.correlation_time
+        flattery = math.exp(min(len(fit.students) * size * (size + 3) / 2 / ess, 2))
+        after = max(claimed, min(before, claimed * flattery))
+        fit = replace(fit, rates=replace(fit.rates, correlation_time=after))
+
+        share = math.exp(log_mass - np.logaddexp(log_mass, rest))
         wanted = np.dot(_WANTED_ESS, [1, size]) * max(math.sqrt(share), _LEAST_EFFORT)
-        old = fitting.measured(old, domain, x, log_density)
-        fit = fitting.refit(old, domain, x, log_density, None if transient else rng)
-        before, after = old.rates.correlation_time, fit.rates.correlation_time
-        # A fit that proved good on fresh draws hides little, and needs fewer to be trusted.
-        trusted = not transient and ess >= wanted * min(before / moves.GOOD_FIT, 1)
-        costly = window.calls > _RUN_ESS * share * (moves.calls_a_draw(fit.rates) - 1)
-        if trusted and (after > _LITTLE_GAIN * before or costly):
-            return replace(fit if after < before else old)
-        tried = fit if trusted else _wider(fit, before)
-        # On the way to the typical set, each new fit helps more than a longer look does.
-        calls = window.calls * (1.1 if transient else 2)
+        trusted = not transient and ess >= wanted * np.clip(
+            before / moves.GOOD_FIT, _LEAST_TRUST, 1
+        )
+        saving = _RUN_ESS * share * (moves.calls_a_draw(fit.rates) - 1)
+        level, last_claim = claimed > _LITTLE_GAIN * min(before, last_claim), claimed
+        if trusted and saving < spent * (_LEVEL_PATIENCE if level else _GROWTH):
+            return fit if claimed < before else old
+        if spent > budget.calls * (1 if rising or transient else share):
+            break
+        tried = fit if trusted else _wider(fit)
     return fit
 
 
-def _wider(fit: Fit, last_time: float) -> Fit:
+def _pooled(windows: list[_Window]) -> tuple[Vector, Vector]:
+    """The (chain, draw) points and log densities of the latest windows."""
+    later = np.cumsum([0, *(one.calls for one in windows[::-1])])
+    kept = windows[-np.searchsorted(later, _POOLED * later[-1]) :]
+    points, log_density = zip(*((one.points, one.log_density) for one in kept), strict=True)
+    return np.concatenate(points, axis=1), np.concatenate(log_density, axis=1)
+
+
+def _wider(fit: Fit) -> Fit:
     """The fit for the next window, when its draws were too few to show what it misses."""
-    students = [replace(one.scaled(_WIDER), dof=min(one.dof, _HEAVIER)) for one in fit.students]
-    time = max(fit.rates.correlation_time, min(last_time, _DOUBTED))
-    return replace(fit, students=students, rates=replace(fit.rates, correlation_time=time))
+    factor = 1 + _WIDER / math.sqrt(len(fit.peak.point) + 2)
+    students = [replace(one.scaled(factor), dof=min(one.dof, _HEAVIER)) for one in fit.students]
+    return replace(fit, students=students)
 
 
 def _share_of(fit: Fit, density: Evaluator, others: Sequence[Fit]) -> Evaluator:
@@ -153,11 +183,12 @@ def _run(
     return _Window(walkers, points, log_density, log_weights, calls)
 
 
-def _least_ess(fit: Fit, density: Evaluator, window: _Window) -> float:
+def _least_ess(fit: Fit, density: Evaluator, points: Vector, log_density: Vector) -> float:
     """The least ESS of the log density and of the whitened draws, which hide no slow direction."""
     student = max(fit.students, key=lambda one: one.log_share)
-    x = window.points.reshape(-1, window.points.shape[2])
-    u = CompiledTransform(density.domain, fit.transform).to_u(x)[0]
-    z = np.arcsinh((u - student.centre) @ student.inverse).T.reshape(-1, *window.points.shape[:2])
-    found = [mean_error(one) for one in [*z, window.log_density]]
+    u = CompiledTransform(density.domain, fit.transform).to_u(points.reshape(-1, points.shape[2]))[
+        0
+    ]
+    z = np.arcsinh((u - student.centre) @ student.inverse).T.reshape(-1, *log_density.shape)
+    found = [mean_error(one) for one in [*z, log_density]]
     return max(1.0, min((ess for error, ess in found if error > 0), default=1.0))

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ggs._arrays import Vector
-from ggs.continuous import clusters, preconditioner, triangular
+from ggs.continuous import clusters, laplace, preconditioner, triangular
 from ggs.continuous._mixture import CompiledTransform, Mixture
 from ggs.continuous.domain import Domain
 from ggs.continuous.mixture import Fit, Student, Transform, plain
 from ggs.continuous.preconditioner import Preconditioner
 from ggs.model import transforms
+from ggs.model._transforms import BoundTransform as Kind
 
 _RARE = 0.01  # the share of a mode's draws above its ceiling, and below its level
+_BEYOND = 0.3  # of the way from their median weight: how much higher unseen weights may go
 _KEPT_DRAWS = 8
 _MAX_POINTS = 4000  # on which a fit is scored
 _NUDGE = 0.01  # sds, for a transform's slope
@@ -23,6 +26,14 @@ _NUDGE = 0.01  # sds, for a transform's slope
 # draws that they need: so many, and so many more for each coordinate.
 _POOR_FIT = 3.0
 _FLEXIBLE_DRAWS = 100, 20
+
+
+class _Single(NamedTuple):
+    """A fit of one component, with its normal and the draws under its transform."""
+
+    fit: Fit
+    shape: Preconditioner
+    u: Vector
 
 
 def correlation_time(log_weights: Vector) -> float:
@@ -41,10 +52,10 @@ def measured(fit: Fit, domain: Domain, x: Vector, log_density: Vector) -> Fit:
     stride = -(-len(x) // _MAX_POINTS)
     x, log_density = np.ascontiguousarray(x[::stride]), log_density[::stride]
     weights = np.sort(log_density - Mixture(domain, [fit], np.zeros(1)).at(x)[0])
-    rare = int(_RARE * len(x))
+    top = weights[-1 - (rare := int(_RARE * len(x)))]
     return replace(
         fit,
-        ceiling=float(weights[-1 - rare]),
+        ceiling=float(top + _BEYOND * (top - weights[len(x) // 2])),
         level=float(np.partition(log_density, rare)[rare]),
         draws=x[(len(x) * np.arange(1, _KEPT_DRAWS + 1)) // _KEPT_DRAWS - 1],
         rates=replace(fit.rates, correlation_time=correlation_time(weights - fit.log_mass)),
@@ -58,28 +69,39 @@ def refit(
     distinct = np.r_[True, (x[1:] != x[:-1]).any(axis=1)]
     shifted = plain(domain, _circular_mean(domain, x))[0]
     turned = CompiledTransform(domain, shifted).to_u(x)[0]
-    transform = replace(shifted, kinds=transforms.choose(turned, domain.lower, domain.upper))
+    kinds, asinh = transforms.choose(turned, domain.lower, domain.upper, tails=True)
 
-    def single(transform: Transform) -> tuple[Fit, Preconditioner, Vector]:
+    def single(transform: Transform) -> _Single:
         compiled = CompiledTransform(domain, transform)
         u, log_jacobian = compiled.to_u(x)
-        base = _carried(fit, domain, compiled, x, u)
-        shape = _normal(base, u, log_density - log_jacobian, distinct)
+        # The curvature at a regular peak is free of the noise that earlier draws have left.
+        earlier = [fit, laplace.fit_of(fit.peak, domain)][: 1 + fit.peak.regular]
+        bases = [_carried(one, domain, compiled, x, u) for one in earlier]
+        shape = _normal(bases, u, log_density - log_jacobian, distinct)
         dof, scale = shape.student(u, log_density - log_jacobian)
-        student = Student.of(Preconditioner(shape.centre, scale * shape.directions), dof)
-        new = replace(fit, transform=transform, students=[student])
-        return measured(new, domain, x, log_density), shape, u
+        new = replace(fit, transform=transform, students=[Student.of(shape, dof).scaled(scale)])
+        return _Single(measured(new, domain, x, log_density), shape, u)
 
-    best, shape, u = single(transform)
+    best = unbent = single(replace(shifted, kinds=kinds, asinh=asinh))
     least, more = _FLEXIBLE_DRAWS
-    if rng is None or distinct.sum() < least + more * x.shape[1]:
-        return best
-    if best.rates.correlation_time > _POOR_FIT and (straight := triangular.choose(u)):
-        best, shape, u = single(replace(transform, triangular=straight))
-    if best.rates.correlation_time > _POOR_FIT and (students := clusters.choose(shape, u, rng)):
-        rival = measured(replace(best, students=students), domain, x, log_density)
-        best = min(best, rival, key=lambda one: one.rates.correlation_time)
-    return best
+    if rng is None or distinct.sum() < least + more * x.shape[1] or _time(best.fit) < _POOR_FIT:
+        return best.fit
+    # A funnel's or a banana's tails are heavy, but an asinh would hide their cause.
+    if (kinds == Kind.ASINH).any():
+        kinds = transforms.choose(turned, domain.lower, domain.upper, tails=False)[0]
+        unbent = single(replace(shifted, kinds=kinds))
+    rivals = [best, unbent]
+    if straight := triangular.choose(unbent.u):
+        rivals.append(single(replace(unbent.fit.transform, triangular=straight)))
+    best = min(rivals, key=lambda one: _time(one.fit))
+    if _time(best.fit) > _POOR_FIT and (students := clusters.choose(best.shape, best.u, rng)):
+        several = measured(replace(best.fit, students=students), domain, x, log_density)
+        return min(best.fit, several, key=_time)
+    return best.fit
+
+
+def _time(fit: Fit) -> float:
+    return fit.rates.correlation_time
 
 
 def _circular_mean(domain: Domain, x: Vector) -> Vector:
@@ -106,10 +128,13 @@ def _carried(
 
 
 def _normal(
-    base: Preconditioner, u: Vector, log_density: Vector, distinct: NDArray[np.bool_]
+    bases: list[Preconditioner], u: Vector, log_density: Vector, distinct: NDArray[np.bool_]
 ) -> Preconditioner:
     """Of the normals that agree with the draws' moments, the nearest to their log densities."""
-    moments = preconditioner.from_draws(base, u)
-    rivals = [preconditioner.from_log_density(moments, u[distinct], log_density[distinct]), base]
-    alike = [one for one in rivals if one and one.resembles(moments)]
-    return min([moments, *alike], key=lambda one: one.misfit(u, log_density))
+
+    def misfit(one: Preconditioner) -> float:
+        return one.misfit(u, log_density)
+
+    moments = min((preconditioner.from_draws(base, u) for base in bases), key=misfit)
+    rivals = [preconditioner.from_log_density(moments, u[distinct], log_density[distinct]), *bases]
+    return min([moments, *(one for one in rivals if one and one.resembles(moments))], key=misfit)

@@ -19,6 +19,7 @@ _DRAWS = 400
 # The share of a component's draws that are likelier under another, from which the two are one
 # mode. Two equal normals have it from 4.3 sds apart.
 _OVERLAP = 0.015
+_MOST_RATIO = 1.0  # of the density to the mixture, as a log, by which such a draw is weighted
 
 Links = Iterator[tuple[int, int]]
 
@@ -33,9 +34,16 @@ def group(density: Evaluator, fits: Sequence[Fit], rng: np.random.Generator) -> 
     labels = np.arange(len(parts))
     if len(parts) > 1:
         whole = Mixture(density.domain, parts, np.array([part.log_mass for part in parts]))
-        links = [*_level(density, parts, whole), *_overlapping(density, parts, whole, rng)]
-        for i, j in [*links, *_on_a_slope(density, parts)]:
+        for i, j in _level(density, parts, whole):
             labels[labels == labels[j]] = labels[i]
+        # A fit to the tail between two summits may touch both, and must not join them.
+        peaks = [part.peak for part in parts]
+        summits = [
+            i for i, one in enumerate(peaks) if one.regular and (not i or one is not peaks[i - 1])
+        ]
+        for i, j in [*_overlapping(density, parts, whole, rng), *_on_a_slope(density, parts)]:
+            if not (labels[i] in labels[summits] and labels[j] in labels[summits]):
+                labels[labels == labels[j]] = labels[i]
     return np.unique(labels, return_inverse=True)[1].astype(np.int32)
 
 
@@ -61,8 +69,12 @@ def _overlapping(
     for i, part in enumerate(parts):
         if not part.peak.regular or (i and part.peak is parts[i - 1].peak):
             points = proposal(density.domain, [part]).sample(rng, _DRAWS)
-            owners = whole.at(points[~np.isnan(points[:, 0])])[1]
-            yield from ((i, j) for j in np.flatnonzero(np.bincount(owners) > _OVERLAP * _DRAWS))
+            points = points[~np.isnan(points[:, 0])]
+            heights, owners = whole.at(points)
+            beyond = owners != i
+            ratios = np.exp(np.minimum(density(points[beyond]) - heights[beyond], _MOST_RATIO))
+            overlaps = np.bincount(owners[beyond], ratios) / _DRAWS
+            yield from ((i, j) for j in np.argsort(-overlaps) if overlaps[j] > _OVERLAP)
 
 
 def _on_a_slope(density: Evaluator, parts: list[Fit]) -> Links:

@@ -37,8 +37,10 @@ from ggs.run.schedule import generator_from
 
 _BURN_IN = 8  # steps, which part chains that start at one of the tuning's draws
 _MAX_SEARCHES = 5
-# The search runs again if this share of the kept draws exceed the fits' envelope by this much.
-_MISSED_SHARE, _MISSED_BY = 0.01, 2.0
+# The search runs again if this share of the kept draws exceed the fits' envelope by this much. One
+# such draw is enough if the fits are otherwise so good that it is odd, and few draws are lost.
+_MISSED_SHARE, _MISSED_BY = 0.02, 1.0
+_SMOOTH_TIME, _FEW_DRAWS = 2.0, 8000
 _MISSED_POINTS = 4
 _CHUNK = 2**21  # numbers in the candidates that are held at once
 
@@ -127,10 +129,15 @@ class AdaptiveSliceSampler(Sampler[DensityState, Tuning]):
             raise ValueError("all starts must have the same shape")
         domain = self._space(states[0].x.size).domain
         size, unit = len(domain.lower), np.eye(len(domain.lower))
-        centre = np.clip(0, domain.lower, domain.upper)
-        fit = laplace.fit_of(
-            Peak(centre, 0, unit, unit, size / 2 * math.log(2 * math.pi), False), domain
+        peak = Peak(
+            np.clip(0, domain.lower, domain.upper),
+            0,
+            unit,
+            unit,
+            size / 2 * math.log(2 * math.pi),
+            False,
         )
+        fit = laplace.widened(peak, domain, 1)
         return Tuning([fit], mixture.Moves(1, size, 0, 0, math.inf), np.zeros(1, np.int32))
 
     def batch(self, points: Vector) -> Vector:
@@ -181,7 +188,14 @@ class AdaptiveSliceSampler(Sampler[DensityState, Tuning]):
         with np.errstate(all="ignore"):
             modes = grouping.group(density, found.fits, warmup.rng)
         complete = found.complete and tuning.complete
-        new = Tuning(found.fits, moves.choose(found.fits), modes, tuning.searches + 1, complete, found.trickle)
+        new = Tuning(
+            found.fits,
+            moves.choose(found.fits),
+            modes,
+            tuning.searches + 1,
+            complete,
+            found.trickle,
+        )
         return new, _BURN_IN if warmup.limit is None else left
 
     def _shown(self, state: DensityState, x: Vector) -> Any:
@@ -218,8 +232,10 @@ class AdaptiveSliceSampler(Sampler[DensityState, Tuning]):
         return replace(tuning, frozen=True)
 
     def restarts(self, trace: Trace) -> bool:
-        missed = sum(map(len, trace.ragged["_missed"])) / trace.log_density.size
-        return missed > _MISSED_SHARE and cast(Tuning, trace.tuning).searches < _MAX_SEARCHES
+        tuning, count = cast(Tuning, trace.tuning), trace.log_density.size
+        smooth = tuning.searches == 1 and tuning.fits[0].rates.correlation_time < _SMOOTH_TIME
+        allowed = 0 if smooth and count < _FEW_DRAWS else _MISSED_SHARE * count
+        return sum(map(len, trace.ragged["_missed"])) > allowed and tuning.searches < _MAX_SEARCHES
 
     def advance(
         self, state: DensityState, tuning: Tuning, rng: np.random.Generator, draws: int, thin: int

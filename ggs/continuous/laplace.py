@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ggs.continuous import mixture, moves
 from ggs.continuous.domain import Domain, LogDensity
 from ggs.continuous.mixture import Fit, Peak, Student
 from ggs.continuous.preconditioner import Preconditioner
+from ggs.model._transforms import BoundTransform as Kind
 
 _STENCIL = 0.5  # sds
 _REACH = 2.0  # sds, at which a direction's length is checked
@@ -20,6 +22,8 @@ _PROBES = 24  # rounds, which span 40 orders of magnitude
 _REGULAR = 1.5  # the factor within which the curvature must foretell every length
 _ROUNDS = 5  # each gains up to eight digits in the direction of a ridge
 _LEAST_CURVATURE = 1e-14  # of the greatest, which is rounding
+_BESIDE = 2.2  # conditional sds from a bound: a flat density has 1.4, and a half-normal too
+_LOGISTIC = 1.25  # the sd of a uniform's logit, over what its curvature gives
 _BATCH = 2**22  # numbers in the points of one call
 
 
@@ -102,15 +106,40 @@ def approximate(
     return Peak(x, value, shape.directions, shape.inverse, log_mass, regular)
 
 
-def fit_of(peak: Peak, domain: Domain, widening: float = 1.0) -> Fit:
-    """A peak's normal as a fit, with the slightly heavier tails that a proposal needs."""
+def widened(peak: Peak, domain: Domain, factor: float) -> Fit:
+    """A peak's normal, so many times wider, as a fit of unit mass."""
+    transform, centre = mixture.plain(domain, peak.point)
+    student = Student(centre, peak.directions, peak.inverse, peak.log_volume, 8).scaled(factor)
+    return replace(fit_of(peak, domain), transform=transform, students=[student], log_mass=0)
+
+
+@np.errstate(all="ignore")
+def fit_of(peak: Peak, domain: Domain) -> Fit:
+    """A peak's normal as a fit, with the slightly heavier tails that a proposal needs.
+
+    A coordinate that a bound holds in is taken as a gamma variable, whose cube root is nearly
+    normal (Wilson and Hilferty 1931). Between two such bounds it takes a logit.
+    """
     size = len(peak.point)
     transform, centre = mixture.plain(domain, peak.point)
-    log_volume = peak.log_mass - peak.log_density - size / 2 * math.log(2 * math.pi)
-    student = Student(centre, peak.directions, peak.inverse, log_volume, 8.0 + 4 * size)
+    gaps = np.array([centre - domain.lower, domain.upper - centre])
+    sds = gaps / peak.scales
+    above, below = (sds < _BESIDE) & (sds > 0) & ~domain.periodic
+    slopes = np.ones(size)
+    if (above | below).any():
+        gap, shape = gaps.min(axis=0), np.maximum(sds.min(axis=0) ** 2, 0.5)
+        cases, root = [above & below, above, below], np.cbrt(gap)
+        kinds = np.select(cases, [Kind.LOGIT, Kind.ROOT_ABOVE, Kind.ROOT_BELOW]).astype(np.int8)
+        mean, slope = root * (1 - 1 / (9 * shape)), root / (3 * gap)
+        centre = np.select(cases, [np.log(gaps[0] / gaps[1]), mean, mean], centre)
+        slopes = np.select(cases, [_LOGISTIC * (1 / gaps).sum(axis=0), slope, -slope], 1)
+        transform = replace(transform, kinds=kinds)
+    volume = peak.log_volume + np.log(np.abs(slopes)).sum()
+    directions, inverse = peak.directions * slopes, peak.inverse / slopes[:, None]
+    student = Student(centre, directions, inverse, float(volume), 8.0 + 4 * size)
     return Fit(
         transform,
-        [student.scaled(widening)],
+        [student],
         peak,
         log_mass=peak.log_mass,
         ceiling=peak.log_mass,

@@ -36,8 +36,9 @@ class Transform:
     """From the density's coordinates x to u, in which a mode is nearer a normal."""
 
     shift: Vector  # turns a periodic coordinate so that the mode is midway between its bounds
-    kinds: Kinds  # then, a transform for each coordinate's bounds
+    kinds: Kinds  # then, a transform for each coordinate
     triangular: TriangularMap | None = None
+    asinh: Vector | None = None  # (2, d): the centres and scales of the kinds that are ASINH
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,15 @@ class Peak:
     inverse: Vector
     log_mass: float
     regular: bool  # whether the density falls as that normal does
+
+    @property
+    def log_volume(self) -> float:
+        return self.log_mass - self.log_density - len(self.point) / 2 * math.log(2 * math.pi)
+
+    @property
+    def scales(self) -> Vector:
+        """The conditional sds."""
+        return np.asarray(1 / np.hypot.reduce(self.inverse, axis=1, initial=0))
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ _ELLIPTICAL_SHARES = 0.1, 0.9
 _STUCK = 8  # times the mean importance weight: a chain would wait this many steps for a candidate
 _JUMP_SHARE = 0.1  # of the calls
 _MAX_CALLS_A_STEP = 40, 10  # so many, and so many more for each coordinate
+_TUNING_CALLS_A_STEP = 6, 0.5
 _ENOUGH_MOVES = 5  # for each coordinate, to measure a kind of move
 _LINE_COST = 3.5  # calls, on a normal
 #: How many points of one slice are worth evaluating ahead: few slices need more.
@@ -58,8 +59,8 @@ def calls_a_draw(rates: Rates) -> float:
     return 1 / ((1 - share) / rates.correlation_time + share * rates.local)
 
 
-def choose(fits: Sequence[Fit]) -> Moves:
-    """The moves for the proposal made of these fits."""
+def choose(fits: Sequence[Fit], tuning: bool = False) -> Moves:
+    """The moves for the proposal made of these fits. Steps are short while ``tuning``."""
     log_mass, size = total_log_mass(fits), len(fits[0].peak.point)
     masses: Vector = np.exp([fit.log_mass - log_mass for fit in fits])
     table = np.array(
@@ -72,7 +73,7 @@ def choose(fits: Sequence[Fit]) -> Moves:
     time, slowness, cost, elliptical = (masses @ table).tolist()
     rates = Rates(max(time, 1), 1 / slowness, cost, elliptical)
     share = _local_share(rates)
-    least, more = _MAX_CALLS_A_STEP
+    least, more = _TUNING_CALLS_A_STEP if tuning else _MAX_CALLS_A_STEP
     calls = min(_ESS_A_STEP * calls_a_draw(rates), least + more * size)
     candidates = max(1, round((1 - share) * calls))
     jumps = min(1, _JUMP_SHARE * calls) if share and len(fits) > 1 else 0

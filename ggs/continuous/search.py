@@ -17,6 +17,8 @@ from ggs.continuous.region import FromUnit, Region, walls, without_vast_bounds
 
 _SCATTERED = 256, 512  # points: with open sides, and without
 _RESCATTERS = 4  # doublings of those, while none has positive density
+_RESCATTERED, _MOST_SCATTERED = 24, 1500  # before each wave: for each coordinate and summit
+_RIVAL = 20  # the log of the ratio of masses within which a summit is a sign of more modes
 _WALLED = 0.02  # the share of them with zero density from which walls are sought
 _FIRST_WAVE, _WAVE = 4, 10  # climbs at a time
 # Climbs that must find no heavy mode. While only one summit is known: with open sides, and
@@ -137,7 +139,7 @@ class _Search:
         self._follow(np.vstack([np.unique(points, axis=0), self.scatter.take(_FIRST_WAVE, [])]))
         for fit in missed:
             for x, value in zip(points, self.density(points), strict=True):
-                self.atlas.seed(x, value, self._scales(fit.peak))
+                self.atlas.seed(x, value, fit.peak.scales)
         if self.scatters:
             self._from_scatter()
         sources = (
@@ -162,23 +164,23 @@ class _Search:
     def _holding(self, share: float) -> list[Peak]:
         return [fit.peak for fit in self.atlas.fits if self.atlas.share(fit.log_mass) > share]
 
-    @staticmethod
-    def _scales(peak: Peak) -> Vector:
-        return np.asarray(1 / np.hypot.reduce(peak.inverse, axis=1, initial=0))
-
     def _explore(self) -> bool:
         self.unexplored_scans = 0
         return not self.atlas.flaw() and self.atlas.explore_rough()
 
     def _from_scatter(self) -> bool:
-        several = len(self.atlas.visits) > 1
-        patience = max(_PATIENCE[2], self.last_find) if several else _PATIENCE[self.region.closed]
+        masses = self.atlas.summits.log_mass
+        rivals = np.count_nonzero(masses > masses.max(initial=-np.inf) - _RIVAL)
+        patience = _PATIENCE[self.region.closed or len(masses) > 1]
+        if rivals > 1:
+            patience = max(_PATIENCE[2], self.last_find)
         if not self.scatters or self.scattered - self.last_find >= patience:
             return False
         if self.atlas.flaw() and self.scattered:
             return False
-        if self.scattered > len(self.scatter) / 4:
-            self._scatter(_SCATTERED[self.region.closed])
+        if rivals > 1 or len(self.scatter) < _WAVE:
+            # Scoring a point costs far less than a climb, and a small basin needs many.
+            self._scatter(min(_RESCATTERED * self.atlas.size * rivals + _WAVE, _MOST_SCATTERED))
         self.scatter.drop(self.atlas.known(self.scatter.points, self.scatter.values))
         wave = max(_WAVE, patience // 4)
         self.scattered += wave
@@ -243,8 +245,8 @@ class _Search:
             return False
         self.widened += peaks
         domain, size = self.density.domain, self.atlas.size
-        fits = [laplace.fit_of(peak, domain, by) for peak in peaks for by in _WIDENINGS]
-        wide = mixture.proposal(domain, [replace(fit, log_mass=0) for fit in fits])
+        fits = [laplace.widened(peak, domain, by) for peak in peaks for by in _WIDENINGS]
+        wide = mixture.proposal(domain, fits)
         points = wide.sample(self.rng, int(np.dot(_WIDE_DRAWS, [1, size])))
         values = self.density(points)
         missed = np.flatnonzero(self.atlas.excess(points, values) > 0)
@@ -254,7 +256,7 @@ class _Search:
             self.seeds += 1
             i = missed[np.argsort(-masses)[:_FIRST_WAVE]]
             self._follow(points[i])
-            self.atlas.seed(points[i[0]], values[i[0]], self._scales(peaks[0]))
+            self.atlas.seed(points[i[0]], values[i[0]], peaks[0].scales)
             self.widened.clear()
         elif self.scatters and len(self.widened) == len(peaks) and not self.seeds:
             near = starts.Scatter(domain, self.rng)

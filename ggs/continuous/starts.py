@@ -169,9 +169,11 @@ def _scan_grid(
         np.lib.stride_tricks.sliding_window_view(np.pad(log_scales, 2, "reflect"), 5), axis=1
     )
     low, high = region.lines(summits.points[0], summits.scales[0], rng)[[0, -1], axis]
-    if region.from_unit is None and np.isfinite(region.domain.span[axis]):
+    if np.isfinite(region.domain.span[axis]):
         low, high = region.domain.lower[axis], region.domain.upper[axis]
-    elif region.from_unit is None:
+    elif region.from_unit is not None:
+        low, high = np.sort(region.scatter(_FINE_GRID, rng)[:, axis])[[0, -1]]
+    else:
         low, high = max(low, at[0] - np.ptp(at) / 4), min(high, at[-1] + np.ptp(at) / 4)
     fine = (np.geomspace if low > 0 else np.linspace)(low, high, _FINE_GRID)
     scales = np.exp(np.interp(fine, at, log_scales))

@@ -96,7 +96,9 @@ class DensityTrace(Trace):
         error, ess = mean_error(series)
         if not np.isfinite(weights[..., 1:]).any():
             value, error = math.nan, math.inf
-        return Estimate(value + total_log_mass(self.tuning.fits), math.hypot(error, self.tuning.unseen), ess)
+        return Estimate(
+            value + total_log_mass(self.tuning.fits), math.hypot(error, self.tuning.unseen), ess
+        )
 
     def notes(self) -> list[str]:
         lines = super().notes()

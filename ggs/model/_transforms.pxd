@@ -1,9 +1,13 @@
-"""Monotone maps between a bounded coordinate x and a free one u, with exact Jacobians."""
-from libc.math cimport cbrt, exp, fabs, log
+"""Monotone maps between a coordinate x and a free one u, with exact Jacobians.
+
+Each takes the bounds of x, but for ASINH, which takes a centre and a scale in their place. It
+draws in heavy tails and, with its centre to one side, a skew (Johnson 1949).
+"""
+from libc.math cimport asinh, cbrt, exp, fabs, hypot, log, sinh
 
 
 cpdef enum BoundTransform:
-    PLAIN, LOG_ABOVE, ROOT_ABOVE, LOG_BELOW, ROOT_BELOW, LOGIT
+    PLAIN, LOG_ABOVE, ROOT_ABOVE, LOG_BELOW, ROOT_BELOW, LOGIT, ASINH
 
 
 cdef inline double constrain(int kind, double u, double lower, double upper) noexcept nogil:
@@ -11,6 +15,8 @@ cdef inline double constrain(int kind, double u, double lower, double upper) noe
     cdef double gap
     if kind == PLAIN:
         return u
+    if kind == ASINH:
+        return lower + upper * sinh(u)
     if kind == LOGIT:
         gap = exp(-fabs(u))
         gap = (upper - lower) * (gap / (1 + gap))
@@ -26,6 +32,9 @@ cdef inline double unconstrain(
     cdef double above, below, gap
     if kind == PLAIN:
         return x
+    if kind == ASINH:
+        log_jacobian[0] -= log(hypot(x - lower, upper))
+        return asinh((x - lower) / upper)
     if kind == LOGIT:
         above, below = log(x - lower), log(upper - x)
         log_jacobian[0] += log(upper - lower) - above - below

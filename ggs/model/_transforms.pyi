@@ -12,6 +12,7 @@ class BoundTransform(IntEnum):
     LOG_BELOW = 3
     ROOT_BELOW = 4
     LOGIT = 5
+    ASINH = 6
 
 def constrained(kinds: NDArray[np.int8], u: Vector, lower: Vector, upper: Vector) -> Vector: ...
 def unconstrained(
