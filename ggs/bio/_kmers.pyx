@@ -1,6 +1,7 @@
 """The loops of k-mer counting: making words, merging tallies, finding words, and rows of text."""
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memchr
 
 import numpy as np
 
@@ -90,32 +91,45 @@ def reverse_complement(const uint64_t[:] words, int k):
     return np.asarray(found)
 
 
-def merged(
-    const uint64_t[::1] a, const int64_t[:] a_counts, const uint64_t[::1] b,
-    const int64_t[:] b_counts
+def absorb(
+    const uint64_t[::1] words, int64_t[::1] counts, uint64_t[::1] batch, const int64_t[:] weights
 ):
-    """The distinct words of two sorted lists, in order, and the sum of each one's counts."""
-    words, counts = np.empty(len(a) + len(b), np.uint64), np.empty(len(a) + len(b), np.int64)
-    cdef uint64_t[::1] out = words
-    cdef int64_t[::1] sums = counts
-    cdef Py_ssize_t i = 0, j = 0, n = -1
-    cdef uint64_t word, last = 0
-    cdef int64_t count, total = 0
-    cdef bint left, fresh
+    """Add a sorted batch to the counts of sorted words, and return the counts of its new words.
+
+    Those words are moved to the front of the batch.
+    """
+    cdef int64_t[::1] new = np.empty(batch.shape[0] + 1, np.int64)
+    cdef Py_ssize_t i = 0, j, n = 0
+    cdef int64_t total = 0
+    cdef bint fresh, known, later
     with nogil:
-        while i < a.shape[0] or j < b.shape[0]:
-            if i < a.shape[0] and j < b.shape[0]:
-                left = a[i] <= b[j]
-                word, count = min(a[i], b[j]), b_counts[j] + left * (a_counts[i] - b_counts[j])
-            elif i < a.shape[0]:
-                left, word, count = True, a[i], a_counts[i]
+        # None of these loops branches on the words, which no processor could predict.
+        for j in range(batch.shape[0]):
+            fresh = j > 0 and batch[j] != batch[n]
+            n, total = n + fresh, total * (1 - fresh) + weights[j]
+            batch[n], new[n] = batch[j], total
+        total, j, n = n + (batch.shape[0] > 0), 0, 0
+        while i < words.shape[0] and j < total:
+            known, later = words[i] == batch[j], words[i] > batch[j]
+            counts[i] += known * new[j]
+            batch[n], new[n] = batch[j], new[j]
+            i, j, n = i + 1 - later, j + known + later, n + later
+        for i in range(j, total):
+            batch[n], new[n], n = batch[i], new[i], n + 1
+    return np.asarray(new[:n])
+
+
+def insert(
+    uint64_t[::1] words, int64_t[::1] counts, const uint64_t[::1] new, const int64_t[::1] new_counts
+):
+    """Merge new words into sorted ones, whose arrays end with room for them."""
+    cdef Py_ssize_t j = new.shape[0] - 1, i = words.shape[0] - new.shape[0] - 1
+    with nogil:
+        while j >= 0:
+            if i >= 0 and words[i] > new[j]:
+                words[i + j + 1], counts[i + j + 1], i = words[i], counts[i], i - 1
             else:
-                left, word, count = False, b[j], b_counts[j]
-            i, j = i + left, j + 1 - left
-            fresh = (word != last) | (n < 0)
-            n, total, last = n + fresh, total * (1 - fresh) + count, word
-            out[n], sums[n] = word, total
-    return words[:n + 1], counts[:n + 1]  # the pages beyond were never touched
+                words[i + j + 1], counts[i + j + 1], j = new[j], new_counts[j], j - 1
 
 
 cdef inline Py_ssize_t read_count(
@@ -155,6 +169,37 @@ def plain_rows(const uint8_t[::1] text, int k, bint counted):
             return None
         words[n], n, at = word, n + 1, at + 1
     return np.asarray(words[:n]), np.asarray(counts[:n])
+
+
+def plain_reads(const uint8_t[::1] text):
+    """The codes of the leading FASTQ records that are four plain lines, each read followed by an N.
+
+    Returns them with the number of bytes that those records take.
+    """
+    cdef uint8_t[::1] codes = np.empty(text.shape[0] // 2 + 1, np.uint8)
+    cdef Py_ssize_t done = 0, n = 0, i, length
+    cdef Py_ssize_t starts[5]
+    cdef const uint8_t *end
+    cdef bint plain = True
+    while plain:
+        starts[0] = done
+        for i in range(4):
+            end = NULL
+            if starts[i] < text.shape[0]:
+                end = <const uint8_t *>memchr(&text[starts[i]], c'\n', text.shape[0] - starts[i])
+            if end == NULL:
+                return np.asarray(codes[:n]), done
+            starts[i + 1] = end - &text[0] + 1
+        length = starts[2] - starts[1] - 1
+        plain = text[done] == c'@' and text[starts[2]] == c'+' and starts[4] - starts[3] > 1
+        plain &= starts[4] - starts[3] - 1 == length
+        plain &= memchr(&text[done], c'\r', starts[4] - done) == NULL
+        for i in range(length if plain else 0):
+            codes[n + i] = CODES[text[starts[1] + i]]
+            plain &= (codes[n + i] < 4) | (text[starts[1] + i] == c'N')
+        if plain:
+            codes[n + length], n, done = 4, n + length + 1, starts[4]
+    return np.asarray(codes[:n]), done
 
 
 def as_rows(const uint64_t[::1] words, const int64_t[::1] counts, int k, bint counted):

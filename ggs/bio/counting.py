@@ -6,11 +6,12 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TextIO, cast
+from typing import Any, BinaryIO, TextIO, cast
 
 import numpy as np
 
 from ggs.bio import kmers
+from ggs.bio._kmers import plain_reads
 from ggs.bio.alphabet import Codes
 from ggs.bio.io.formats import FormatError, pieces
 from ggs.bio.io.kmer_files import SpectrumSource, paths_in, read_dump, read_files, read_spectrum
@@ -21,7 +22,7 @@ from ggs.run.options import whole_number
 #: For reads: the longest odd k, so that the fewest k-mers repeat and none is its own complement.
 DEFAULT_K = 31
 
-_BATCH = 1 << 23  # letters counted at a time, whose k-mers take 64 MB
+_BATCH = 1 << 18  # letters counted at a time, whose k-mers stay in the cache
 _HEAD = 4096  # bytes from which a file's kind is told
 # FASTQ, or FASTA other than a jellyfish dump, whose headers are counts of what is at most a k-mer.
 _SEQUENCES = re.compile(
@@ -61,30 +62,55 @@ def spectrum(sequence: Source, k: int, *, canonical: bool = False) -> Spectrum:
 def kmers_in(source: SpectrumSource, k: int | None) -> Spectrum:
     """The k-mers in anything that `read_spectrum` takes, or those counted from files of reads."""
     k = None if k is None else whole_number("k", k, 2, MAX_K)
+    folded: list[bool] = []
 
     def read(text: TextIO, tally: Tally) -> tuple[int, bool]:
         kind = _SEQUENCES.match(cast(io.BufferedReader, text.buffer).peek(_HEAD)[:_HEAD])
         if not (kind and (k or kind["fastq"])):
             return read_dump(text, tally)
         # Reads come from both strands. An assembly is counted as `spectrum` counts it.
-        _count_file(text, k or DEFAULT_K, bool(kind["fastq"]), tally)
+        folded.append(bool(kind["fastq"]))
+        _count_file(text, k or DEFAULT_K, folded[-1], tally)
         return k or DEFAULT_K, True
 
     paths = paths_in(source)
     found = read_files(paths, read) if paths else read_spectrum(source)
     if k not in (None, found.k):
         raise ValueError(f"k is {k}, but the spectrum holds {found.k}-mers")
-    return found
+    return replace(found, canonical=True) if paths and sum(folded) == len(paths) else found
 
 
 def _count_file(text: TextIO, k: int, canonical: bool, tally: Tally) -> None:
     """Add the k-mers of a sequence file to a tally."""
-    for batch in _batches(text):
+    rest = b""
+    while len(rest) < _BATCH and (block := text.buffer.read(2 * _BATCH)):
+        block = rest + block
+        codes, used = plain_reads(block)
+        _count(codes, k, canonical, tally)
+        rest = block[used:]
+    # From the first record that is not plain FASTQ, the reader of all sequence files takes over.
+    resumed = io.BufferedReader(_Resumed(rest, text.buffer))
+    for batch in _batches(io.TextIOWrapper(resumed, text.encoding, text.errors)):
         try:
             codes = read_nucleic([batch]).codes
         except ValueError as error:
             raise FormatError(str(error).removeprefix("the sequences: ")) from None
         _count(codes, k, canonical, tally)
+
+
+class _Resumed(io.RawIOBase):
+    """Bytes that were read ahead, and then the rest of their file."""
+
+    def __init__(self, ahead: bytes, file: BinaryIO) -> None:
+        self.ahead, self.file = io.BytesIO(ahead), file
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.ahead.read(len(buffer)) or self.file.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
 
 
 def read_nucleic(source: Source) -> Sequences:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import ItemsView, Iterator, Mapping, ValuesView
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ggs._files import replacing
-from ggs.bio._kmers import Table, as_rows, merged, rolled
+from ggs.bio._kmers import Table, absorb, as_rows, insert, rolled
 from ggs.bio._kmers import reverse_complement as reverse_complement
 from ggs.bio.alphabet import DNA, Codes
 from ggs.bio.io.formats import FormatError
@@ -24,6 +25,8 @@ MAX_K = 32
 MAX_LENGTH = 50_000_000  # of a reference, and of a sequence recovered
 MAX_KMERS = 1_000_000_000  # distinct; they take 16 GB
 _BLOCK = 1 << 16
+_LEAST_BATCH = 1 << 23  # words, which take 64 MB
+_ROOM = 4  # times its size, when an array grows
 
 
 def words_of(codes: Codes, k: int, canonical: bool = False) -> tuple[Words, NDArray[np.bool_]]:
@@ -108,6 +111,8 @@ class Spectrum(Mapping[str, int]):
 
     def folded(self) -> Spectrum:
         """The canonical spectrum, in which a k-mer and its reverse complement are one."""
+        if self.canonical:
+            return self
         least = np.minimum(self.words, reverse_complement(self.words, self.k))
         if np.array_equal(least, self.words):
             return replace(self, canonical=True)
@@ -123,39 +128,65 @@ class Spectrum(Mapping[str, int]):
             write_lines(temporary, self.blocks())
 
 
-class Tally:
-    """Counts of words, gathered batch by batch.
+class _Growing:
+    """An array with room to spare, which costs no memory until it is used."""
 
-    Sorted runs of like size are merged as they come, so memory follows the distinct words.
+    def __init__(self, dtype: type) -> None:
+        self._room: NDArray[Any] = np.empty(0, dtype)
+        self.values = self._room
+
+    def resize(self, size: int) -> None:
+        if size > len(self._room):
+            self._room = np.empty(_ROOM * size, self._room.dtype)
+            self._room[: len(self.values)] = self.values
+        self.values = self._room[:size]
+
+    def extend(self, values: NDArray[Any]) -> None:
+        self.resize((size := len(self.values)) + len(values))
+        self.values[size:] = values
+
+
+class Tally:
+    """Counts of words, in memory that follows the number of distinct ones.
+
+    Words wait in a batch, which is sorted and merged in place once it is half as large as the
+    tally. So the time is linear in the words.
     """
 
     def __init__(self) -> None:
-        self._runs: list[tuple[Words, Counts]] = []
+        self._words, self._counts = _Growing(np.uint64), _Growing(np.int64)
+        self._batch, self._weights = _Growing(np.uint64), _Growing(np.int64)
 
     def __bool__(self) -> bool:
-        return bool(self._runs)
+        return bool(len(self._batch.values) or len(self._words.values))
 
     def add(self, words: Words, counts: Counts | None = None) -> None:
-        """Add words, each once unless it has a count. ``words`` may be reordered."""
-        if counts is None:
-            words.sort()
-            counts = np.broadcast_to(np.int64(1), len(words))
-        else:
-            order = np.flatnonzero(counts)
-            order = order[words[order].argsort()]
-            words, counts = words[order], counts[order]
-        if len(words):
-            self._runs.append(merged(words, counts, words[:0], counts[:0]))
-        while len(self._runs) > 1 and 2 * len(self._runs[-1][0]) > len(self._runs[-2][0]):
+        """Add words, each once unless it has a count."""
+        if len(self._batch.values) and (counts is None) == bool(len(self._weights.values)):
+            self._merge()  # a batch has weights for all its words, or for none
+        if counts is not None:
+            words = words[counts > 0]
+            self._weights.extend(counts[counts > 0])
+        self._batch.extend(words)
+        if len(self._batch.values) > max(_LEAST_BATCH, len(self._words.values) // 2):
             self._merge()
 
     def _merge(self) -> None:
-        self._runs.append(merged(*self._runs.pop(), *self._runs.pop()))
-        if len(self._runs[-1][0]) > MAX_KMERS:
+        batch, weights = self._batch.values, self._weights.values
+        weights = (
+            weights[batch.argsort()] if len(weights) else np.broadcast_to(np.int64(1), len(batch))
+        )
+        batch.sort()
+        new = absorb(self._words.values, self._counts.values, batch, weights)
+        if (size := len(self._words.values) + len(new)) > MAX_KMERS:
             raise FormatError(f"more than the limit of {MAX_KMERS:,} distinct k-mers")
+        self._words.resize(size)
+        self._counts.resize(size)
+        insert(self._words.values, self._counts.values, batch[: len(new)], new)
+        self._batch.resize(0)
+        self._weights.resize(0)
 
     def total(self) -> tuple[Words, Counts]:
         """The distinct words in order, and their counts."""
-        while len(self._runs) > 1:
-            self._merge()
-        return self._runs[0]
+        self._merge()
+        return self._words.values, self._counts.values

@@ -4,12 +4,13 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport exp, log1p, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
-from ggs.bio._kmers cimport Table, turned
+from ggs.bio._kmers cimport Table, prefetch, turned
 
 import numpy as np
 
 cdef enum:
-    GROUP = 4  # k-mers whose neighbours are looked up together
+    GROUP = 16  # k-mers whose neighbours are looked up together
+    SORTED = 1000  # k-mers in a queue that is worth sorting
     MAX_CHANGES = 8  # letters in which a rival path may differ from the walk
 
 # Half the degrees of freedom of the counts' t distribution: its tails allow for copies that the
@@ -40,7 +41,7 @@ def recruit(spectrum, Table table, const int32_t[::1] seeds, double error, doubl
     cdef uint64_t mask = ~(<uint64_t>0) >> (64 - 2 * k), word
     cdef uint64_t wanted[128]
     cdef int32_t found[128]
-    cdef Py_ssize_t done = 0, length = 0, at
+    cdef Py_ssize_t done = 0, ordered = 0, length = 0, at
     cdef int64_t deepest
     for at in range(seeds.shape[0]):
         if counts[seeds[at]] >= typical and not taken[seeds[at]]:
@@ -58,12 +59,18 @@ def recruit(spectrum, Table table, const int32_t[::1] seeds, double error, doubl
                     taken[seeds[at]], queue[length], length = True, seeds[at], length + 1
             at += 1
             continue
+        if done >= ordered:  # in order, half of the look-ups run through the table
+            ordered = length
+            if length - done > SORTED:
+                np.asarray(queue[done:length]).sort()
         size = 8 * min(<Py_ssize_t>GROUP, length - done)
         for i in range(size):
             word = words[queue[done + i // 8]]
             word = ((turned(word, k) if i & 4 else word) << 2 | i & 3) & mask
             wanted[i] = min(word, turned(word, k))
         table.look_up(wanted, size, found)
+        for i in range(size):
+            prefetch(&taken[max(found[i], 0)])
         for i in range(size):
             j = found[i]
             if j >= 0 and not taken[j]:
@@ -98,6 +105,10 @@ cdef class Coverage:
         self.counts, self.depths, self.k = graph.spectrum.counts, depths, graph.k
         self.typical, self.dispersion = levels.depth, levels.dispersion
         self.ceiling = levels.ceiling
+        self.clear()
+
+    def clear(self):
+        """Forget every use."""
         self.used = np.zeros(len(self.counts), np.int32)
         self.expected = np.zeros(len(self.counts), np.float32)
 
@@ -138,23 +149,38 @@ cdef class Coverage:
         cdef bint first = self.used[self.kmer[edge]] + own == 0
         return strain * (self.weight + first * ends * self.branch_weight)
 
+    def widen(self, const int32_t[:, :] walk, uint8_t[::1] suspect, double shallow):
+        """Spread suspicion over k-mers that other places use too, or that are too shallow."""
+        cdef Py_ssize_t step, size = walk.shape[1], at
+        cdef int32_t kmer
+        cdef int way
+        for way in (1, -1):
+            for step in range(1, size):
+                at = step if way > 0 else size - 1 - step
+                if suspect[at - way] and not suspect[at] and walk[0, at] >= 0:
+                    kmer = self.kmer[walk[0, at]]
+                    suspect[at] = self.used[kmer] > 1 or (
+                        shallow * self.counts[kmer] < self.depths[walk[1, at]])
+
     def rivals(
-        self, const int32_t[:, :] walk, const uint8_t[::1] reference, double mismatch, double trust
+        self, const int32_t[:, :] walk, const int64_t[::1] forks, const uint8_t[::1] reference,
+        double mismatch, double trust
     ):
         """For each step of a walk that has been taken, the odds that its last letter is another.
 
-        They are summed over the paths that leave the walk and rejoin it after a few substitutions.
-        Each substitution costs ``mismatch``, and the likelihood is raised to the power ``trust``.
+        They are summed over the paths that leave the walk at one of the steps ``forks`` and
+        rejoin it after a few substitutions. Each of those costs ``mismatch``,
+        and the likelihood is raised to the power ``trust``.
         """
         cdef float[::1] odds = np.zeros(walk.shape[1], np.float32)
-        cdef Py_ssize_t step
+        cdef Py_ssize_t step, i
         cdef int32_t edge, node
-        for step in range(1, walk.shape[1]):
-            if walk[0, step] >= 0 and self.junction[self.tails[walk[0, step]]]:
-                node = self.tails[walk[0, step]]
-                for edge in range(self.first[node], self.first[node + 1]):
-                    if edge != walk[0, step]:
-                        self.rival(walk, step, edge, reference, mismatch, trust, odds)
+        for i in range(forks.shape[0]):
+            step = forks[i]
+            node = self.tails[walk[0, step]]
+            for edge in range(self.first[node], self.first[node + 1]):
+                if edge != walk[0, step]:
+                    self.rival(walk, step, edge, reference, mismatch, trust, odds)
         return np.asarray(odds)
 
     cdef void rival(

@@ -4,7 +4,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport log
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from ggs._core cimport Neighborhoods, below, bitgen_of, bitgen_t, neighborhood_step
+from ggs._core cimport Neighborhoods, below, bitgen_of, bitgen_t, neighborhood_step, uniform
 from ggs.bio.resequencing._moves cimport (
     STAY,
     TRANSPOSE,
@@ -111,6 +111,20 @@ cdef class Rearrangements(Neighborhoods):
         self.retreat(0)
         return 0
 
+    cdef void swap_step(self, Move move, bitgen_t *rng) noexcept nogil:
+        """The step in the window of a move that is its own inverse, in closed form.
+
+        The neighborhood is x and one other, which is drawn half the time if it is above the level.
+        """
+        cdef Moments moments
+        cdef double gain
+        if below(rng, 2) and self.x.allows(move):
+            moments = self.x.after(move)
+            gain = self.x.log_target(&moments) - self.x.log_target(&self.x.moments)
+            self.evaluations += 1
+            if gain >= 0 or log(uniform(rng)) < gain:
+                self.x.apply(move, moments)
+
     cdef int window_step(self, int32_t centre, bitgen_t *rng) except -1 nogil:
         """A step in a window around a position, half as often for each doubling of its width."""
         cdef int32_t width = NARROWEST
@@ -127,7 +141,9 @@ cdef class Rearrangements(Neighborhoods):
         cdef Py_ssize_t i, listed = moves.shape[0]
         for i in range(listed):
             self.only = listed_move(&moves[i, 0])
-            if self.x.allows(self.only) or self.x.allows(self.x.inverse(self.only)):
+            if self.hops == 1 and self.only.b - self.only.a == self.only.d - self.only.c:
+                self.swap_step(self.only, rng)
+            elif self.x.allows(self.only) or self.x.allows(self.x.inverse(self.only)):
                 self.step(WINDOW_PATIENCE, rng)
         for _ in range(min((listed + 15) // 16, 8)):
             self.window_step(moves[below(rng, listed), 2], rng)

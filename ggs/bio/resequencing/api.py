@@ -19,7 +19,7 @@ from ggs.bio.resequencing.fitting import Fit
 from ggs.bio.resequencing.graph import DeBruijnGraph, NoSingleSequenceError, graph_of
 from ggs.bio.resequencing.initial_path import InitialPaths, is_closed, is_reversed
 from ggs.bio.resequencing.kernel import Resequencer
-from ggs.bio.resequencing.levels import solid_graph
+from ggs.bio.resequencing.levels import solid_kmers
 from ggs.bio.resequencing.model import DEFAULT_ALPHA, OPEN, PAPER_ALPHA, Draft, SubstitutionModel
 from ggs.bio.resequencing.reference import Reference, read_reference
 from ggs.bio.resequencing.result import Resequenced, ResequencedRecords
@@ -30,6 +30,9 @@ from ggs.errors import CheckpointError
 from ggs.results.trace import Trace
 from ggs.run.options import Options, RunOptions, whole_number
 from ggs.run.runner import run
+
+#: The default ``ess`` for noisy counts, whose likelihood is less precise than more draws would be.
+NOISY_ESS = 100
 
 _REPEATS_ONLY = 0.1  # the most of a sequence that its repeated k-mers are taken to cover
 
@@ -101,8 +104,11 @@ def resequence(
             raise ValueError(
                 f"start='random' needs exactly the {kmers.k}-mers of one sequence, but {error}"
             ) from None
-    fit = _fit(records, kmers.folded())
+    joined, bounds = _end_to_end([record.codes for record in records])
+    solid, among = solid_kmers(kmers.folded(), joined, bounds), 2 * len(kmers)
+    no_singletons = kmers.counts.min() > 1 and np.median(kmers.counts) == 2
     del kmers  # mostly errors, and the largest thing in memory
+    fit = _fitted(solid and Fit(*solid, joined, bounds, among), bool(no_singletons))
     results = _from_noisy(records, fit, sampler)
     return results[0] if len(results) == 1 else ResequencedRecords({r.name: r for r in results})
 
@@ -158,22 +164,20 @@ def _from_exact(record: Reference, kmers: Spectrum, sampler: _Sampler) -> Resequ
     return _result(record, found, "-" if reverse else "+", trace, bool(circular))
 
 
-def _fit(records: list[Reference], kmers: Spectrum) -> Fit:
-    reference, bounds = _end_to_end([record.codes for record in records])
-    solid = solid_graph(kmers, reference, bounds)
-    fit = solid and Fit(*solid, reference, bounds, 2 * len(kmers))
+def _fitted(fit: Fit | None, no_singletons: bool) -> Fit:
+    """Run the search, and say why if it finds next to nothing."""
     if fit:
         fit.run()
-    share = np.count_nonzero(fit.walk[0] >= 0) / np.diff(bounds).max() if fit else 0
-    if share < _REPEATS_ONLY and kmers.counts.min() > 1 and np.median(kmers.counts) == 2:
+    share = np.count_nonzero(fit.walk[0] >= 0) / np.diff(fit.bounds).max() if fit else 0
+    if share < _REPEATS_ONLY and no_singletons:
         raise ValueError(
-            f"these {kmers.k}-mers cover next to none of the reference. No k-mer has count 1: "
-            "KMC drops those unless it is run with -ci1"
+            "these k-mers cover next to none of the reference. No k-mer has count 1: KMC drops "
+            "those unless it is run with -ci1"
         )
     if not (fit and share):
         raise ValueError(
-            f"the reference is unrelated to the spectrum: they share no run of {kmers.k}-mers that "
-            "is longer than chance gives. If it is related, try another k"
+            "the reference is unrelated to the spectrum: they share no more k-mers than chance "
+            "gives. If it is related, try another k"
         )
     return fit
 
@@ -181,6 +185,7 @@ def _fit(records: list[Reference], kmers: Spectrum) -> Fit:
 def _from_noisy(records: list[Reference], fit: Fit, sampler: _Sampler) -> list[Resequenced]:
     """Counts with a likelihood. All records are sampled as one sequence, as they share repeats."""
     parts = scaffolds(fit)
+    del fit.router, fit.coverage, fit.depths, fit.walk  # half of the memory
     letters, bounds = _end_to_end([part.letters for part in parts])
     letters = np.pad(letters, (0, fit.graph.k), constant_values=4)  # a sequence holds a k-mer
     blocks = [
@@ -188,9 +193,11 @@ def _from_noisy(records: list[Reference], fit: Fit, sampler: _Sampler) -> list[R
         for part, record, x, r in zip(parts, records, bounds, fit.bounds, strict=False)
     ]
     draft = Draft(fit.graph, fit.reference[: fit.bounds[-1]], letters, np.concatenate(blocks))
+    if sampler.options.get("ess") is None and sampler.options.get("draws") is None:
+        sampler.options["ess"] = NOISY_ESS
     kernel, trace = sampler.run(fit.graph, draft.reference, lambda rng: draft)
     exact_counts = fit.graph.spectrum.counted and not fit.levels.error
-    found = consensus(kernel, trace, exact_counts, unknown=letters > 3)
+    found = consensus(kernel, trace, exact_counts, draft)
     # Where a repeat lies in an insertion, neither counts nor reference say which copy it is.
     repeated = np.unpackbits(draft.planes[2].view(np.uint8), count=len(letters), bitorder="little")
     found.confidence[_in_long_insertion(draft) & repeated.view(bool) & (not exact_counts)] *= OPEN

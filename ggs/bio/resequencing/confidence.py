@@ -11,10 +11,12 @@ from ggs.bio.alphabet import Codes
 from ggs.bio.resequencing import align
 from ggs.bio.resequencing.gaps import survival
 from ggs.bio.resequencing.kernel import Resequencer
-from ggs.bio.resequencing.model import OPEN
+from ggs.bio.resequencing.model import OPEN, Draft
 from ggs.bio.resequencing.state import SequenceState
 from ggs.bio.resequencing.unaligned import undecided
 from ggs.results.trace import Trace
+
+_MAJORITY = 0.6  # two standard errors above an even share
 
 
 class Consensus(NamedTuple):
@@ -33,16 +35,28 @@ class Consensus(NamedTuple):
 
 
 def consensus(
-    kernel: Resequencer, trace: Trace, counted: bool, unknown: NDArray[np.bool_] | None = None
+    kernel: Resequencer, trace: Trace, counted: bool, draft: Draft | None = None
 ) -> Consensus:
-    """The best of the chains' modes. ``counted`` says that the counts are exact."""
+    """The best of the chains' modes. ``counted`` says that the counts are exact.
+
+    If all chains had one ``draft``, the result need not have exactly its k-mers. A variant that
+    lies in one of several copies of a repeat is then not put in a copy that likely lacks it.
+    """
     graph = kernel.graph
-    modes = [kernel.mode(state) for state in trace.states]
+    modes = [kernel.mode(state) for state in trace.states[: None if draft is None else 1]]
     best = max(range(len(modes)), key=lambda chain: modes[chain][1])
     letters, blocks = modes[best][0], trace.states[best].blocks
-    confidence = sum(_agreement(state, letters, blocks) for state in trace.states) / len(modes)
-    if unknown is not None:
-        letters[unknown] = 4
+    confidence = sum(_agreement(state, letters, blocks) for state in trace.states) / len(
+        trace.states
+    )
+    if draft is not None:
+        at = np.flatnonzero((confidence < OPEN) & (draft.template < 4))
+        shares = np.mean(
+            [state.frequency(at, draft.template[at]) for state in trace.states], axis=0
+        )
+        at, shares = at[shares > _MAJORITY], shares[shares > _MAJORITY]
+        letters[at], confidence[at] = draft.template[at], shares
+        letters[draft.letters > 3] = 4
     confidence *= survival(graph, letters, kernel.reference, blocks, counted)
     ceiling = np.where(undecided(letters, blocks, graph.k, graph.canonical), OPEN, 1)
     return Consensus(letters, np.clip(confidence, 0, ceiling), blocks)

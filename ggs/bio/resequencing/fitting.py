@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from ggs.bio import kmers
 from ggs.bio.alphabet import DNA, Codes
+from ggs.bio.kmers import Spectrum
 from ggs.bio.resequencing._coverage import Coverage
 from ggs.bio.resequencing._route import Router
-from ggs.bio.resequencing.graph import DeBruijnGraph, Indices
+from ggs.bio.resequencing.graph import Indices, build_graph
 from ggs.bio.resequencing.levels import Levels, local_depths
-from ggs.bio.resequencing.search import BREAK, Search, anchors, covered, matches_of, runs
+from ggs.bio.resequencing.search import BREAK, Search, anchors, covered, matches_of
 from ggs.bio.resequencing.seeds import distant, divergence, nearest
 
 
@@ -46,6 +47,7 @@ _DIVERGENCES = (1e-3, 0.15)  # beyond these the beam would lose real substitutio
 _WORK, _WORK_PER_LETTER = 300_000, 400  # of one search: 6 ms, and a full beam along its stretch
 _MINOR, _LONGEST_BRANCH = 2, 500  # times shallower than its rival, and k-mers
 _SPACING = 100  # letters between inexact anchors, at the least
+_LEAVES, _ENTERS = 1, 2
 _FEW_READS = 2  # that one sequencing error may well account for
 
 
@@ -57,10 +59,16 @@ class Fit(Search):
     """
 
     def __init__(
-        self, graph: DeBruijnGraph, levels: Levels, reference: Codes, bounds: Indices, among: int
+        self, solid: Spectrum, levels: Levels, reference: Codes, bounds: Indices, among: int
     ) -> None:
-        self.graph, self.levels, self.bounds = graph, levels, bounds
+        self.graph = graph = build_graph(solid, canonical=True)
+        self.levels, self.bounds = levels, bounds
         self.rng = np.random.default_rng(0)  # only orders the work: all chains share one result
+        #: For each edge, whether it leaves a fork and whether it enters a merge; none for `BREAK`.
+        self.forking = np.zeros(len(graph.words) + 1, np.uint8)
+        leaving = np.flatnonzero((np.diff(graph.first) > 1)[graph.tails])
+        self.forking[leaving] = _LEAVES
+        self.forking[graph.twins[leaving]] |= _ENTERS
         matches = matches_of(graph, reference)
         self.walk = anchors(graph, matches, (matches >= 0) & ~self._minor(matches), among)
         self._add_seeds(reference, matches, among)
@@ -77,27 +85,26 @@ class Fit(Search):
 
     def _minor(self, matches: Indices) -> NDArray[np.bool_]:
         """The matches on a branch that is far shallower than one that the reference lacks."""
-        graph = self.graph
-        counts = graph.spectrum.counts
+        graph, counts = self.graph, self.graph.spectrum.counts
+        used = graph.kmer[matches]
         novel = np.ones(len(counts), bool)
-        novel[graph.kmer[matches[matches >= 0]]] = False
-        rivals = self._deepest(np.flatnonzero(novel[graph.kmer]), graph.tails)
-        depths = np.where(matches >= 0, counts[graph.kmer[matches]], 0)
-        forks = np.flatnonzero((rivals[graph.tails[matches]] > _MINOR * depths) & (depths > 0))
-        minor = np.zeros(len(depths), bool)
-        for fork in forks.tolist():
-            shallow = (
-                _MINOR * depths[fork : fork + _LONGEST_BRANCH] < rivals[graph.tails[matches[fork]]]
-            )
+        novel[used[matches >= 0]] = False
+        forks = np.flatnonzero(self.forking[matches] & _LEAVES != 0)
+        rivals = self._deepest_rival(matches[forks], novel)
+        deeper = rivals > _MINOR * counts[used[forks]]
+        minor = np.zeros(len(matches), bool)
+        for fork, rival in zip(forks[deeper].tolist(), rivals[deeper].tolist(), strict=True):
+            branch = slice(fork, fork + _LONGEST_BRANCH)
+            shallow = (_MINOR * counts[used[branch]] < rival) | (matches[branch] < 0)
             minor[fork : fork + (shallow.argmin() or len(shallow))] = True
         return minor
 
-    def _deepest(self, edges: NDArray[np.intp], nodes: Indices) -> NDArray[np.float32]:
-        """For each node, the greatest count among some edges that have it as tail, or as head."""
-        deepest = np.zeros(self.graph.nodes, np.float32)
-        counts = self.graph.spectrum.counts[self.graph.kmer[edges]]
-        np.maximum.at(deepest, nodes[edges], counts.astype(np.float32))
-        return deepest
+    def _deepest_rival(self, edges: Indices, among: NDArray[np.bool_]) -> NDArray[np.int64]:
+        """For each edge, the greatest count of some k-mers that leave the same node, or 0."""
+        graph, nodes = self.graph, self.graph.tails[edges]
+        rivals = np.minimum(graph.first[nodes] + np.arange(4)[:, None], graph.first[nodes + 1] - 1)
+        counts = graph.spectrum.counts[graph.kmer[rivals]] * among[graph.kmer[rivals]]
+        return np.asarray(counts.max(axis=0))
 
     def _add_seeds(self, reference: Codes, matches: Indices, among: int) -> None:
         """Put single inexact anchors into the wide gaps of distant records."""
@@ -130,7 +137,8 @@ class Fit(Search):
             suspect = self.walk[0] == BREAK
             if turn:
                 suspect |= np.logical_or(*self.doubts(self.walk, shared=False) > _SUSPECT)
-                suspect = self._widened(suspect | self._differences(thorough))
+                suspect |= self._differences(thorough)
+                self.coverage.widen(self.walk, suspect.view(np.uint8), _MINOR)
             self.excess, self.router.leniency = int(insertion * k), min(2 + turn, _LENIENCY)
             lifted = self.lifted(suspect, int(radius * k))
             lifted[self._record_ends()] = False
@@ -161,11 +169,10 @@ class Fit(Search):
 
     def _learn_depths(self) -> None:
         size = len(self.reference) // 2
-        self.take(self.walk, -1)
-        self.depths[:size] = local_depths(self.graph, self.levels, self.walk, size)
-        self.depths[size:] = self.depths[
-            np.clip(size + self.graph.k - np.arange(size + 1), 0, size - 1)
-        ]
+        depths = local_depths(self.graph, self.levels, self.walk, self.coverage.uses, size)
+        self.coverage.clear()
+        self.depths[:size], self.depths[size + 1 :] = depths, depths[::-1]
+        self.depths[size] = depths[-1]
         self.take(self.walk, 1)
 
     def _record_ends(self) -> NDArray[np.intp]:
@@ -179,53 +186,41 @@ class Fit(Search):
     def _differences(self, thorough: bool) -> NDArray[np.bool_]:
         """The gaps in repeats; if thorough, all gaps and all substitutions at a fork."""
         graph, (edges, places) = self.graph, self.walk
-        gaps = np.diff(places, prepend=0) != 1
-        if not thorough:
-            gaps[gaps] = self.coverage.uses[graph.kmer[edges[gaps]]] > 1
-            return np.asarray(gaps)
-        unlike = graph.words[edges].astype(np.uint8) & 3 != self.reference[places - 1]
-        unlike[unlike] = graph.junctions[graph.tails[edges[unlike]]]
-        return np.asarray(unlike | gaps)
-
-    def _widened(self, suspect: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """Add the adjoining k-mers that other places use too, or that are far too shallow."""
-        used = self.graph.kmer[self.walk[0]]
-        shallow = _MINOR * self.graph.spectrum.counts[used] < self.depths[self.walk[1]]
-        begins, ends = runs(suspect | shallow | (self.coverage.uses > 1)[used])
-        steps = np.flatnonzero(suspect)
-        touching = steps.searchsorted(begins) < steps.searchsorted(ends)
-        return covered(begins[touching], ends[touching], len(suspect))
+        found = np.r_[False, np.diff(places) != 1]
+        if thorough:
+            forks = np.flatnonzero(self.forking[edges] & _LEAVES != 0)
+            found[forks] |= graph.words[edges[forks]] & 3 != self.reference[places[forks] - 1]
+        else:
+            found[found] = self.coverage.uses[graph.kmer[edges[found]]] > 1
+        return np.asarray(found)
 
     def doubts(self, walk: Indices, shared: bool = True) -> NDArray[np.float32]:
         """For each step, the probability that its first letter is wrong, and that its last is.
 
         An unused branch off a repeat belongs to one copy, so the copies have its doubt ``shared``.
         """
-        graph = self.graph
-        odds = self.coverage.rivals(walk, self.reference, self.router.mismatch - _HOT_SPOT, _TRUST)
-        unused = np.flatnonzero((self.coverage.uses == 0)[graph.kmer])
-        first = self._unexplained(walk, unused, graph.heads, graph.k, shared)
-        last = self._unexplained(walk, unused, graph.tails, 1, shared)
-        return np.array([first, np.maximum(last, odds / (1 + odds))])
+        forking, doubts = self.forking[walk[0]], np.zeros((2, walk.shape[1]), np.float32)
+        forks, merges = (np.flatnonzero(forking & side != 0) for side in (_LEAVES, _ENTERS))
+        doubts[0, merges] = self._unexplained(self.turned(walk[:, merges]), shared)[::-1]
+        doubts[1, forks] = self._unexplained(walk[:, forks], shared)
+        mismatch = self.router.mismatch - _HOT_SPOT
+        odds = self.coverage.rivals(walk, forks, self.reference, mismatch, _TRUST)
+        at = np.flatnonzero(odds > 0)
+        doubts[1, at] = np.maximum(doubts[1, at], odds[at] / (1 + odds[at]))
+        return doubts
 
-    def _unexplained(
-        self, walk: Indices, unused: NDArray[np.intp], nodes: Indices, back: int, shared: bool
-    ) -> NDArray[np.float32]:
-        """Where an unused k-mer shares a node with a step, the chance that it is the commoner.
+    def _unexplained(self, steps: Indices, shared: bool) -> NDArray[np.float64]:
+        """For steps at forks, the chance that an unused k-mer there is the commoner in the sample.
 
         That shows mixed samples, copies that the reference lacks, and what the search has missed.
         """
         from scipy.special import betainc
 
-        graph, counts = self.graph, self.graph.spectrum.counts
-        rivals = self._deepest(unused, nodes)
-        steps = np.flatnonzero((rivals > 0)[nodes[walk[0]]] & (walk[0] != BREAK))
-        edges, places = walk[:, steps]
-        uses, rival = self.coverage.uses[graph.kmer[edges]], rivals[nodes[edges]]
-        chance = betainc(counts[graph.kmer[edges]] / uses + 1, rival + 1, 0.5) / uses**shared
-        letters = graph.words[edges] >> np.uint64(2 * back - 2) & np.uint64(3)
-        expected = letters == self.reference[places - back]
-        chance[expected & (rival <= _FEW_READS) & (self.levels.error > 0)] *= self.divergence
-        doubts = np.zeros(walk.shape[1], np.float32)
-        doubts[steps] = chance
-        return doubts
+        graph, (edges, places) = self.graph, steps
+        rivals = self._deepest_rival(edges, self.coverage.uses == 0)
+        uses = self.coverage.uses[graph.kmer[edges]]
+        depths = graph.spectrum.counts[graph.kmer[edges]] / uses
+        chance = (rivals > 0) * betainc(depths + 1, rivals + 1, 0.5) / uses**shared
+        expected = graph.words[edges] & 3 == self.reference[places - 1]
+        chance[expected & (rivals <= _FEW_READS) & (self.levels.error > 0)] *= self.divergence
+        return np.asarray(chance)

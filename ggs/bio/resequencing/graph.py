@@ -46,7 +46,11 @@ class DeBruijnGraph:
     @cached_property
     def junctions(self) -> NDArray[np.uint8]:
         """Whether each node has several ways in or out."""
-        forks = (np.diff(self.first) > 1) | (np.bincount(self.heads, None, self.nodes) > 1)
+        forks = np.diff(self.first) > 1
+        if self.canonical:  # a merge is a fork on the other strand
+            forks[self.heads[self.twins[self.first[:-1][forks]]]] = True
+        else:
+            forks |= np.bincount(self.heads, None, self.nodes) > 1
         forks[self.tails[0]] = True  # even a plain cycle has one
         return np.asarray(forks).view(np.uint8)
 
@@ -122,11 +126,17 @@ def build_graph(spectrum: Spectrum, canonical: bool) -> DeBruijnGraph:
         kmer, twins = np.empty((2, len(words)), np.int32)
         kmer[forward] = kmer[backward] = np.arange(len(spectrum), dtype=np.int32)
         twins[forward], twins[backward] = backward, forward
-    prefixes, suffixes = words >> np.uint64(2), words & np.uint64(4 ** (k - 1) - 1)
-    nodes = kmers.distinct(np.concatenate([prefixes, suffixes]))
-    tails, heads = map(Table(nodes).find, (prefixes, suffixes))
-    first = np.zeros(len(nodes) + 1, np.int32)
-    np.cumsum(np.bincount(tails, minlength=len(nodes)), out=first[1:])
+    # Nodes are numbered as their first edges are, and those with no edge out come last.
+    prefixes = words >> np.uint64(2)
+    fresh = np.r_[True, prefixes[1:] != prefixes[:-1]]
+    tails = np.cumsum(fresh, dtype=np.int32) - 1
+    prefixes, suffixes = prefixes[fresh], words & np.uint64(4 ** (k - 1) - 1)
+    heads = kmers.find(prefixes, suffixes)
+    dead, index = np.unique(suffixes[heads < 0], return_inverse=True)
+    heads[heads < 0] = len(prefixes) + index
+    first = np.concatenate(
+        [np.flatnonzero(fresh), np.full(len(dead) + 1, len(words))], dtype=np.int32
+    )
     ends = np.empty(0, np.int32)
     return DeBruijnGraph(spectrum, canonical, words, kmer, tails, heads, first, twins, ends, ends)
 

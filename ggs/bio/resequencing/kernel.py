@@ -36,6 +36,7 @@ MAX_CHORDS = 200_000
 _PLAUSIBLE = 12.0  # the fall in log f beyond which a move gets no window of its own
 _INVERT = 3  # a kind of move
 _ROUNDING = 1e-6  # differences in log f below this are not real
+_GROWING = 1.02  # a list of moves that grows by less is as good as complete
 _SURVEYS = 8
 _SWEEPS = 16  # between surveys
 
@@ -138,7 +139,12 @@ class Resequencer(Kernel[SequenceState, None]):
         for state, columns in zip(states, warmup.last, strict=False):
             state.history = np.r_[state.history, columns["log_density"]]
         if self.guided:
-            growing = [self._add_windows(state) for state in states]
+            # Chains from one start share their windows, and take turns to look for more.
+            twins = all(_same_start(state, states[0]) for state in states)
+            surveyed = [states[warmup.windows % len(states)]] if twins else states
+            growing = [self._add_windows(state) for state in surveyed]
+            for state in states if twins else ():
+                state.moves = surveyed[0].moves
             if warmup.limit is not None and warmup.windows >= _SURVEYS:
                 return warmup.limit - warmup.steps
             more = warmup.limit is not None or (any(growing) and warmup.windows < _SURVEYS)
@@ -151,7 +157,7 @@ class Resequencer(Kernel[SequenceState, None]):
         return self.next_window(warmup)
 
     def _add_windows(self, state: SequenceState) -> bool:
-        """Give each plausible move from the chain's sequence a window; say whether any was new."""
+        """Give each plausible move from the chain's sequence a window; say whether many were new."""
         known = state.moves
         assert known is not None
         room = 2000 + state.length // 200 - len(known)
@@ -161,7 +167,7 @@ class Resequencer(Kernel[SequenceState, None]):
         moves = np.r_[known, moves]
         first = np.sort(np.unique(moves, axis=0, return_index=True)[1])
         state.moves = moves[first[: len(known) + room // 2]]
-        return len(state.moves) > len(known)
+        return len(state.moves) > _GROWING * len(known)
 
     def _survey(self, state: SequenceState, planes: Planes, most: float) -> NDArray[np.int32]:
         """The moves that would lower log f by at most so much, the best first."""
@@ -202,6 +208,10 @@ class Resequencer(Kernel[SequenceState, None]):
                 break
         gaps = align.gap_score(state.blocks, state.length, len(self.reference))
         return letters_in(planes, state.length), x.log_density + state.constant + gaps
+
+
+def _same_start(one: SequenceState, other: SequenceState) -> bool:
+    return np.array_equal(one.origin, other.origin) and np.array_equal(one.blocks, other.blocks)
 
 
 def _unmixed(trace: Trace, ess: float) -> dict[str, float]:

@@ -1,10 +1,11 @@
-"""The depth and the error rate behind a spectrum, and the graph of its solid k-mers."""
+"""The depth and the error rate behind a spectrum, and its solid k-mers."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from ggs.bio import kmers
@@ -23,7 +24,7 @@ _UNCAPPED = 2**62
 #: Counts that are exact still get a little variance, so that no k-mer is impossible.
 _EXACT_DISPERSION = 0.02
 _EDGES_PER_END = 500  # reads too few to overlap end far more often than this, and sequences less
-_STRIDE, _WINDOW = 8, 25  # the depth is a running median over 200 k-mers, about a read's length
+_STRIDE, _REACH = 16, 6  # the depth is a running median over 200 k-mers, about a read's length
 
 
 class Levels(NamedTuple):
@@ -35,10 +36,10 @@ class Levels(NamedTuple):
     ceiling: int  # a count that may stand for any larger one: 1 in a list without counts
 
 
-def solid_graph(
+def solid_kmers(
     spectrum: Spectrum, reference: Codes, bounds: Indices
-) -> tuple[DeBruijnGraph, Levels] | None:
-    """The graph of the canonical k-mers that connect with the reference's; None if there are none.
+) -> tuple[Spectrum, Levels] | None:
+    """The canonical k-mers that connect with the reference's; None if there are none.
 
     That leaves out sequencing errors and unrelated DNA, which are most of the k-mers of reads.
     """
@@ -49,25 +50,35 @@ def solid_graph(
     seeds = np.r_[seeds[seeds >= 0], canonical_seeds(spectrum.words, far, spectrum.k)]
     if not len(seeds):
         return None
+    ordered = np.sort(seeds)
+
+    def copies(some: Indices) -> NDArray[np.intp]:
+        return ordered.searchsorted(some, "right") - ordered.searchsorted(some)
+
     sample = seeds[:: 1 + len(seeds) // _SAMPLE]
     if len(far):  # most inexact seeds are misread k-mers, so each is weighed by its count
-        weights = spectrum.counts[sample] / np.bincount(seeds)[sample]
+        weights = spectrum.counts[sample] / copies(sample)
         sample = np.random.default_rng(0).choice(sample, _SAMPLE, p=weights / weights.sum())
-    depth = max(float(np.median(spectrum.counts[sample] / np.bincount(seeds)[sample])), 1)
+    depth = max(float(np.median(spectrum.counts[sample] / copies(sample))), 1)
     error = _error_rate(spectrum, table, sample, depth)
-    kept = recruit(spectrum, table, seeds, error, depth)
+    kept = recruit(spectrum, table, ordered, error, depth)
     if not kept.any():
         return None
     solid = Spectrum(
         spectrum.k, spectrum.words[kept], spectrum.counts[kept], spectrum.counted, True
     )
-    graph = build_graph(solid, canonical=True)
     most = int(solid.counts.max())
     ceiling = most if most in _COUNTER_CAPS or not spectrum.counted else _UNCAPPED
+    if not spectrum.counted or (depth == 1 and _is_unbroken(solid)):
+        return solid, Levels(1, 0, _EXACT_DISPERSION, ceiling)
+    return solid, Levels(depth, error, 1, ceiling)
+
+
+def _is_unbroken(spectrum: Spectrum) -> bool:
+    """Whether the k-mers are those of whole sequences, and not of reads too few to overlap."""
+    graph = build_graph(spectrum, canonical=True)
     dead_ends = np.count_nonzero(np.diff(graph.first) == 0)
-    if not spectrum.counted or (depth == 1 and dead_ends < 2 + len(graph.words) / _EDGES_PER_END):
-        return graph, Levels(1, 0, _EXACT_DISPERSION, ceiling)
-    return graph, Levels(depth, error, 1, ceiling)
+    return bool(dead_ends < 2 + len(graph.words) / _EDGES_PER_END)
 
 
 def _error_rate(spectrum: Spectrum, table: Table, sample: Indices, depth: float) -> float:
@@ -83,16 +94,16 @@ def _error_rate(spectrum: Spectrum, table: Table, sample: Indices, depth: float)
 
 
 def local_depths(
-    graph: DeBruijnGraph, levels: Levels, walk: Indices, size: int
+    graph: DeBruijnGraph, levels: Levels, walk: Indices, uses: Indices, size: int
 ) -> NDArray[np.float32]:
     """The count expected of one use of a k-mer, at each of so many places of the reference."""
-    from scipy.ndimage import median_filter
-
-    edges, places = walk[:, walk[0] >= 0]
-    if not (levels.error and len(edges)):
+    edges, places = walk[:, ::_STRIDE]
+    some, places = graph.kmer[edges[edges >= 0]], places[edges >= 0]
+    if not (levels.error and len(some)):
         return np.full(size, levels.depth, np.float32)
-    used = graph.kmer[edges]
-    some = used[::_STRIDE]
-    depths = median_filter(graph.spectrum.counts[some] / np.bincount(used)[some], _WINDOW)
-    coarse = np.interp(np.arange(0, size, _STRIDE), places[::_STRIDE], depths)
+    depths = np.pad(
+        (graph.spectrum.counts[some] / uses[some]).astype(np.float32), _REACH, "symmetric"
+    )
+    medians = np.sort(sliding_window_view(depths, 2 * _REACH + 1))[:, _REACH]
+    coarse = np.interp(np.arange(0, size, _STRIDE), places, medians)
     return np.repeat(coarse.astype(np.float32), _STRIDE)[:size]

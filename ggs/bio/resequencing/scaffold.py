@@ -14,7 +14,7 @@ from ggs.bio.resequencing.fitting import Fit
 from ggs.bio.resequencing.graph import Indices
 from ggs.bio.resequencing.initial_path import is_closed
 from ggs.bio.resequencing.model import OPEN
-from ggs.bio.resequencing.search import BREAK, runs
+from ggs.bio.resequencing.search import BREAK, covered, runs
 
 _DOMINANCE = 3  # how many times deeper than the other ways on an unaligned step must be
 _LONGEST_NOVEL = 200_000  # letters followed with no reference: any prophage or island
@@ -24,6 +24,7 @@ _LONGEST_JOINT = 100  # the k - 1 k-mers across a duplication's joint, and some 
 _LONGEST_OVERHANG = 1000  # a sample that goes on further is a genome of which a part was asked
 _NEAR_END = 150  # about a read's length, within which a record's end may have no reads
 _SURE_OVERLAP = 12  # letters, which agree by chance once in 16 million
+_ENOUGH_READS = 4  # that all are wrong alike has odds under one in a million
 _CLOSE = 0.01  # thin coverage inflates the measured divergence, so no more than this is trusted
 _SPACER = 10  # the N that stand for a stretch of unknown length
 
@@ -126,7 +127,7 @@ class _Layout:
         graph = self.graph
         for index, piece in enumerate(self.pieces):
             edges = piece[0]
-            forks = np.flatnonzero(graph.junctions[graph.tails[edges[1:]]]) + 1
+            forks = np.flatnonzero(self.fit.forking[edges[1:]]) + 1
             forks = forks[self.uses[graph.kmer[edges[forks - 1]]] == 1]
             for step in forks[::-1].tolist():
                 if (loop := self._loop(edges[max(step - _LONGEST_COPY, 0) : step + 1])) is not None:
@@ -269,17 +270,18 @@ class _Layout:
 
     def _misread(self, piece: Indices, letters: Codes) -> NDArray[np.float32]:
         """For each letter, the probability that all the reads that have it are wrong."""
-        from scipy.ndimage import maximum_filter1d
-
         fit, k = self.fit, self.graph.k
-        counts = np.pad(self.graph.spectrum.counts[self.graph.kmer[piece[0]]], (0, k - 1))
-        reads = maximum_filter1d(counts, k, mode="constant", origin=(k - 1) // 2)
-        thin = np.flatnonzero(reads < 4)  # beyond that the odds are under one in a million
+        counts = self.graph.spectrum.counts[self.graph.kmer[piece[0]]]
+        if not fit.levels.error:
+            return np.zeros(len(letters), np.float32)
+        begins, ends = runs(counts >= _ENOUGH_READS)
+        thin = np.flatnonzero(~covered(begins, ends + k - 1, len(letters)))
+        reads = np.take(counts, thin - np.arange(k)[:, None], mode="clip").max(axis=0)
         # A letter is as the reference if it is so by the first or the last k-mer that holds it.
         steps = np.clip([thin - k + 1, thin], 0, piece.shape[1] - 1)
         facing = np.take(fit.reference, piece[1, steps] - k + thin - steps, mode="clip")
         same = (facing == letters[thin]).any(axis=0)
-        odds = fit.levels.error ** reads[thin] * np.where(
+        odds = fit.levels.error**reads * np.where(
             same, fit.divergence, 3 / min(fit.divergence, _CLOSE)
         )
         misread = np.zeros(len(letters), np.float32)

@@ -39,10 +39,10 @@ def runs(mask: NDArray[np.bool_]) -> tuple[Indices, Indices]:
 
 def covered(begins: NDArray[np.integer], ends: NDArray[np.integer], size: int) -> NDArray[np.bool_]:
     """Whether each position lies in one of the intervals, which may overrun."""
-    changes = np.zeros(size + 1, np.int32)
-    np.add.at(changes, np.clip(begins, 0, size), 1)
-    np.subtract.at(changes, np.clip(ends, 0, size), 1)
-    return changes.cumsum(dtype=np.int32)[:size] > 0
+    bounds = np.clip(np.r_[begins, ends], 0, size)
+    order = bounds.argsort(kind="stable")
+    inside = np.r_[0, np.cumsum(np.where(order < len(begins), 1, -1))] > 0
+    return np.repeat(inside, np.diff(bounds[order], prepend=0, append=size))
 
 
 def matches_of(graph: DeBruijnGraph, reference: Codes) -> Indices:

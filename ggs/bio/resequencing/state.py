@@ -47,8 +47,8 @@ class SequenceState(ChainState):
     def frequency(self, positions: NDArray[np.intp], letters: Codes) -> NDArray[np.float64]:
         """The share of the draws that have each letter at each position."""
         shares = (letters_in(self.planes, self.length)[positions] == letters).astype(float)
-        rows = np.full(self.length, -1, np.int32)
-        rows[self.sites] = np.arange(len(self.sites))
-        varied = np.flatnonzero(rows[positions] >= 0)
-        shares[varied] += self.tally[rows[positions[varied]], letters[varied]] / self.draws
+        varied = np.zeros(self.length, bool)
+        varied[self.sites] = True
+        at = np.flatnonzero(varied[positions])
+        shares[at] += self.tally[self.sites.searchsorted(positions[at]), letters[at]] / self.draws
         return np.asarray(shares)

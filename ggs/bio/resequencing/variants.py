@@ -47,7 +47,7 @@ def differences(
         single = np.flatnonzero((ours != theirs) & ~(missing | filled))
         spans = np.c_[runs(missing), runs(filled), [single, single + 1]]
         for a, b in spans[:, spans[0].argsort()].T.tolist():
-            if (ours[a:b] != theirs[a:b]).any():
+            if ours[a] != theirs[a] or (ours[a:b] != theirs[a:b]).any():
                 edits.append([r + a, r + b, x + a, x + b])
         x_end, r_end = x + size, r + size
     placed: list[list[int]] = []
