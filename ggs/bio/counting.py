@@ -23,6 +23,7 @@ from ggs.run.options import whole_number
 DEFAULT_K = 31
 
 _BATCH = 1 << 18  # letters counted at a time, whose k-mers stay in the cache
+_EMPTY_READ = b"@\nN\n+\n!\n"  # says that what follows must be FASTQ too
 _HEAD = 4096  # bytes from which a file's kind is told
 # FASTQ, or FASTA other than a jellyfish dump, whose headers are counts of what is at most a k-mer.
 _SEQUENCES = re.compile(
@@ -82,14 +83,14 @@ def kmers_in(source: SpectrumSource, k: int | None) -> Spectrum:
 
 def _count_file(text: TextIO, k: int, canonical: bool, tally: Tally) -> None:
     """Add the k-mers of a sequence file to a tally."""
-    rest = b""
+    rest = opening = b""
     while len(rest) < _BATCH and (block := text.buffer.read(2 * _BATCH)):
         block = rest + block
         codes, used = plain_reads(block)
         _count(codes, k, canonical, tally)
-        rest = block[used:]
+        rest, opening = block[used:], _EMPTY_READ if used else opening
     # From the first record that is not plain FASTQ, the reader of all sequence files takes over.
-    resumed = io.BufferedReader(_Resumed(rest, text.buffer))
+    resumed = io.BufferedReader(_Resumed(opening + rest, text.buffer))
     for batch in _batches(io.TextIOWrapper(resumed, text.encoding, text.errors)):
         try:
             codes = read_nucleic([batch]).codes

@@ -16,6 +16,7 @@ cdef enum:
 # Half the degrees of freedom of the counts' t distribution: its tails allow for copies that the
 # reference lacks, and for steps in the depth.
 cdef double TAILS = 8
+cdef double TOLERATED = 2.5  # a worsening of a count's fit that is well within its noise
 cdef double HOPELESS = 30  # the cost at which a rival path is given up
 
 
@@ -142,6 +143,10 @@ cdef class Coverage:
         cdef double before = self.expected[kmer] + own * depth if self.used[kmer] + own else 0
         cdef int64_t count = self.counts[kmer]
         return self.misfit(count, before + depth, depth) - self.misfit(count, before, depth)
+
+    cdef bint supports(self, int32_t edge, double strain) noexcept:
+        """Whether the count allows that use. A second one must improve the fit."""
+        return strain < 0 or (0 < strain < TOLERATED and self.used[self.kmer[edge]] != 1)
 
     cdef double price(self, int32_t edge, int32_t own, double strain) noexcept:
         """The cost of that use."""

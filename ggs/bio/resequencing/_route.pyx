@@ -20,7 +20,6 @@ cdef enum:
 
 # Costs are minus log probabilities of a letter, given the reference.
 cdef double MATCH = 0.03, MISMATCH = 4.5, NOVEL = log(4), CREDIT = 1, WIDTH = 28
-cdef double TOLERATED = 2.5  # a worsening of a count's fit that is well within its noise
 
 
 cdef struct Walk:
@@ -175,7 +174,7 @@ cdef class Router:
             walk.cost += price if supported else max(price, 0) + self.toll
         else:
             strain = self.coverage.strain(edge, walk.own, place)
-            supported = strain < 0 or 0 < strain < TOLERATED  # with no count, it is just 0
+            supported = self.coverage.supports(edge, strain)
             walk.cost += self.coverage.price(edge, walk.own, strain)
         if not supported:
             walk.strain += 4 if walk.inserted or not fits else 0

@@ -34,15 +34,12 @@ def complete(
                 sound[step] = False
     if sound.all() and left.max() <= 0:
         return np.array(edges)
-    pieces = [edges[begin:end] for begin, end in zip(*runs(sound), strict=True)]
-    trails = _Trails(graph, pieces, left, rng)
-    path = trails.main()
-    # Cycles go in where the reference is silent, if they can.
+    # Cycles go in where the reference is silent: at N, at gaps, and where the pieces are joined.
     silent = (np.r_[reference, 0][places - 1] > 3) | (np.diff(places, prepend=-1) != 1)
-    preferred = np.zeros(graph.nodes, bool)
-    preferred[graph.heads[edges[sound & silent]]] = True
-    preferred[trails.joints] = True
-    path = _splice(graph, path, trails.cycles(), preferred, rng)
+    silent[:-1] |= ~sound[1:]
+    steps = np.array([edges, silent], np.int32)
+    trails = _Trails(graph, [steps[:, a:b] for a, b in zip(*runs(sound), strict=True)], left, rng)
+    path = _splice(graph, trails.main(), trails.cycles(), rng)
     if graph.canonical:
         forward = np.bincount(edges[sound], minlength=len(graph.words)) > 0
         if forward[path].sum() < forward[graph.twins[path]].sum():
@@ -51,7 +48,10 @@ def complete(
 
 
 class _Trails:
-    """Hands out the pieces and the spare k-mers, joined into trails."""
+    """Hands out the pieces and the spare k-mers, joined into trails.
+
+    Each is two rows: its edges, and whether the reference is silent after each.
+    """
 
     def __init__(
         self,
@@ -64,23 +64,22 @@ class _Trails:
         self.first, self.heads, self.kmer = graph.first.data, graph.heads.data, graph.kmer.data
         self.counted = graph.spectrum.counted
         self.pieces = dict(enumerate(pieces))
-        self.joints: list[int] = []  # the nodes at which spare k-mers went in
         self.entrances: dict[int, list[tuple[int, Indices]]] = defaultdict(list)
         for index, piece in self.pieces.items():
-            for way in (piece, graph.flip(piece)) if graph.canonical else (piece,):
-                self.entrances[int(graph.tails[way[0]])].append((index, way))
+            for way in _ways(graph, piece):
+                self.entrances[int(graph.tails[way[0, 0]])].append((index, way))
         self.wanted = 0  # the piece that should come next
 
     def main(self) -> Indices:
         graph = self.graph
-        starts = graph.starts.tolist() or [graph.tails[self.pieces.get(0, [0])[0]]]
+        starts = graph.starts.tolist() or [graph.tails[self.pieces[0][0, 0] if self.pieces else 0]]
         return self._trail(int(min(starts, key=lambda node: not self._entrance(node, 0))), False)
 
     def cycles(self) -> list[Indices]:
         found = []
         while self.pieces:
             self.wanted = next(iter(self.pieces))
-            found.append(self._trail(int(self.graph.tails[self.pieces[self.wanted][0]]), True))
+            found.append(self._trail(int(self.graph.tails[self.pieces[self.wanted][0, 0]]), True))
         for edge in np.flatnonzero(self.left[self.graph.kmer] > 0).tolist():
             while self.left[self.kmer[edge]] > 0:
                 found.append(self._trail(int(self.graph.tails[edge]), True))
@@ -137,15 +136,14 @@ class _Trails:
                 self.left[self.kmer[taken[-1]]] -= 1
                 node = self.heads[taken[-1]]
                 entrance = self._entrance(node)
-            parts.append(np.array(taken, np.int32))
-            self.joints += self.graph.heads[parts[-1]].tolist()
+            parts.append(np.array([taken, [True] * len(taken)], np.int32))
             if entrance:
                 index, piece = entrance
                 del self.pieces[index]
                 parts.append(piece)
-                node, self.wanted, seeking = self.heads[piece[-1]], index + 1, True
+                node, self.wanted, seeking = self.heads[piece[0, -1]], index + 1, True
             elif not taken:
-                return np.concatenate(parts)
+                return np.concatenate(parts, axis=1)
 
     def _detour(self, node: int, home: int | None) -> list[int] | None:
         """Without counts, k-mers may be used again to get on from a dead end."""
@@ -159,32 +157,41 @@ class _Trails:
         return self._way(node, lambda at: self._entrance(at) or self._spare(at), False)
 
 
+def _ways(graph: DeBruijnGraph, trail: Indices) -> list[Indices]:
+    """A trail on each strand that it could lie on."""
+    if not graph.canonical:
+        return [trail]
+    return [trail, np.array([graph.flip(trail[0]), np.r_[trail[1, :-1][::-1], 1]], np.int32)]
+
+
 def _splice(
-    graph: DeBruijnGraph,
-    path: Indices,
-    cycles: list[Indices],
-    preferred: NDArray[np.bool_],
-    rng: np.random.Generator,
+    graph: DeBruijnGraph, path: Indices, cycles: list[Indices], rng: np.random.Generator
 ) -> Indices:
-    """Open each cycle at a node that the path visits, and put it in there."""
+    """Open each cycle at a node that the path visits, and put it in there.
+
+    Only when no cycle fits where the reference is silent does any go elsewhere.
+    """
+    choosy = True
     while cycles:
-        visits = np.r_[graph.tails[path], graph.heads[path[-1]]]
-        order = rng.permutation(len(visits))
+        visits = np.r_[graph.tails[path[0, :1]], graph.heads[path[0]]]
+        order = rng.permutation(np.flatnonzero(np.r_[0, path[1]] | (not choosy)))
         place = np.full(graph.nodes, -1, np.int32)
         place[visits[order]] = order  # one visit of each node, at random
         places, insertions, waiting = [], [], []
         for cycle in cycles:
-            ways = [cycle, graph.flip(cycle)] if graph.canonical else [cycle]
-            nodes = graph.tails[np.array(ways)]
-            merit = (place[nodes] >= 0) * (1 + preferred[nodes] + rng.random(nodes.shape))
+            ways = np.array(_ways(graph, cycle))
+            nodes = graph.tails[ways[:, 0]]
+            # A cycle that holds pieces is best opened between them.
+            merit = (place[nodes] >= 0) * (1 + np.roll(ways[:, 1], 1, 1) + rng.random(nodes.shape))
             if not merit.any():
                 waiting.append(cycle)
                 continue
-            way, at = divmod(int(merit.argmax()), len(cycle))
-            places.append(np.full(len(cycle), place[nodes[way, at]]))
-            insertions.append(np.roll(ways[way], -at))
-        if not places:
+            way, at = divmod(int(merit.argmax()), cycle.shape[1])
+            places.append(np.full(cycle.shape[1], place[nodes[way, at]]))
+            insertions.append(np.roll(ways[way], -at, axis=1))
+        if places:
+            path = np.insert(path, np.concatenate(places), np.hstack(insertions), axis=1)
+        elif not choosy:
             raise NoSingleSequenceError(_NO_PATH)
-        path = np.insert(path, np.concatenate(places), np.concatenate(insertions))
-        cycles = waiting
-    return path
+        cycles, choosy = waiting, bool(places)
+    return np.asarray(path[0])

@@ -46,9 +46,10 @@ def consensus(
     modes = [kernel.mode(state) for state in trace.states[: None if draft is None else 1]]
     best = max(range(len(modes)), key=lambda chain: modes[chain][1])
     letters, blocks = modes[best][0], trace.states[best].blocks
-    confidence = sum(_agreement(state, letters, blocks) for state in trace.states) / len(
-        trace.states
-    )
+    confidence = np.zeros(len(letters))
+    for state in trace.states:
+        confidence += _agreement(state, letters, blocks)
+    confidence /= len(trace.states)
     if draft is not None:
         at = np.flatnonzero((confidence < OPEN) & (draft.template < 4))
         shares = np.mean(
@@ -58,7 +59,9 @@ def consensus(
         letters[at], confidence[at] = draft.template[at], shares
         letters[draft.letters > 3] = 4
     confidence *= survival(graph, letters, kernel.reference, blocks, counted)
-    ceiling = np.where(undecided(letters, blocks, graph.k, graph.canonical), OPEN, 1)
+    ceiling = np.where(
+        undecided(letters, kernel.reference, blocks, graph.k, graph.canonical), OPEN, 1
+    )
     return Consensus(letters, np.clip(confidence, 0, ceiling), blocks)
 
 

@@ -20,6 +20,7 @@ from ggs.bio.alphabet import DNA, Codes
 from ggs.bio.resequencing import align
 from ggs.bio.resequencing.graph import DeBruijnGraph
 from ggs.bio.resequencing.model import OPEN
+from ggs.bio.resequencing.search import covered
 
 _REACH = 200  # the longest stretch exchanged
 _FLANK = 40
@@ -36,7 +37,9 @@ def survival(
     ``counted`` says that the counts are exact, and so fix how long the tandem repeats are in all.
     """
     kept = np.ones(len(letters))
-    if len(blocks) > 1 or not counted:
+    if not (
+        counted and np.array_equal(blocks, [[0, 0, len(reference)]]) and len(kept) == len(reference)
+    ):
         sites = _Sites(graph, letters, reference, blocks)
         for rivals in sites.alternatives(counted):
             total = 1 + sum(odds for _, odds in rivals)
@@ -121,11 +124,11 @@ class _Sites:
                     yield [(at, at + len(loop), "")]
 
     def _near_gaps(self) -> NDArray[np.bool_]:
-        near = np.zeros(self.length, bool)
-        for (x, _, size), (following, _, _) in itertools.pairwise(self.blocks.tolist()):
-            for edge in (x + size, following):
-                near[max(edge - self.k - _FLANK, 0) : edge + _FLANK] = True
-        return near
+        begins = np.r_[self.blocks[:, :2], [[self.length, len(self.reference)]]]
+        ends = np.r_[[[0, 0]], self.blocks[:, :2] + self.blocks[:, 2:]]
+        gaps = (begins != ends).any(axis=1)
+        edges = np.r_[begins[gaps, 0], ends[gaps, 0]]
+        return covered(edges - self.k - _FLANK, edges + _FLANK, self.length)
 
     def _exchanges(self, marks: NDArray[np.intp]) -> Iterator[list[tuple[int, int, str]]]:
         """Transpositions of two short stretches of unequal length, one of them at a mark."""

@@ -19,7 +19,15 @@ from ggs.bio.resequencing._route import Router, components
 from ggs.bio.resequencing.completion import complete
 from ggs.bio.resequencing.graph import DeBruijnGraph, Indices
 from ggs.bio.resequencing.model import Draft
-from ggs.bio.resequencing.search import BREAK, STRETCH, Search, anchors, matches_of
+from ggs.bio.resequencing.search import (
+    BREAK,
+    LONG_GAP,
+    STRETCH,
+    Search,
+    anchors,
+    matches_of,
+    unrelated,
+)
 
 # These were set by trial, on simulated pairs with repeats and gaps at k from 8 to 31.
 _ROUNDS = 150
@@ -33,9 +41,8 @@ _MOST_STRAIN = 16  # times k
 _WIDE_ROUND = 5  # every so many rounds the stretches grow with the round's number
 _GAP, _RARE_GAP = 9, 16  # costs of opening one; equal lengths are evidence that there is none
 _ORIGINS = 2000  # tried where the spectrum does not say where the sequence begins
-_WORK, _WORK_PER_KMER = 30_000_000, 100  # of a whole search, in units of about 20 ns
-_ANCHORED_WORK = 8  # times as much if there are anchors: without, the reference is likely unrelated
-_LEAST_ANCHORED, _ANCHORED_SHARE = 20, 1 / 500  # edges, and of the k-mers
+_WORK, _WORK_PER_KMER = 10_000_000, 400  # of a whole search, in units of about 20 ns
+_ROUNDS_TO_JOIN = 6  # after which a break is left to `complete`
 _RARE_WORD = 6  # letters beyond log4 of the length, so that 1 word in 4,000 matches by chance
 _CLEAR_LEAD = 20  # shared words, beyond two standard deviations
 
@@ -112,31 +119,44 @@ class _Negotiation(Search):
         k, router = self.graph.k, self.router
         best, fewest, since = self.walk, math.inf, 0
         suspect = self.walk[0] == BREAK
-        anchored = np.count_nonzero(~suspect) > _LEAST_ANCHORED + len(self.left) * _ANCHORED_SHARE
-        router.budget = (_WORK + _WORK_PER_KMER * len(self.left)) * (
-            _ANCHORED_WORK if anchored else 1
-        )
+        router.budget = _WORK + _WORK_PER_KMER * len(self.left)
         for turn in range(_ROUNDS):
             self.reroute(self.lifted(suspect, self._begin_round(turn)))
-            over, under, loose = self._faults()
-            edges, places = self.walk
-            broken = edges == BREAK
-            faults = int(-self.left[over].sum() + self.left[under].sum() + k * broken.sum())
+            broken = self.walk[0] == BREAK
+            exact = not (broken.any() or (self.left != 0 if self.counted else self.left > 0).any())
+            if exact and (turn > 1 or not self._gaps().any()):
+                return self.walk
+            # What does not resemble the reference is no guide, so `complete` may lay it anew.
+            guided = self.walk if exact else np.where(self._unrelated(), BREAK, self.walk)
+            over, under, astray = self._faults(guided)
+            faults = astray + k * int(broken.sum())
             since += 1
             if faults <= fewest:
-                best, fewest, since = self.walk, faults, since * (faults == fewest)
+                best, fewest, since = guided, faults, since * (faults == fewest)
             step = min(_FIRST_STEP * _GROWTH**turn, _MOST_STEP) / k
             self.prices *= _MEMORY
             self.prices[over] += step / 2
             self.prices[under] -= step
             suspect = broken | self._touching(over, under)
             if turn < 2:  # a gap may come of a false anchor
-                suspect[1:] |= np.diff(places) != 1
+                suspect |= self._gaps()
             stuck = since > _PATIENCE or router.budget <= 0 or (turn > 2 and broken.all())
-            only_loose = turn >= 2 and loose and not (len(over) or broken.any())
-            if stuck or only_loose or not suspect.any():
+            settled = not astray and turn >= (_ROUNDS_TO_JOIN if broken.any() else 2)
+            if stuck or settled or not suspect.any():
                 break
         return best
+
+    def _gaps(self) -> NDArray[np.bool_]:
+        return np.asarray(np.r_[False, np.diff(self.walk[1]) != 1])
+
+    def _unrelated(self) -> NDArray[np.bool_]:
+        """The steps in and beside long gaps and stretches that are unlike the reference."""
+        edges, places = self.walk
+        facing = self.reference[np.maximum(places, 1) - 1]
+        strides = np.r_[1, np.diff(places)]
+        unlike = (self.graph.words[edges] & 3 != facing) & (facing < 4) | (strides == 0)
+        skips = np.flatnonzero((strides > LONG_GAP) & (np.roll(edges, 1) != BREAK))
+        return unrelated(unlike & (edges != BREAK), skips, self.graph.k)
 
     def _begin_round(self, turn: int) -> int:
         """Widen the search, and return how far around a suspect step the walk is taken up."""
@@ -151,28 +171,31 @@ class _Negotiation(Search):
     def take(self, steps: Indices, times: int) -> None:
         np.subtract.at(self.left, self.graph.kmer[steps[0, steps[0] != BREAK]], np.int32(times))
 
-    def _faults(self) -> tuple[NDArray[np.intp], NDArray[np.intp], bool]:
-        """The k-mers used too often and too seldom, and whether all the latter can be left.
+    def _faults(self, guided: Indices) -> tuple[NDArray[np.intp], NDArray[np.intp], int]:
+        """The k-mers used too often and too seldom, and how many faults `complete` cannot mend.
 
         Spare k-mers that touch a break or a run of N belong there, in an order that `complete` can
         choose freely. A falling price would only draw them to some other place.
         """
-        graph, (edges, places) = self.graph, self.walk
-        over = np.flatnonzero((self.left < 0) & self.counted)
-        under = np.flatnonzero(self.left > 0)
+        graph, (edges, places) = self.graph, guided
+        dropped = self.walk[0, edges != self.walk[0]]
+        left = self.left + np.bincount(graph.kmer[dropped], minlength=len(self.left))
         free = np.r_[self.reference, 0][places - 1] > 3
         free[1:] |= edges[:-1] == BREAK
         free[:-1] |= edges[1:] == BREAK
         free = edges[free & (edges != BREAK)]
-        if not (self.counted and len(under) and len(free)):
-            return over, under, False
-        spare = np.flatnonzero(self.left[graph.kmer] > 0)
-        labels = components(graph.tails[spare], graph.heads[spare], graph.nodes)
-        touched = labels[np.r_[graph.tails[free], graph.heads[free]]]
-        belonging = graph.kmer[spare[np.isin(labels[graph.tails[spare]], touched)]]
-        self.prices[belonging] = np.maximum(self.prices[belonging], _LEAST_LOOSE_PRICE)
-        under = np.setdiff1d(under, belonging)
-        return over, under, not len(under)
+        if len(free):
+            spare = np.flatnonzero(left[graph.kmer] > 0)
+            labels = components(graph.tails[spare], graph.heads[spare], graph.nodes)
+            touched = labels[np.r_[graph.tails[free], graph.heads[free]]]
+            belonging = graph.kmer[spare[np.isin(labels[graph.tails[spare]], touched)]]
+            if not self.counted:  # the way to them may need k-mers again, as only a search sees
+                belonging = belonging[self.left[belonging] <= 0]
+            self.prices[belonging] = np.maximum(self.prices[belonging], _LEAST_LOOSE_PRICE)
+            left[belonging] = 0
+        over = np.flatnonzero((self.left < 0) & self.counted)
+        under = np.flatnonzero((left > 0) & (self.left > 0))
+        return over, under, int(np.abs(left if self.counted else left[under]).sum())
 
     def _touching(self, over: NDArray[np.intp], under: NDArray[np.intp]) -> NDArray[np.bool_]:
         """The steps of the walk that use a k-mer of the first kind or pass one of the second."""

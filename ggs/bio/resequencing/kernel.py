@@ -157,7 +157,7 @@ class Resequencer(Kernel[SequenceState, None]):
         return self.next_window(warmup)
 
     def _add_windows(self, state: SequenceState) -> bool:
-        """Give each plausible move from the chain's sequence a window; say whether many were new."""
+        """Give each plausible move from the chain's sequence a window; say if many were new."""
         known = state.moves
         assert known is not None
         room = 2000 + state.length // 200 - len(known)

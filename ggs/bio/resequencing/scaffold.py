@@ -25,6 +25,7 @@ _LONGEST_OVERHANG = 1000  # a sample that goes on further is a genome of which a
 _NEAR_END = 150  # about a read's length, within which a record's end may have no reads
 _SURE_OVERLAP = 12  # letters, which agree by chance once in 16 million
 _ENOUGH_READS = 4  # that all are wrong alike has odds under one in a million
+_CLIPPED = 5  # letters that one substitution may leave unaligned at a loose end
 _CLOSE = 0.01  # thin coverage inflates the measured divergence, so no more than this is trusted
 _SPACER = 10  # the N that stand for a stretch of unknown length
 
@@ -218,10 +219,8 @@ class _Layout:
 
     def _span(self, piece: Indices) -> tuple[int, int]:
         """Where a piece begins and ends on the reference, unaligned letters counted on."""
-        places = piece[1]
-        before = int(places.searchsorted(places[0], "right")) - 1
-        after = len(places) - 1 - int(places.searchsorted(places[-1]))
-        return int(places[0]) - self.graph.k - before, int(places[-1]) + after
+        before, after = _unaligned(piece)
+        return int(piece[1, 0]) - self.graph.k - before, int(piece[1, -1]) + after
 
     def trim(self) -> None:
         """Take from each loose end the k-mers that may come from another copy of a repeat."""
@@ -255,7 +254,12 @@ class _Layout:
             confidence[: 1 - k] = np.minimum(confidence[: 1 - k], 1 - first[steps])
             low, high = self.fit.bounds[self.records[index] :][:2].tolist()
             beyond = [max(low - begin, 0), max(end - high + 1, 0)]
-            for side in (0, 1):
+            for side, unaligned in enumerate(_unaligned(piece)):
+                if (index, side) not in self.links and unaligned - beyond[side] > _CLIPPED:
+                    tip = (confidence[::-1] if side else confidence)[: unaligned + k]
+                    np.minimum(
+                        tip, OPEN, out=tip
+                    )  # it may be an adapter, or a chimera's other half
                 short = (index, side) in self.dead and beyond[side] <= _LONGEST_OVERHANG
                 beyond[side] *= not (
                     short or (index, side) in self.links or self._inner(index, side)
@@ -287,6 +291,13 @@ class _Layout:
         misread = np.zeros(len(letters), np.float32)
         misread[thin] = odds / (1 + odds)
         return misread
+
+
+def _unaligned(piece: Indices) -> tuple[int, int]:
+    """The letters at the start and at the end of a piece that face no reference."""
+    places = piece[1]
+    before = int(places.searchsorted(places[0], "right")) - 1
+    return before, len(places) - 1 - int(places.searchsorted(places[-1]))
 
 
 def _scaffold(

@@ -24,7 +24,10 @@ from ggs.bio.resequencing.graph import DeBruijnGraph, Indices
 BREAK = -1
 #: The most edges that one search replaces.
 STRETCH = 2000
+#: Letters from which a gap is more likely a rearrangement than a slip.
+LONG_GAP = 30
 
+_UNRELATED = 15  # differences in so many letters; at 20% divergence 1 place in 4,000 has them
 _FALSE_ANCHORS = 0.1  # expected by chance
 _MOST_ONWARD = 0.95  # keeps the least run finite in a graph that has every k-mer
 _TRIM = 4  # edges at each end of a run, which are the least sure
@@ -43,6 +46,16 @@ def covered(begins: NDArray[np.integer], ends: NDArray[np.integer], size: int) -
     order = bounds.argsort(kind="stable")
     inside = np.r_[0, np.cumsum(np.where(order < len(begins), 1, -1))] > 0
     return np.repeat(inside, np.diff(bounds[order], prepend=0, append=size))
+
+
+def unrelated(
+    unlike: NDArray[np.bool_], skips: NDArray[np.integer], margin: int
+) -> NDArray[np.bool_]:
+    """The stretches that no kinship with the reference explains, and those at long deletions."""
+    at = np.flatnonzero(unlike)
+    dense = np.flatnonzero(at[_UNRELATED - 1 :] - at[: 1 - _UNRELATED] < LONG_GAP)
+    begins, ends = np.r_[at[dense], skips], np.r_[at[dense + _UNRELATED - 1] + 1, skips]
+    return covered(begins - margin, ends + margin, len(unlike))
 
 
 def matches_of(graph: DeBruijnGraph, reference: Codes) -> Indices:

@@ -1,7 +1,8 @@
 """Uncertainty in long gaps, where the reference has nothing to say about the order of the k-mers.
 
 The chains keep each gap's length, so they never move a loop from one insertion to another. A move
-whose cuts all lie in long gaps breaks no aligned run, and the reference cannot rule it out.
+whose cuts all lie in long gaps breaks no aligned run, and the reference cannot rule it out. Shorter
+gaps are weighed by `gaps.survival`.
 """
 
 from __future__ import annotations
@@ -14,27 +15,32 @@ from numpy.typing import NDArray
 
 from ggs.bio import kmers
 from ggs.bio.alphabet import DNA, Codes
-from ggs.bio.resequencing.align import Blocks
+from ggs.bio.resequencing.align import Blocks, places_of, template
+from ggs.bio.resequencing.search import LONG_GAP, runs, unrelated
 
-_LONG = 30  # letters; shorter gaps are weighed by `gaps.survival`
 _SLACK = 8  # letters by which chance may carry an alignment past a junction
 
 
-def undecided(letters: Codes, blocks: Blocks, k: int, canonical: bool) -> NDArray[np.bool_]:
-    """The letters in and beside long gaps that lie between the cuts of such moves."""
+def undecided(
+    letters: Codes, reference: Codes, blocks: Blocks, k: int, canonical: bool
+) -> NDArray[np.bool_]:
+    """The letters in and beside long gaps that lie between the cuts of such moves.
+
+    A stretch that is aligned no better than by chance counts as a gap.
+    """
     length = len(letters)
     changed = np.zeros(length, bool)
-    begins, ends = np.r_[0, blocks[:, 0] + blocks[:, 2]], np.r_[blocks[:, 0], length]
-    long = ends - begins >= _LONG
-    long[1:-1] |= np.diff(blocks[:, 1]) - blocks[:-1, 2] >= _LONG
-    if not long.any():
+    facing = template(reference, blocks, letters)
+    unlike = (facing != letters) & (facing < 4) | (places_of(blocks, length) < 0)
+    skips = blocks[1:, 0][np.diff(blocks[:, 1]) - blocks[:-1, 2] >= LONG_GAP]
+    begins, ends = runs(unrelated(unlike, skips, _SLACK))
+    if not len(begins):
         return changed
-    begins, ends = begins[long], ends[long]
     gap, edge = np.full(length, -1, np.int32), np.zeros(length, bool)
     for index, (begin, end) in enumerate(zip(begins, ends, strict=True)):
-        gap[max(begin - k - _SLACK, 0) : end + _SLACK] = index
+        gap[max(begin - k, 0) : end] = index
         for side in {begin, end} - {0, length}:
-            edge[max(side - k - _SLACK, 0) : side + _SLACK] = True
+            edge[max(side - k - 2 * _SLACK, 0) : side + 2 * _SLACK] = True
     words, known = kmers.words_of(letters, k - 1)
     places = np.flatnonzero((gap[: len(words)] >= 0) & known)
     words = words[places]

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from spectra import random_dna
 
 import ggs
+from ggs.bio._kmers import plain_rows
+from ggs.bio.kmers import Tally
 
 
 def read(tmp_path, content):
@@ -77,3 +79,30 @@ def test_any_text_gives_a_sound_spectrum_or_a_value_error(lines):
         found = ggs.read_spectrum(iter(lines))
         assert found.counts.min() > 0
         assert all(kmer in "\n".join(lines) for kmer in found)
+
+
+ROWS = ["ACG\t2\n", "cgu 10\n", ">3\nTTT\n", "AAA,0\n", "GGA\n", ">", "\n", "N", "7" * 12, " ", "A"]
+
+
+@given(st.sampled_from(["ACG 1\n", "ACG\n"]), st.lists(st.sampled_from(ROWS), max_size=8))
+def test_the_fast_reader_of_rows_agrees_with_the_lenient_one(first, parts):
+    block, counted = "".join(parts), " " in first
+    if plain := plain_rows(block.encode(), 3, counted):
+        tally = Tally()
+        tally.add(*plain)
+        tally.add(*plain_rows(first.encode(), 3, counted))
+        assert ggs.read_spectrum(iter([first + block])) == ggs.Spectrum(3, *tally.total())
+
+
+def test_errors_keep_their_line_numbers_past_the_first_block(tmp_path):
+    with pytest.raises(ValueError, match="line 400,001 is not"):
+        read(tmp_path, "ACGTACGT 1\n" * 400_000 + "ACGTACGT x\n")
+
+
+def test_the_counts_of_several_files_are_added(tmp_path):
+    paths = [tmp_path / name for name in "abc"]
+    for path, text in zip(paths, ["ACG 2\n", ">1\nACG\n>4\nTTT\n", "ACGT 1\n"], strict=True):
+        path.write_text(text)
+    assert ggs.read_spectrum(paths[:2]) == {"ACG": 3, "TTT": 4}
+    with pytest.raises(ValueError, match="c: its k-mers differ"):
+        ggs.read_spectrum(paths)

@@ -142,6 +142,13 @@ def test_a_loop_that_either_insertion_could_hold_is_uncertain(seed):
         assert result.confidence[at : at + len(sure)].min() > 0.99
 
 
+def test_an_inversion_at_small_k_is_left_open_and_shifts_nothing():
+    target = T[:1000] + reverse_complement(T[1000:1800]) + T[1800:]
+    result = ggs.resequence(R, ggs.spectrum(target, 8), rng=0, draws=20)
+    assert len(result.uncertain) < 900
+    assert result.confidence[wrong_in(result, target)].max() < 0.95
+
+
 def test_an_inversion_that_could_be_undone_leaves_its_gaps_uncertain():
     word = NOVEL[:20]
     inverted = reverse_complement(T[1000:2000])

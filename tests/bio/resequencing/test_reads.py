@@ -128,6 +128,11 @@ def test_a_stretch_without_reads_is_n_in_every_file(bare):
     assert record in result.vcf_lines()
 
 
+def test_an_adapter_is_not_called_as_variants():
+    result = resequence(R, count_reads(31, reads(T[:2000] + NOVEL[:60], 100), reads(T[2500:])))
+    assert_honest(result, T)
+
+
 def test_another_copy_of_a_repeat_does_not_fill_a_stretch_without_reads():
     reference = R[:1000] + NOVEL[:500] + R[1000:4000] + NOVEL[:500] + R[4000:]
     kmers = count_reads(31, reads(reference[:4200]), reads(reference[5300:]))
