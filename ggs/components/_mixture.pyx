@@ -6,7 +6,7 @@ from ggs.components._position cimport doubles
 
 import numpy as np
 
-cdef double UNDERFLOW = -700  # the log of a share is kept above this, so that it stays finite
+cdef double LEAST = -45  # a log share: lost in the rounding of the total, but never zero
 
 
 @cython.final
@@ -23,7 +23,7 @@ cdef class Mixture:
 
     cdef double log_ratio(self, const double *z) noexcept nogil:
         cdef Py_ssize_t c, i, j, d = self.d
-        cdef double top = -INFINITY, square, white, total = 0
+        cdef double top = -INFINITY, square, white, total = 0, least = exp(LEAST)
         cdef double *terms = self.terms
         cdef const double *mean = self.means
         cdef const double *row = self.whiteners
@@ -40,7 +40,7 @@ cdef class Mixture:
             top = square if square > top else top
         for c in range(self.size):
             square = terms[c] - top
-            terms[c] = exp(square if square > UNDERFLOW else UNDERFLOW)
+            terms[c] = exp(square) if square > LEAST else least
             total += terms[c]
         self.total = total
         for i in range(d):

@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from ggs._core cimport below, bitgen_of, bitgen_t, grown, pick, uniform
+from ggs._core cimport below, bitgen_of, bitgen_t, exponential, grown, pick, uniform
 from ggs.components._mixture cimport Mixture
 from ggs.components._position cimport Move, Position, doubles, integers, rank_rows
 
@@ -18,6 +18,10 @@ cdef double ROW_BY_ROW = 0.15  # of whole states: enough to give any state some 
 
 cdef double log_add(double a, double b) noexcept nogil:
     return max(a, b) + log1p(exp(-fabs(a - b))) if max(a, b) > -INFINITY else a
+
+
+cdef Py_ssize_t geometric(double decay, bitgen_t *rng) noexcept nogil:
+    return <Py_ssize_t>(exponential(rng) / -log(decay))
 
 
 cdef void choose(int64_t *rows, Py_ssize_t k, Py_ssize_t n, bitgen_t *rng) noexcept nogil:
@@ -35,22 +39,23 @@ cdef class StateMixture:
     """A distribution of whole states' scores, for one thread.
 
     Mostly a state is drawn from the `joint` mixture for some count, with its rows ranked by their
-    `key`, and is then shuffled. Otherwise its count is within `reach` of the present one, and its
-    blocks are drawn one by one. No count reaches `room`.
+    `key`, and is then shuffled. Otherwise its blocks are drawn one by one, and its count differs
+    from the present one by j with a chance of `decay`**|j|, in proportion. None reaches `room`.
     """
     cdef object arrays
     cdef Mixture shared, component
     cdef void **mixtures
     cdef const int64_t *counts
     cdef const double *weights
-    cdef Py_ssize_t size, key, m, d, reach, room
+    cdef Py_ssize_t size, key, m, d, room
+    cdef double decay
     cdef double *block  # the shared parameters and some ranked rows
     cdef int64_t *rows  # where those rows are in the state
     cdef int64_t *ranks
 
-    def __init__(self, joint, Mixture shared, Mixture component, Py_ssize_t reach, Py_ssize_t room):
+    def __init__(self, joint, Mixture shared, Mixture component, double decay, Py_ssize_t room):
         self.shared, self.component, self.m, self.d = shared, component, shared.d, component.d
-        self.size, self.key, self.reach, self.room = len(joint.counts), joint.key, reach, room
+        self.size, self.key, self.decay, self.room = len(joint.counts), joint.key, decay, room
         mixtures = [Mixture(clusters) for clusters in joint.mixtures]
         block = np.empty(self.m + joint.counts.max(initial=0) * self.d)
         rows, ranks = np.empty((2, room), np.int64)
@@ -91,11 +96,12 @@ cdef class StateMixture:
     cdef double log_ratio(self, const double *z, Py_ssize_t k, Py_ssize_t source) noexcept nogil:
         """The log of the density of drawing z from a count of `source`, over z's prior."""
         cdef Py_ssize_t i, j
-        cdef double apart = -INFINITY, joint
-        if k - self.reach <= source <= k + self.reach:
-            apart = log(ROW_BY_ROW / (2 * self.reach + 1)) + self.shared.log_ratio(z)
-            for i in range(k):
-                apart += self.component.log_ratio(z + self.m + i * self.d)
+        cdef double joint, apart = log(ROW_BY_ROW * (1 - self.decay) / (1 + self.decay))
+        if k != source:
+            apart += fabs(k - source) * log(self.decay)
+        apart += self.shared.log_ratio(z)
+        for i in range(k):
+            apart += self.component.log_ratio(z + self.m + i * self.d)
         for j in range(self.size):
             if self.counts[j] == k:
                 joint = log((1 - ROW_BY_ROW) * self.weights[j])
@@ -110,7 +116,8 @@ cdef class StateMixture:
         """Write a state, and return its count; or -1 if the draw is no state."""
         cdef Py_ssize_t i, j, k, cluster
         if uniform(rng) < ROW_BY_ROW:
-            k = source - self.reach + below(rng, 2 * self.reach + 1)
+            k = source + geometric(self.decay, rng)
+            k -= geometric(self.decay, rng)
             if not 0 <= k < self.room:
                 return -1
             self.shared.draw(self.shared.any_cluster(rng), z, rng)
@@ -124,7 +131,7 @@ cdef class StateMixture:
         return k if self.scatter(z, k) else -1
 
     def sample(self, generator, Py_ssize_t n):
-        """Those of n draws that are states, as rows. There must be one count, and no reach."""
+        """Those of n draws that are states, as rows. There must be one count, and no decay."""
         cdef Py_ssize_t kept = 0, k = self.counts[0], width = self.m + k * self.d
         found = np.empty((n, width))
         cdef double *z = doubles(found)

@@ -25,7 +25,7 @@ def sample_components(
 ) -> ComponentTrace:
     """Sample the number of a model's components together with their parameters.
 
-    Births, deaths, splits, merges and the moves within a count tune themselves in warm-up.
+    The warm-up searches for narrow signals and rival modes, and tunes every move.
 
     Parameters
     ----------
@@ -48,12 +48,14 @@ def sample_components(
     Returns
     -------
     ComponentTrace
-        With ``count``, ``components``, ``count_posterior()`` and ``bayes_factor()``.
+        With ``count``, ``components``, ``count_posterior()``, ``bayes_factor()`` and
+        ``log_evidence()``.
 
     Raises
     ------
     DensityError
-        If the likelihood is NaN or +inf, no start is found, or the posterior is improper.
+        If the likelihood is +inf, random, or NaN beside the mass; if no start is found; or if the
+        posterior is improper.
     ConvergenceError
         If the chains do not agree within the budget.
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,7 +11,7 @@ from ggs._arrays import Vector
 from ggs.components import mixture
 from ggs.components.mixture import Clusters
 from ggs.components.model import Rows
-from ggs.components.state import JointMixture, Mode
+from ggs.components.state import JointMixture, Mode, Tuning
 from ggs.components.tuning import Window, apart
 
 MAX_JOINT = 120  # parameters: a window's draws say nothing of a larger covariance
@@ -17,6 +19,16 @@ _COMMON = 0.08  # of the draws, for a count to get a mixture: a third of those o
 _LEAST_CLUSTERS, _MAX_CLUSTERS = 4, 12  # that a count may have: at least one for each chain
 _POINTS_A_PARAMETER = 5  # for each further cluster
 _SEARCHED = 0.25  # the weight added to a count for the search's modes, beside 1 for all the draws
+
+
+def with_modes(tuning: Tuning, window: Window, layout: Rows) -> Tuning:
+    """The tuning with joint mixtures for a window's draws, and proposals of the search's modes."""
+    modes = tuning.search.modes
+    return replace(
+        tuning,
+        component_mixture=_with_rows_of(tuning.component_mixture, modes, layout),
+        joint=_joint(window, modes, layout, tuning.archive.key, tuning.scales),
+    )
 
 
 def _order(states: Vector, layout: Rows, key: int) -> NDArray[np.intp]:
@@ -37,11 +49,13 @@ def fit_states(states: Vector, layout: Rows, key: int, scales: Vector) -> Cluste
 
 
 def _shares(modes: list[Mode]) -> Vector:
-    """Weights for proposing modes. The root allows for the error in the search's masses."""
-    return np.sqrt([mode.share for mode in modes])
+    """Weights for proposing modes, up to 1 in all. The root allows for error in their masses."""
+    shares = np.array([mode.share for mode in modes])
+    roots: Vector = np.sqrt(shares)
+    return roots * float(min(shares.sum(), 1) / (roots.sum() or 1))
 
 
-def learn_joint(
+def _joint(
     window: Window, modes: list[Mode], layout: Rows, key: int, scales: Vector
 ) -> JointMixture:
     """Mixtures for the counts that the chains often have, and for those of the modes."""
@@ -58,14 +72,14 @@ def learn_joint(
         means = np.array([mode.mean[order] for mode, order in pairs])
         covariances = np.array([mode.covariance[np.ix_(order, order)] for mode, order in pairs])
         fitted = mixtures.get(count) or mixture.only_prior(means.shape[1])
-        weights[count] = weights.get(count, 0) + _SEARCHED
+        weights[count] = weights.get(count, 0) + _SEARCHED * _shares(found).sum()
         mixtures[count] = mixture.extended(fitted, _shares(found), means, covariances)
     shares = np.array(list(weights.values()), float)
     counts = np.array(list(weights), np.int64)
     return JointMixture(counts, shares / (shares.sum() or 1), list(mixtures.values()), key)
 
 
-def with_rows_of(clusters: Clusters, modes: list[Mode], layout: Rows) -> Clusters:
+def _with_rows_of(clusters: Clusters, modes: list[Mode], layout: Rows) -> Clusters:
     """A mixture for one component, with a cluster added for each mode of one row."""
     m, found = layout.m, [mode for mode in modes if layout.count(mode.mean) == 1]
     means = np.array([mode.mean[m:] for mode in found])

@@ -69,10 +69,10 @@ def fit(points: Vector, anchors: Vector, scales: Vector) -> Clusters:
 
 
 def extended(clusters: Clusters, shares: Vector, means: Vector, covariances: Vector) -> Clusters:
-    """The mixture with more clusters, which take half the weight that is not the prior's."""
+    """The mixture with more clusters, whose shares are beside 1 for the fitted ones together."""
     if not len(shares) or not clusters.means.shape[1]:
         return clusters
-    weights = np.r_[clusters.weights[1:] / (1 - _PRIOR_WEIGHT), shares / shares.sum()]
+    weights = np.r_[clusters.weights[1:] / (1 - _PRIOR_WEIGHT), shares]
     weights = np.r_[_PRIOR_WEIGHT, (1 - _PRIOR_WEIGHT) * weights / weights.sum()]
     more = _describe(weights[-len(shares) :], means, _INFLATION * covariances)
     heights = clusters.log_heights + np.log(weights[: -len(shares)] / clusters.weights)

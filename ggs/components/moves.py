@@ -30,7 +30,7 @@ _LEAST_WITHIN, _LEAST_JUMP = 0.1, 0.04  # a move's score beside the best of its 
 _LEAST_BIRTHS = 0.4  # of the jumps' evaluations, as only births find new components
 _FRESH_BOOST, _MAX_FRESH_BOOST = 25, 6  # for each unit of merit, and in all
 _COUNT_IS_SLOW = 0.35  # a share for jumps that shows nothing mixing much more slowly than the count
-_REACH = 4  # the most spare components that a chain can shed in a jump to any mode
+_COUNT_DECAY = 0.7  # so each spare component that a jump to a mode sheds costs it only 0.36 nats
 _SLICE_COST = 3  # evaluations, before any is measured
 
 
@@ -66,7 +66,7 @@ def build(here: Position, state: ComponentState, tuning: Tuning) -> Chain:
     """The compiled chain that moves ``here``, and updates the state's directions and tallies."""
     shared, component = Mixture(tuning.shared_mixture), Mixture(tuning.component_mixture)
     upward, tallies, archive = state.upward[:, None], state.tallies, tuning.archive
-    states = StateMixture(tuning.joint, shared, component, _REACH, here.room)
+    states = StateMixture(tuning.joint, shared, component, _COUNT_DECAY, here.room)
     layers = Layers(here, max(tuning.nuclei, 0))
     axis = AxisSlice(here, tallies.steps)
     birth = BirthDeath(here, upward[Kind.BIRTH], component, tallies, tuning.ordered, group=False)

@@ -61,7 +61,7 @@ class Mode:
 
     mean: Vector
     covariance: Vector
-    share: float  # of the mass of the modes found with it
+    share: float  # of the posterior, roughly
 
 
 @dataclass(frozen=True)

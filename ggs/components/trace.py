@@ -161,13 +161,15 @@ class ComponentTrace(Trace):
             self.evaluations += calls
         return Estimate(*self.tuning.evidence[count])
 
-    def expectation(self, function: Callable[..., Any]) -> Estimate:
-        """The mean over all counts of ``function(components, shared)``, which may be an array."""
-        values = [
-            [function(rows.copy(), shared) for rows, shared in zip(*chain, strict=True)]
-            for chain in zip(self.components, self.draws.copy(), strict=True)
-        ]
-        return Estimate.of(np.array(values))
+    def apply(self, function: Callable[..., Any], thin: int = 1) -> NDArray[Any]:
+        """``function(components, shared)`` at every ``thin``-th draw, as (chain, draw, ...)."""
+        chains = zip(self.components[:, ::thin], self.draws[:, ::thin].copy(), strict=True)
+        return np.array(
+            [
+                [function(rows.copy(), shared) for rows, shared in zip(*one, strict=True)]
+                for one in chains
+            ]
+        )
 
     def plot(self, names: str | Sequence[str] | None = None) -> Figure:
         """The count's posterior and path, and where components lie; or the named quantities."""

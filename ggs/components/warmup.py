@@ -8,9 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from ggs.components import mixture, moves, structure
-from ggs.components.joint import learn_joint, with_rows_of
+from ggs.components.joint import with_modes
 from ggs.components.model import ComponentModel
-from ggs.components.state import ComponentState, Tallies, Tuning
+from ggs.components.search import Round
+from ggs.components.state import ComponentState, Search, Tallies, Tuning
 from ggs.components.tuning import Window, learn_archive, learn_mixtures, learn_scales
 from ggs.run.kernel import Warmup
 
@@ -19,6 +20,8 @@ _EXPLORING = 4  # the first part in so many of a window explores
 _FIRST_MOVES, _MAX_MOVES = 6, 1536  # eight doublings
 _MIN_WINDOWS, _MAX_WINDOWS = 5, 12
 _CROWDED_WINDOW, _CROWD = 2, 16  # which window, and its extra components
+_SEARCH_WINDOW = 4  # by its end the chains have found what is easy, and shed the crowd
+_MAX_SEARCHES = 8  # each after the first follows a rise in the log density
 _FIRST_SCALE = 0.5  # about the usual step of a slice under the prior
 _JUMP_SHARES = 0.3, 0.7  # the range of the jumps' part of the evaluations
 _SETTLED_RHAT = 1.1  # loose, as a window is short
@@ -70,17 +73,19 @@ def _after_window(
     # A rise that a chain's own fluctuation does not explain: a nat more than a standard deviation.
     rise = 1 + float(np.ptp(np.quantile(log_density[best], [0.16, 0.84]))) / 2
 
-    learned = replace(
-        learned,
-        search=search,
-        component_mixture=with_rows_of(learned.component_mixture, search.modes, model.layout),
-        joint=learn_joint(window, search.modes, model.layout, learned.archive.key, learned.scales),
-    )
+    due = left > 0 and (warmup.windows >= _SEARCH_WINDOW or left < 2 * _WINDOW)
+    new = medians[best] > search.median_log_density + rise and search.rounds < _MAX_SEARCHES
+    if searching := due and new:
+        modes = Round(model, states, best, learned, warmup.calls, warmup.rng).modes()
+        search = Search(modes, search.rounds + 1, float(medians[best]))
+    if due or not left:
+        learned = with_modes(replace(learned, search=search), window, model.layout)
 
     steady = rhat < _SETTLED_RHAT and learned.median_log_density < tuning.median_log_density + rise
-    done = warmup.windows >= (_MIN_WINDOWS if steady else _MAX_WINDOWS)
+    done = not searching and warmup.windows >= (_MIN_WINDOWS if steady else _MAX_WINDOWS)
     if left and not done:
-        learned = replace(learned, moves=min(2 * tuning.moves, _MAX_MOVES))
+        slow = warmup.windows < _MIN_WINDOWS or learned.moves > tuning.moves
+        learned = replace(learned, moves=min((1 + slow) * tuning.moves, _MAX_MOVES))
     if warmup.windows == _CROWDED_WINDOW and left >= 3 * _WINDOW:
         learned = replace(learned, crowd=int(window.counts.max()) + _CROWD)
     return learned, done

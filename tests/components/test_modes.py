@@ -1,8 +1,64 @@
 """Several modes, narrow signals and layers, from default runs."""
 
 import component_problems as problems
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import special, stats
 
 import ggs
+from ggs.components.scan import MAX_POINTS, scan
+
+
+@pytest.mark.parametrize("make", problems.PROBLEMS)
+def test_every_mode_has_its_weight(make):
+    problem = make(1)
+    trace = ggs.sample_components(**problem.model, ess=400, rng=0)
+    found = trace.expectation(problem.event)
+    assert np.all(abs(found.value - problem.exact) < np.minimum(4.5 * found.mcse + 0.01, 0.1))
+
+
+def test_a_mode_first_met_among_the_kept_draws_restarts_the_warm_up():
+    def hidden(components, shared):
+        calls[0] += 1
+        inside = calls[0] > calls[1] and abs(shared[0] - 0.3) < 2e-4
+        return 100.0 * inside
+
+    model, calls = ({"x": stats.uniform()}, 0, {"s": stats.uniform()}), [0, np.inf]
+    ggs.sample_components(hidden, *model, draws=1, rng=0)
+    calls[:] = 0, calls[0]
+    trace = ggs.sample_components(hidden, *model, rng=0)
+    assert trace.tuning.restarts
+    assert np.all(abs(trace["s"] - 0.3) < 2e-4)
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 2**32), st.integers(1000, 30_000), st.sampled_from([-8, 8]))
+def test_the_scan_finds_any_spike_at_a_cost_set_by_its_width(seed, n, size):
+    rng, calls = np.random.default_rng(seed), []
+    y, place = rng.normal(0, 1, n), rng.integers(n)
+    y[place] = size
+
+    def log_likelihood(scores):
+        calls.append(len(scores))
+        heights, places = 10 * scores[:, 0], (n * special.ndtr(scores[:, 1])).astype(int)
+        return heights * y[places] - heights**2 / 2
+
+    best = scan(log_likelihood, 2, MAX_POINTS, rng)[0]
+    assert int(n * special.ndtr(best[1])) == place
+    assert sum(calls) < 3 * n + 8000
+
+
+def test_the_scan_of_a_smooth_or_slightly_noisy_likelihood_is_one_pass():
+    rng, calls = np.random.default_rng(0), []
+
+    def log_likelihood(scores):
+        calls.append(len(scores))
+        return np.sin(3 * scores).sum(axis=1) + rng.normal(0, 1e-3, len(scores))
+
+    assert not len(scan(log_likelihood, 3, MAX_POINTS, rng))
+    assert sum(calls) < 1000
 
 
 def test_layers_are_recognised_and_mix_quickly():
