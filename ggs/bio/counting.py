@@ -12,7 +12,7 @@ import numpy as np
 
 from ggs.bio import kmers
 from ggs.bio._kmers import plain_reads
-from ggs.bio.alphabet import Codes
+from ggs.bio.alphabet import DNA, Codes
 from ggs.bio.io.formats import FormatError, pieces
 from ggs.bio.io.kmer_files import SpectrumSource, paths_in, read_dump, read_files, read_spectrum
 from ggs.bio.kmers import MAX_K, Spectrum, Tally
@@ -91,12 +91,14 @@ def _count_file(text: TextIO, k: int, canonical: bool, tally: Tally) -> None:
         rest, opening = block[used:], _EMPTY_READ if used else opening
     # From the first record that is not plain FASTQ, the reader of all sequence files takes over.
     resumed = io.BufferedReader(_Resumed(opening + rest, text.buffer))
+    nucleic = bool(opening)  # judged once, at the file's start
     for batch in _batches(io.TextIOWrapper(resumed, text.encoding, text.errors)):
         try:
-            codes = read_nucleic([batch]).codes
+            codes = (read_sequences([batch], DNA) if nucleic else read_nucleic([batch])).codes
         except ValueError as error:
             raise FormatError(str(error).removeprefix("the sequences: ")) from None
         _count(codes, k, canonical, tally)
+        nucleic = True
 
 
 class _Resumed(io.RawIOBase):
