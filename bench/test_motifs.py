@@ -57,7 +57,6 @@ def test_subsets(data, tmp_path, timed, measure, report, size, repeats, programs
 
     def judged(find, clock):
         scores, seconds = clock(lambda: [likeness(find(one), truth) for one, truth in sets])
-        print(dict(zip(HELD_OUT, np.reshape(scores, (-1, repeats)).round(2).tolist(), strict=True)))
         return 100 * np.mean(np.array(scores) >= HIT), np.mean(scores), seconds / len(sets)
 
     ours = judged(library, measure)
@@ -81,7 +80,7 @@ def test_whole_sets(data, tmp_path, timed, measure, report, name):
         similarity = theirs = None
         if shutil.which(program) and (SLOW or program != "streme" or len(sequences) < 6000):
             found, theirs = timed(lambda program=program: first_motif(program, sequences))
-            similarity = likeness(found, known)
+            similarity = likeness(found, known) or None
         report(what, likeness(pwm, known), "similarity", program, similarity)
         report(what, seconds, "s", program, theirs, True)
     report(what, megabytes, "MB")

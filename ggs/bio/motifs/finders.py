@@ -89,7 +89,7 @@ class ShuffleFinder:
     spread: Spread
     controls: list[Run] = field(default_factory=list)
     _controlled: MotifModel | None = None  # whose shuffles gave the controls
-    _shuffles: list[MotifModel] = field(default_factory=list)
+    _shuffles: list[ScoredSequences] = field(default_factory=list)
     _rare: list[Run] = field(default_factory=list)  # from the last search of all the sequences
     _growth: float = 1.0  # of the input over the sample that was shuffled
 
@@ -138,7 +138,11 @@ class ShuffleFinder:
     def log_evalue(self, model: MotifModel, run: Run) -> float:
         by_factor = -run.score
         if run.score > 0:
-            shuffles = [replace(one, piece=run.piece) for one in self._shuffled(model)]
+            # A fresh copy of each, so that its costs are freed after the scan.
+            shuffles = (
+                replace(model, encoded=replace(text), piece=run.piece)
+                for text in self._shuffled(model)
+            )
             by_factor = significance.log_evalue_by_bayes_factor(run, shuffles, self._growth)
         letters = model.encoded.letters
         if letters > _CONTROLLED_LETTERS or by_factor < min(self.threshold, -SURE):
@@ -156,7 +160,7 @@ class ShuffleFinder:
                 break
         return min(by_factor, by_controls)
 
-    def _shuffled(self, model: MotifModel) -> list[MotifModel]:
+    def _shuffled(self, model: MotifModel) -> list[ScoredSequences]:
         if not self._shuffles:
             text: EncodedSequences = model.encoded
             if text.letters > _SHUFFLED_LETTERS:
@@ -164,8 +168,7 @@ class ShuffleFinder:
             self._growth = model.encoded.letters / text.letters
             background = model.encoded.background
             self._shuffles = [
-                replace(model, encoded=ScoredSequences.over(text.shuffled(self.rng), background))
-                for _ in range(_SHUFFLES)
+                ScoredSequences.over(text.shuffled(self.rng), background) for _ in range(_SHUFFLES)
             ]
         return self._shuffles
 

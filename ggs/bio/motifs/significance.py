@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -39,16 +39,18 @@ def log_evalue_by_controls(score: float, controls: Sequence[float], letters: int
     return float((mode - score) / SCALE + 1 / len(scores))
 
 
-def log_evalue_by_bayes_factor(run: Run, shuffles: Sequence[MotifModel], growth: float) -> float:
+def log_evalue_by_bayes_factor(run: Run, shuffles: Iterable[MotifModel], growth: float) -> float:
     """The same, from the fact that a Bayes factor exceeds t with probability at most 1 / t.
 
     That needs a right background, under which a sequence's odds of a site average 1. So the factor
     is divided by what this motif gains from the odds that it has in ``shuffles`` of the sequences,
     or of a sample that is ``growth`` times smaller.
     """
-    pwm, sites = shuffles[0].columns.mean(run.counts), run.sites[run.sites >= 0]
+    sites = run.sites[run.sites >= 0]
     forward = (np.count_nonzero(sites & 1 == 0) + 1) / (len(sites) + 2)
-    logs = [Alignment(model).match(pwm, forward)[2] for model in shuffles]
+    logs = [
+        Alignment(model).match(model.columns.mean(run.counts), forward)[2] for model in shuffles
+    ]
     odds = np.logaddexp.reduce(logs) - np.log(len(logs))
     odds = odds[odds > -np.inf]
     share = len(sites) / max(growth * len(odds), len(sites) + 1)

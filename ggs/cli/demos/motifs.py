@@ -15,6 +15,7 @@ def run(seed: int) -> Iterator[str]:
     motifs = find_motifs(sequences, n_motifs=1, both_strands=False, rng=seed)
     yield str(motifs)
     for motif in motifs:
-        if (core := motif.consensus.find("GGAG")) >= 0:
+        columns = motif.alphabet.decode(motif.pwm.argmax(1))
+        if (core := columns.find("GGAG")) >= 0:
             gap = median(30 - (site.start + core + 5) for site in motif.sites)
             yield f"That is the ribosome's binding site, AGGAGG, {gap:.0f} bases before the gene."

@@ -75,6 +75,23 @@ def test_sets_too_small_for_any_test_are_refused(rng):
         ggs.find_motifs(plant(rng, random_dna(rng, 5), WORD)[0], control=random_dna(rng, 5))
 
 
+@settings(max_examples=12)
+@given(
+    st.lists(st.text("ACGTN", max_size=30), min_size=2, max_size=8),
+    st.sampled_from(["oops", "zoops", "anr"]),
+    st.sampled_from([2, (6, 30), 12]),
+    st.sampled_from(["dna", "protein"]),
+)
+def test_any_two_sets_give_sound_motifs(texts, model, width, alphabet):
+    fixed = random_dna(np.random.default_rng(0), 6, 16)
+    ours, control = texts[::2] + fixed[:3], texts[1::2] + fixed[3:]
+    options = {"model": model, "width": width, "alphabet": alphabet, "n_motifs": 2, "rng": 0}
+    for motif in ggs.find_motifs(ours, control=control, max_evalue=None, **options):
+        assert motif.pwm.sum(1) == pytest.approx(1)
+        assert motif.evalue > 0.05
+        assert all(site.end <= len(ours[site.record]) for site in motif.sites)
+
+
 @given(*[st.integers(0, 40)] * 4)
 def test_fishers_test(a, b, c, d):
     expected = fisher_exact([[a, b], [c, d]], alternative="greater").pvalue
