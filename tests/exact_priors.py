@@ -111,6 +111,7 @@ CASES = {
     "far in a Laplace": lambda: continuous(stats.gennorm(1, 0, 0.01), -30, 0.05, -31, -29)._replace(
         prior=stats.laplace(0, 0.01)
     ),
+    "far in a Student t": lambda: continuous(stats.t(3), 3e7, 1.5e6, 1e7, 5e7),
     "near a bound": lambda: continuous(stats.gamma(3), 1e-9, 1e-9, 0, 1e-8),
     "Poisson": lambda: discrete(stats.poisson(4), 9, 2, np.arange(40)),
     "integers": lambda: discrete(stats.randint(1, 200), 57.4, 0.6, np.arange(1, 200)),

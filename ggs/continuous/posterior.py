@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Unpack, cast
 
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ggs._arrays import Vector
 from ggs._options import RunOptions
 from ggs.continuous._walker import Walker
+from ggs.continuous.conflict import far_start
 from ggs.continuous.kernel import AdaptiveSliceSampler, DensityState
 from ggs.continuous.space import MAX_DIMENSION
 from ggs.continuous.trace import DensityTrace, Tuning
@@ -131,7 +132,17 @@ class PosteriorKernel(AdaptiveSliceSampler):
     def tune(
         self, states: list[DensityState], tuning: Tuning, warmup: Warmup
     ) -> tuple[Tuning, int]:
+        first = not tuning.searches
         tuning, window = super().tune(states, tuning, warmup)
+        if first and self._search:
+
+            def density(points: Vector) -> Vector:
+                return warmup.calls(points)[:, 0]
+
+            known = np.vstack([fit.draws for fit in tuning.fits])
+            if (far := far_start(density, self.parameters, known)) is not None:
+                states[0].x, states[0].log_density = far, float(density(far[None])[0])
+                tuning, window = super().tune(states, replace(tuning, searches=0), warmup)
         draws = max(tuning.fits, key=lambda fit: fit.log_mass).draws
         if names := self.parameters.at_an_end(draws):
             raise density_error(

@@ -27,9 +27,9 @@ MAX_ELEMENTS = 1000  # of one parameter: as many as any sampler here takes in al
 
 _LEAST_ULPS = 1000  # of its location, that a prior's scale must span
 _MIDDLE_AND_ENDS = np.r_[-6, np.linspace(-2, 2, 9), 6]  # scores at which a prior is judged
-# The range of the log density over that middle under which a prior keeps its own scale: on the
-# whole line, all that are lighter than a Cauchy's 5.3; with a bound, up to a half-Cauchy's 6.7.
-_EVEN = 5, 7
+# The range of the log density over that middle under which a prior keeps its own scale. It admits
+# a half-Cauchy's 6.7, the heaviest tail in common use.
+_EVEN = 7
 _TIE = 1e-12  # the gap in scores between equal values, which must not lie on its bound
 # Data cut off the upper side of a small weight's score z. Its coordinate is exp(_TILT * z), so that
 # the sampler's choice among a log, a cube root and no transform can undo that skew. This value
@@ -330,8 +330,7 @@ def _choose(given: Distribution) -> Rule:
         return Rule(Kind.SCORE, table)
     logs = given.logs(Priors([table]).values(0, _MIDDLE_AND_ENDS))
     middle, ends = logs[1:-1], logs[[0, -1]]
-    bounded = math.isfinite(given.low) or math.isfinite(given.high)
-    even = np.ptp(middle) < _EVEN[bounded] and ends.max() < middle.max() + 1  # and has no pole
+    even = np.ptp(middle) < _EVEN and ends.max() < middle.max() + 1  # and has no pole
     return Rule(Kind.PLAIN if even else Kind.SCORE, table)
 
 
