@@ -215,7 +215,7 @@ def test_nan_is_zero_density_only_far_from_the_mass():
     ],
 )
 def test_a_posterior_beyond_the_priors_density_is_refused(function, prior):
-    with pytest.raises(ggs.DensityError, match="improper.*'s'"):
+    with pytest.raises(ggs.DensityError, match=r"improper.*'s'"):
         ggs.sample_posterior(function, {"s": prior}, rng=0)
 
 
