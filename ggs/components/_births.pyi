@@ -25,5 +25,11 @@ class BirthDeath(Jump):
     ) -> None: ...
 
 @final
+class IntegerSplit(Jump):
+    def __init__(
+        self, here: Position, upward: NDArray[np.int64], mixture: Mixture, column: int
+    ) -> None: ...
+
+@final
 class Scout(Move):
     def __init__(self, here: Position, axis: AxisSlice, death: BirthDeath, tries: int) -> None: ...

@@ -4,7 +4,7 @@ Components are an ordered list, and a new one may take any row, so the moves are
 not the likelihood depends on the order.
 """
 cimport cython
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, log
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
@@ -12,6 +12,7 @@ from ggs._core cimport below, normal, uniform
 from ggs.components._mixture cimport Mixture
 from ggs.components._position cimport Jump, Move, Position, doubles, integers
 from ggs.components._slices cimport AxisSlice
+from ggs.model._maps cimport Prior, log_prior_at, value_at
 
 import numpy as np
 
@@ -106,6 +107,60 @@ cdef class BirthDeath(Jump):
             memcpy(z, self.passing + i * d, d * sizeof(double))
             self.turned[0] += 1
         return 1
+
+
+@cython.final
+cdef class IntegerSplit(Jump):
+    """A birth whose whole number in one `column` is taken from another row, or the reverse."""
+    cdef Mixture mixture
+    cdef Prior *prior
+    cdef Py_ssize_t column
+
+    def __init__(self, Position here, upward, Mixture mixture, Py_ssize_t column):
+        super().__init__(here, upward)
+        self.mixture, self.column, self.prior = mixture, column, here.prior_of(here.m + column)
+
+    cdef double step(self) except -1 nogil:
+        cdef bint up = self.upward[0]
+        cdef Py_ssize_t k = self.here.k, fewer = k - (not up)
+        if fewer < 1 or not self.here.allows(fewer + up):
+            return self.turn(False)
+        cdef Py_ssize_t index = below(self.here.rng, fewer + 1), at = self.here.row(index)
+        cdef Py_ssize_t other = below(self.here.rng, fewer)
+        cdef double *z = self.here.new_z + at
+        self.here.copy()
+        if up:
+            self.here.resize(k, index, True)
+            self.mixture.draw(self.mixture.any_cluster(self.here.rng), z, self.here.rng)
+            self.here.set_values(at, self.here.d)
+        cdef double amount = self.here.new_x[at + self.column]
+        cdef double log_ratio = -self.mixture.log_ratio(z)
+        at = self.here.row(other + (other >= index)) + self.column
+        if up:
+            log_ratio += self.add(at, -amount)
+        else:
+            log_ratio -= self.add(at, amount)
+            self.here.resize(k, index, False)
+        return self.turn(self.here.cross(fewer + up, log_ratio))
+
+    cdef double edge(self, double value) noexcept nogil:
+        """The least score that gives a value."""
+        cdef double z = self.prior.z[0 if value <= self.prior.x[0] else self.prior.knots - 1]
+        log_prior_at(self.prior, value, &z)
+        return z
+
+    cdef double add(self, Py_ssize_t entry, double amount) noexcept nogil:
+        """Change a value of the candidate, with its score uniform among those that give it.
+
+        Returns the log of the ratio, new to old, of the score's prior over that uniform density.
+        """
+        cdef double old = self.here.new_x[entry], old_z = self.here.new_z[entry]
+        cdef double low = self.edge(old + amount), width = self.edge(old + amount + 1) - low
+        cdef double z = low + width * uniform(self.here.rng)
+        if not width > 0 or value_at(self.prior, z) != old + amount:
+            return -INFINITY
+        self.here.new_x[entry], self.here.new_z[entry] = old + amount, z
+        return log(width / (self.edge(old + 1) - self.edge(old))) + (old_z * old_z - z * z) / 2
 
 
 @cython.final

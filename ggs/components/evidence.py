@@ -70,7 +70,7 @@ class Descent:
         self.here.reference = StateMixture(joint, Mixture(shared), Mixture(component), 0, room)
         if len(draws) > CHAINS and draws.shape[1] <= MAX_JOINT:
             tuning = replace(tuning, joint=joint)
-        self.chain = moves.build(self.here, self.state, tuning)
+        self.chain = moves.build(self.model, self.here, self.state, tuning)
 
     def _sample(self, starts: Vector, power: float, draws: int) -> tuple[Vector, Vector]:
         """Each chain's draws at a power, and their logs of posterior over reference."""

@@ -80,7 +80,7 @@ class ComponentKernel(Kernel[ComponentState, Tuning]):
         priors = Priors(model.tables)
         here = Position(target, model.layout, priors, prior, tuning.scales, self.max_s)
         here.put(state.z, state.x, state.log_likelihood)
-        chain = moves.build(here, state, tuning)
+        chain = moves.build(model, here, state, tuning)
         chain.to_explore = state.to_explore
         counts, values, (shared, rows, sums), scores = chain.run(rng, draws, thin)
         log_density = values + model.count_prior[counts]

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ggs._arrays import Vector
-from ggs.components._births import BirthDeath, Redraw, Scout
+from ggs.components._births import BirthDeath, IntegerSplit, Redraw, Scout
 from ggs.components._chain import Chain
 from ggs.components._layers import BoundaryJump, BoundaryShift, Layers
 from ggs.components._mixture import Mixture
@@ -57,12 +57,12 @@ def usable(model: ComponentModel, layered: bool = False) -> NDArray[np.bool_]:
     kinds = np.ones(Kind.SPLIT + 1 + d, bool)
     kinds[Kind.SHARED_DIFFERENCE] = m > 1
     kinds[[Kind.BOUNDARY_SHIFT, Kind.BOUNDARY]] = layered
-    kinds[Kind.SPLIT + 1 :] = [not table.discrete for table in model.tables[m:]]
+    kinds[Kind.SPLIT + 1 :] = [not one.discrete or one.lattice == 0 for one in model.tables[m:]]
     kinds[Kind.BIRTH :] &= np.isfinite(model.count_prior).sum() > 1
     return kinds
 
 
-def build(here: Position, state: ComponentState, tuning: Tuning) -> Chain:
+def build(model: ComponentModel, here: Position, state: ComponentState, tuning: Tuning) -> Chain:
     """The compiled chain that moves ``here``, and updates the state's directions and tallies."""
     shared, component = Mixture(tuning.shared_mixture), Mixture(tuning.component_mixture)
     upward, tallies, archive = state.upward[:, None], state.tallies, tuning.archive
@@ -82,8 +82,14 @@ def build(here: Position, state: ComponentState, tuning: Tuning) -> Chain:
         birth,
         BirthDeath(here, upward[Kind.GROUP], component, tallies, tuning.ordered, group=True),
         BoundaryJump(here, upward[Kind.BOUNDARY], layers),
-        *(SplitMerge(here, upward[Kind.SPLIT + 1 + c], c) for c in range(-1, here.d)),
+        SplitMerge(here, upward[Kind.SPLIT], -1),
     ]
+    for c, table in enumerate(model.tables[here.m :]):
+        way = upward[Kind.SPLIT + 1 + c]
+        split = (
+            IntegerSplit(here, way, component, c) if table.discrete else SplitMerge(here, way, c)
+        )
+        moves.append(split)
     scout = Scout(here, axis, birth, _SCOUT_TRIES * tuning.moves)
     every = _STEPS_A_SCOUT * tuning.moves
     return Chain(here, moves, tuning.weights, tuning.moves, tallies.moves, scout, every)

@@ -121,6 +121,34 @@ def test_a_total_known_so_well_that_only_splits_and_merges_change_the_count():
     assert_counts(trace, np.r_[0, softmax(logs)])
 
 
+def test_a_total_of_whole_numbers_that_is_known_exactly():
+    def total(components, shared):
+        return 0.0 if sum(components[:, 0].tolist()) == 3000 else -math.inf
+
+    model = {"photons": stats.geom(0.001)}, stats.poisson(3)
+    trace = ggs.sample_components(total, *model, x0=([[3000]], []), ess=400, rng=4)
+    k = COUNTS[1:]
+    logs = stats.poisson(3).logpmf(k) + stats.nbinom(k, 0.001).logpmf(3000 - k)
+    assert_counts(trace, np.r_[0, softmax(logs)])
+
+
+def test_powers_of_a_polynomial():
+    t = np.linspace(0, 1, 60)
+    powers = t ** np.arange(7)[:, None]
+    y = 1 - 8 * t + 8 * t**2 + np.random.default_rng(0).normal(0, 0.05, len(t))
+
+    def misfit(terms, shared):
+        rest = y - terms[:, 0] @ powers[: len(terms)]
+        return -0.5 * (rest @ rest) / 0.05**2
+
+    trace = ggs.sample_components(
+        misfit, {"c": stats.norm(0, 5)}, stats.randint(1, 8), ess=400, rng=0
+    )
+    covariances = [25 * powers[:k].T @ powers[:k] + 0.05**2 * np.eye(len(t)) for k in range(1, 8)]
+    logs = [stats.multivariate_normal(cov=one).logpdf(y) for one in covariances]
+    assert_counts(trace, np.r_[0, softmax(logs)])
+
+
 def test_shared_parameters_far_from_their_priors_at_any_scale_and_correlation():
     def sharp(components, shared):
         a, b, big, small, far = shared.tolist()

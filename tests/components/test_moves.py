@@ -83,7 +83,7 @@ def drift(model, state, tuning, kind, draws, max_s=True, steps=None):
     tuning = replace(tuning, moves=steps, weights=np.eye(len(tuning.weights))[kind])
     priors = Priors(model.tables)
     here = Position(model.target(), model.layout, priors, model.count_prior, tuning.scales, max_s)
-    chain, after = moves.build(here, state, tuning), []
+    chain, after = moves.build(model, here, state, tuning), []
     for z, upward in zip(draws, rng.integers(2, size=len(draws)).tolist(), strict=True):
         state.upward[kind] = upward
         here.put(z)
@@ -109,7 +109,7 @@ def draws():
     return exact_draws(8000)
 
 
-@pytest.mark.parametrize("kind", [*map(int, Kind), Kind.SPLIT + 1, Kind.SPLIT + 2])
+@pytest.mark.parametrize("kind", [*map(int, Kind), Kind.SPLIT + 1, Kind.SPLIT + 2, Kind.SPLIT + 3])
 def test_a_move_keeps_the_posterior(tuned, draws, kind):
     model, state, tuning = tuned
     tuning = replace(tuning, ordered=False, archive=replace(tuning.archive, key=1), nuclei=0)
@@ -130,7 +130,9 @@ def test_the_plain_r_step_keeps_it_too_but_jumps_less(tuned, draws):
     assert max_s > 1.2 * plain
 
 
-@pytest.mark.parametrize("kind", [Kind.MODE, Kind.BIRTH, Kind.GROUP, Kind.BOUNDARY, Kind.SPLIT + 1])
+@pytest.mark.parametrize(
+    "kind", [Kind.MODE, Kind.BIRTH, Kind.GROUP, Kind.BOUNDARY, Kind.SPLIT + 1, Kind.SPLIT + 3]
+)
 def test_the_check_sees_a_weight_that_is_a_fifth_off(tuned, draws, kind):
     wrong = ComponentModel(tilt, **MODEL | {"count": stats.poisson(7.2)})
     assert drift(wrong, *tuned[1:], kind, draws)[0] > LIMIT
