@@ -31,7 +31,9 @@ def phage():
     return text
 
 
-@pytest.mark.parametrize(("genome", "start"), [("human", 600_000), ("E. coli", 2_000_000)])
+@pytest.mark.parametrize(
+    ("genome", "start"), [("human", 0), ("human", 600_000), ("E. coli", 2_000_000)]
+)
 @pytest.mark.parametrize("min_length", [1, 200])
 def test_against_ruptures(data, phage, measure, timed, report, genome, start, min_length):
     ruptures = pytest.importorskip("ruptures")
@@ -42,7 +44,7 @@ def test_against_ruptures(data, phage, measure, timed, report, genome, start, mi
     penalty = 2 * math.log(len(signal)) * signal.var()
     search = ruptures.KernelCPD(kernel="linear", min_size=max(min_length, 2))
     _, peer = timed(lambda: search.fit_predict(signal, pen=penalty))
-    what = f"Segmentation posterior, 200 kb of {genome}, min_length={min_length}"
+    what = f"Segmentation posterior, 200 kb of {genome} from {start:,}, min_length={min_length}"
     report(what, seconds, "CPU s", "ruptures", peer, less_is_better=True)
 
 
@@ -130,7 +132,7 @@ def write_tiled(text, megabases, path):
 
 
 @pytest.mark.parametrize(
-    ("megabases", "min_length"), [(1, 1), (10, 1), (30, 1), (30, 100_000), (250, 1)]
+    ("megabases", "min_length"), [(1, 1), (10, 1), (30, 1), (10, 300_000), (250, 1)]
 )
 def test_tiled_human(data, measure, report, tmp_path, megabases, min_length):
     path = tmp_path / "tiled.fa"

@@ -124,7 +124,8 @@ class _Record:
 
     def result(self, trace: Trace, labels: tuple[str, ...], source: str) -> Segmentation:
         # A run that was stored in format 1 has draws but no posterior.
-        posterior: Posterior = trace.tuning or self.kernel.draw_candidates([], 0)
+        posterior = trace.tuning or self.kernel.draw_candidates([], 0)
+        assert isinstance(posterior, Posterior)
         count, n = float(posterior.masses.sum()), len(posterior.probability)
         converged = trace.converged
         # A copy has no hold on the kernel, so thousands of results take little memory.

@@ -67,15 +67,17 @@ class SegmentationKernel(Kernel[SegmentationState, Posterior | None]):
 
     def tune(
         self, states: list[SegmentationState], tuning: Posterior | None, warmup: Warmup
-    ) -> tuple[Posterior, int]:
+    ) -> tuple[Posterior | None, int]:
         return self.draw_candidates(states, self._first_candidates), 0
 
-    def draw_candidates(self, states: list[SegmentationState], number: int) -> Posterior:
-        """Give each chain so many more, in one run of the recursion, and return its result."""
+    def draw_candidates(
+        self, states: list[SegmentationState], number: int, summed: bool = True
+    ) -> Posterior | None:
+        """Give each chain so many more in one run of the recursion, and return what it summed."""
         randoms = np.empty((len(states), number, 2), np.uint64)
         for state, rows in zip(states, randoms, strict=True):
             rows[:] = np.random.PCG64(state.seed).advance(2 * state.drawn).random_raw((number, 2))
-        posterior, counts, log_likelihoods = self.solver.solve(randoms.reshape(-1, 2))
+        posterior, counts, log_likelihoods = self.solver.solve(randoms.reshape(-1, 2), summed)
         log_prior, log_weights = self._weigh(counts)
         table = np.column_stack([counts, log_likelihoods + log_prior, log_weights])
         for state, part in zip(states, table.reshape(len(states), number, 3), strict=True):
@@ -100,7 +102,7 @@ class SegmentationKernel(Kernel[SegmentationState, Posterior | None]):
         steps = draws * thin
         if steps > len(state.waiting):
             more = max(steps, min(state.drawn, _MOST_CANDIDATES), self._first_candidates)
-            self.draw_candidates([state], more)
+            self.draw_candidates([state], more, summed=False)
         rows, state.waiting = state.waiting[:steps].tolist(), state.waiting[steps:]
         present = rows[0] if state.present is None else state.present.tolist()
         for i, fall in enumerate(rng.standard_exponential(steps).tolist()):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -149,8 +150,10 @@ class Solver:
         first = around(self.model.log_odds(count, n), count) if coarse else self._first_log_odds()
         return recursion, self._curve(recursion.varied(MEDIUM, recursion.allowed), first).rates()
 
-    def solve(self, randoms: NDArray[np.uint64]) -> tuple[Posterior, NDArray[Any], Vector]:
-        """The posterior, and the count and the log likelihood of independent draws.
+    def solve(
+        self, randoms: NDArray[np.uint64], summed: bool
+    ) -> tuple[Posterior | None, NDArray[Any], Vector]:
+        """The posterior, if ``summed``, and the count and log likelihood of independent draws.
 
         A row of ``randoms`` makes a draw: one number picks its rate, and one is its seed.
         """
@@ -168,18 +171,22 @@ class Solver:
             for i, one in enumerate(recursion if w > _MINOR else medium for w in rates.weights)
         ]
         self._forward(passes, recursion, "forward")
-        posterior = self._summed(passes, recursion, rates.weights)
+        results = self._backward(passes, recursion)
+        posterior = self._summed(results, passes, rates.weights) if summed else None
+        deque(results, maxlen=0)  # takes the draws to the beginning, if the sums have not
         for i, one in enumerate(passes):
             counts[picked == i] = one.draws["count"][1:] - 1
             log_likelihoods[picked == i] = one.draws["log_likelihood"][1:]
         return posterior, counts, log_likelihoods
 
-    def _summed(self, passes: list[Pass], recursion: Recursion, weights: Vector) -> Posterior:
-        n, count = len(recursion.codes), float(weights @ [one.count for one in passes])
+    def _summed(
+        self, stretches: Iterator[tuple[int, list[Any]]], passes: list[Pass], weights: Vector
+    ) -> Posterior:
+        n, count = len(self.recursion.codes), float(weights @ [one.count for one in passes])
         most = min(max(count / _RUNS, _LEAST_MASS), _MOST_MASS)
         probability = np.empty(n, np.float32)
         parts: list[tuple[Any, ...]] = []
-        for begin, results in self._backward(passes, recursion):
+        for begin, results in stretches:
             out = sum(np.float32(w) * one for w, (one, _) in zip(weights, results, strict=True))
             out = np.clip(out, 0, 1)
             firsts = cut(out, most, _ALONE, min(2 * count / n, _FAINT))

@@ -16,6 +16,7 @@ from ggs.bio.segmentation._smoother import DRAW, Smoother
 # Letters between the filter's saved states. The backward pass takes about 100 bytes for each, and
 # a saved state holds the last min_length of them.
 _STRETCH, _LONGEST_STRETCH = 1 << 15, 1 << 20
+_WHOLE = 1 << 18  # a record up to this length is one stretch, which spares filtering it twice
 # Below these log odds a segment survives letters that suit it less, so starts merge later.
 _USUAL_LOG_ODDS = -10
 
@@ -27,7 +28,7 @@ class Tolerance(NamedTuple):
     drift: float
 
 
-#: Keeps the mass of every 100-letter window within about 0.01 of the quadratic recursion's.
+#: Keeps the mass of every 100-letter window within 0.02, and usually 0.01, of the quadratic recursion's.
 FINE = Tolerance(1 / 32, 0.25)
 #: Has half as large errors again, and gives the count to a part in 1,000 or better.
 MEDIUM = Tolerance(1 / 16, 0.35)
@@ -63,6 +64,7 @@ class Recursion:
     def stretches(self) -> list[tuple[int, int]]:
         n = len(self.codes)
         step = min(_STRETCH * (1 + 4 * self.shortest // _STRETCH), _LONGEST_STRETCH)
+        step = _WHOLE if n <= _WHOLE else step
         return [(begin, min(begin + step, n)) for begin in range(0, n, step)]
 
     def varied(self, tolerance: Tolerance, allowed: NDArray[np.uint8] | None = None) -> Recursion:
@@ -130,8 +132,11 @@ class Pass:
         self.log_evidence, self.count = history[-1].tolist()
         self._starts.append(starts)
         self._tails.append(history[-self._shortest :].copy())
+        needed = 1 + self._shortest // self._stretches[0][1]  # tails, by the next stretch
         if not self._returns:
-            del self._starts[:-1], self._tails[: -1 - self._shortest // _STRETCH]
+            del self._starts[:-1], self._tails[:-needed]
+        elif len(self._tails) > needed:  # the way back has no use for the counts
+            self._tails[-needed - 1] = self._tails[-needed - 1][:, :1].copy()
 
     def backward(self, index: int) -> tuple[NDArray[np.float32], NDArray[np.intp]]:
         """For each letter, the probability of a start and then the mean shares of the classes but

@@ -41,6 +41,7 @@ def solved(codes, size, rate, alpha=1.0, min_length=1, tolerance=FINE, draws=0):
 
 @pytest.fixture
 def short_stretches(monkeypatch):
+    monkeypatch.setattr(module, "_WHOLE", 256)
     monkeypatch.setattr(module, "_STRETCH", 256)
     monkeypatch.setattr(module, "_LONGEST_STRETCH", 512)
 
