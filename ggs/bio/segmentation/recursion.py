@@ -28,9 +28,9 @@ class Tolerance(NamedTuple):
     drift: float
 
 
-#: Keeps the mass of every 100-letter window within 0.02, and usually 0.01, of the quadratic recursion's.
+#: Keeps the mass of a 100-letter window within 0.02, and usually 0.01, of the quadratic recursion.
 FINE = Tolerance(1 / 32, 0.25)
-#: Has half as large errors again, and gives the count to a part in 1,000 or better.
+#: Has errors half as large again, and gives the count to a part in 1,000 or better.
 MEDIUM = Tolerance(1 / 16, 0.35)
 #: Enough to tell where change-points cannot be, and roughly how many there are.
 ROUGH = Tolerance(1 / 4, 3)
