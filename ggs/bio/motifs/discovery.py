@@ -68,7 +68,7 @@ def discover(
     found: list[tuple[float, Motif]] = []
     tandems: list[Motif] = []
     for candidate in discovery.candidates():
-        if len(found) == wanted:
+        if discovery.full:
             survey.more = bool(candidate.log_evalue <= significant)
             break
         if (motif := discovery.take(candidate)) is None:
@@ -77,6 +77,7 @@ def discover(
             tandems.append(motif)
         else:
             found.append((max(candidate.run.prominence, 0), motif))
+            discovery.full = len(found) == wanted
     found.sort(key=lambda pair: (-pair[0], pair[1].log10_evalue))
     survey.controls = [run.scores for run in discovery.finder.controls]
     motifs, left = _chosen([motif for _, motif in found], discovery.tandem_motifs(tandems), wanted)
@@ -138,6 +139,7 @@ class _Discovery:
         self.survey = Survey(read, settings.model, both, frequencies, skipped, int(hidden.sum()))
         self.survey.seed = int(seed) if isinstance(seed, numbers.Integral) else None
         self.finder = self._finder()
+        self.full = False  # whether enough motifs are found, so that the next only tells of more
         unmasked = ScoredSequences.under_frequencies(
             text.masked(self.copies & ~self.tandems), frequencies
         )
@@ -187,7 +189,7 @@ class _Discovery:
 
     def _first_significant(self) -> tuple[Candidate | None, list[Candidate]]:
         failed: list[Candidate] = []
-        for candidate in self.finder.candidates(self.model):
+        for candidate in self.finder.candidates(self.model, self.full):
             if candidate.log_evalue <= self.settings.max_log_evalue:
                 return candidate, failed
             failed.append(candidate)

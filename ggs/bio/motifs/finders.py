@@ -16,6 +16,7 @@ from ggs.bio.motifs.model import MotifModel
 from ggs.bio.motifs.search import CHANCE, SURE, Run, Spread
 
 SEARCH_LETTERS = 200_000  # well beyond this, the first search is of a sample
+_GLANCE_LETTERS = 2_000_000  # 20,000 peaks, in which a factor that binds 3% of them shows
 _WELL_BEYOND = 1.25
 _PROMINENCE_POWER = 1.5  # of the number of sequences, as which prominence grows
 _DOUBTFUL = 3  # of the sample's weak motifs, that are tried on all the sequences
@@ -58,8 +59,11 @@ class Finder(Protocol):
     #: The best run on each shuffled copy that was searched.
     controls: list[Run]
 
-    def candidates(self, model: MotifModel) -> Iterator[Candidate]:
-        """Motifs, best first. The later ones are worked out only if they are asked for."""
+    def candidates(self, model: MotifModel, glance: bool) -> Iterator[Candidate]:
+        """Motifs, best first. The later ones are worked out only if they are asked for.
+
+        A ``glance`` only asks whether any is left, and may miss a very rare one.
+        """
 
     def log_evalue(self, model: MotifModel, run: Run) -> float:
         """That of a part of a candidate."""
@@ -71,12 +75,12 @@ class Finder(Protocol):
         """Take note that a motif, which had so many sites a letter, is gone."""
 
 
-def _searched(model: MotifModel, rng: np.random.Generator) -> MotifModel:
-    """The model itself, or one of a sample if it has many letters."""
+def _searched(model: MotifModel, letters: int, rng: np.random.Generator) -> MotifModel:
+    """The model itself, or one of a sample if it has well beyond so many letters."""
     text = model.encoded
-    if text.lengths.sum() <= _WELL_BEYOND * SEARCH_LETTERS:
+    if text.lengths.sum() <= _WELL_BEYOND * letters:
         return model
-    sample = text.sample(SEARCH_LETTERS, model.min_width, rng)
+    sample = text.sample(letters, model.min_width, rng)
     return replace(model, encoded=ScoredSequences.over(sample, text.background))
 
 
@@ -93,15 +97,17 @@ class ShuffleFinder:
     _rare: list[Run] = field(default_factory=list)  # from the last search of all the sequences
     _growth: float = 1.0  # of the input over the sample that was shuffled
 
-    def candidates(self, model: MotifModel) -> Iterator[Candidate]:
-        searched = _searched(model, self.rng)
+    def candidates(self, model: MotifModel, glance: bool) -> Iterator[Candidate]:
+        searched = _searched(model, SEARCH_LETTERS, self.rng)
         runs = search.search(searched, self.rng, self.spread)
         # The shuffles of a strong motif's sites keep traces of it, which go once it is erased.
         if self._controlled is None or (searched is model and self.controls[0].score > 0):
             self._controlled, self.controls = searched, []
             self._search_controls(1)
         for run in (
-            self._ranked(model, runs) if searched is model else self._carried(model, searched, runs)
+            self._ranked(model, runs)
+            if searched is model
+            else self._carried(model, searched, runs, glance)
         ):
             log_evalue = self.log_evalue(model, run)
             yield Candidate(run, log_evalue, runs, run.score > SURE and log_evalue > self.threshold)
@@ -114,7 +120,9 @@ class ShuffleFinder:
         ranked = [replace(run, prominence=search.prominence(model, run, self.rng)) for run in clear]
         return sorted(ranked, key=lambda run: -run.prominence) + runs[len(clear) :]
 
-    def _carried(self, model: MotifModel, sample: MotifModel, runs: list[Run]) -> Iterator[Run]:
+    def _carried(
+        self, model: MotifModel, sample: MotifModel, runs: list[Run], glance: bool
+    ) -> Iterator[Run]:
         """The sample's sure motifs, and then those of a search of all the sequences."""
         growth, doubtful = model.encoded.letters / max(1, sample.encoded.letters), []
         for run in self._ranked(sample, runs):
@@ -129,7 +137,10 @@ class ShuffleFinder:
             if settled.score > max(SURE, _INTACT * run.score):
                 yield replace(settled, prominence=run.prominence)
         # A rare motif shows only in the words of all the sequences.
-        runs = search.search(model, self.rng, self.spread, kinds=search.WORD_STARTS)
+        wider = _searched(model, _GLANCE_LETTERS, self.rng) if glance else model
+        runs = search.search(wider, self.rng, self.spread, kinds=search.WORD_STARTS)
+        if wider is not model:
+            doubtful, runs = search.distinct(runs), []
         runs += [search.settle(model, run, self.rng) for run in doubtful[:_DOUBTFUL]]
         self._rare = self._ranked(model, runs)
         while self._rare:
@@ -215,10 +226,10 @@ class ControlFinder:
             )
         self.training, self.held_out = TwoSets.of(model, *training), TwoSets.of(model, *held_out)
 
-    def candidates(self, model: MotifModel) -> Iterator[Candidate]:
+    def candidates(self, model: MotifModel, glance: bool) -> Iterator[Candidate]:
         training = self.training
         ours = replace(model, encoded=ScoredSequences.over(training.ours.encoded))
-        runs = search.search(_searched(ours, self.rng), self.rng, self.spread)
+        runs = search.search(_searched(ours, SEARCH_LETTERS, self.rng), self.rng, self.spread)
         starts = [model.columns.mean(run.counts) for run in search.distinct(runs)]
         for spaced in (False, True):
             words = seeds.contrasting(training.ours, training.theirs.encoded, spaced)
