@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ggs.bio.alphabet import DNA
-
 INSTALLED = all(map(shutil.which, ["minimap2", "samtools", "bcftools"]))
 #: Few reads reach the ends, where ggs gives N and the pipeline the reference. Neither is scored.
 MARGIN = 100
@@ -52,11 +50,11 @@ def edits(found, target):
     return Edits(ours[wrong], theirs[wrong], steps[wrong] != "X")
 
 
-def marked(result, wrong):
+def marked(confidence, wrong):
     """Whether each edit is at an uncertain base. A gap may lie anywhere along a tandem repeat."""
-    codes, doubtful = DNA.encode(result.sequence), result.confidence <= 0.95
+    doubtful = confidence <= 0.95
     shown = doubtful[wrong.found]
     for index in np.flatnonzero(wrong.gap):
         at = wrong.found[index]
         shown[index] = doubtful[max(at - ABOUT_AN_INDEL, 0) : at + ABOUT_AN_INDEL].any()
-    return shown | (codes[wrong.found] > 3)
+    return shown

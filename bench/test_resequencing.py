@@ -76,7 +76,7 @@ def brca1(data):
 def test_candidates_scored(brca1, measure, timed, report):
     reference, target = brca1
     kmers = ggs.spectrum(target, K)
-    options = {"start": "random", "chains": 1, "warmup": 0, "draws": 3000, "rng": 0}
+    options = {"start": "random", "alpha": 0.001, "chains": 1, "warmup": 0, "draws": 3000, "rng": 0}
     result, ours = measure(lambda: ggs.resequence(reference, kmers, **options))
     plain = plain_sampler(reference, target, 0)
     _, theirs = timed(lambda: [plain.step() for _ in range(200)])
@@ -111,9 +111,9 @@ def test_exact_for_every_seed(brca1, report, k):
 def test_success_from_a_random_start(brca1, report):
     reference, target = brca1
     kmers = ggs.spectrum(target, K)
-    top = ggs.resequence(reference, kmers, rng=0).trace.log_density.max()
+    top = ggs.resequence(reference, kmers, alpha=0.001, rng=0).trace.log_density.max()
     result = ggs.resequence(
-        reference, kmers, start="random", chains=40, warmup=0, draws=2000, rng=0
+        reference, kmers, start="random", alpha=0.001, chains=40, warmup=0, draws=2000, rng=0
     )
     reached = np.maximum.accumulate(result.trace.log_density, axis=1) > top - 1e-6
     for steps in (400, 1170, 2000):

@@ -193,6 +193,7 @@ def plain_reads(const uint8_t[::1] text):
         length = starts[2] - starts[1] - 1
         plain = text[done] == c'@' and text[starts[2]] == c'+' and starts[4] - starts[3] > 1
         plain &= starts[4] - starts[3] - 1 == length
+        plain &= text[starts[3]] > c' ' and text[starts[4] - 2] > c' '
         plain &= memchr(&text[done], c'\r', starts[4] - done) == NULL
         for i in range(length if plain else 0):
             codes[n + i] = CODES[text[starts[1] + i]]

@@ -17,7 +17,7 @@ CALLS = {
 }
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("name", CALLS)
 def test_a_stored_run_continues(tmp_path, version, name):
     stored = Path(__file__).parent / f"format-{version}" / "resequencing" / f"{name}.ggs"

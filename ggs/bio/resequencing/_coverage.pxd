@@ -17,7 +17,7 @@ cdef class Coverage:
     cdef int64_t ceiling
     cdef int k
 
-    cdef double misfit(self, int64_t count, double expected, double depth) noexcept
+    cdef double misfit(self, double count, double expected, double depth) noexcept
     cdef double strain(self, int32_t edge, int32_t own, int32_t place) noexcept
     cdef bint supports(self, int32_t edge, double strain) noexcept
     cdef double price(self, int32_t edge, int32_t own, double strain) noexcept

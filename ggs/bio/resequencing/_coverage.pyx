@@ -17,6 +17,7 @@ cdef enum:
 # reference lacks, and for steps in the depth.
 cdef double TAILS = 8
 cdef double TOLERATED = 2.5  # a worsening of a count's fit that is well within its noise
+cdef double EXCHANGED = 2.5  # 1 in 13: just enough to mark a letter
 cdef double HOPELESS = 30  # the cost at which a rival path is given up
 
 
@@ -128,7 +129,7 @@ cdef class Coverage:
                 self.used[kmer] += times
                 self.expected[kmer] += times * self.depths[walk[1, step]]
 
-    cdef double misfit(self, int64_t count, double expected, double depth) noexcept:
+    cdef double misfit(self, double count, double expected, double depth) noexcept:
         cdef double gap = sqrt(count) - sqrt(max(expected, 0))
         if count >= self.ceiling and gap < 0:
             return 0
@@ -141,7 +142,9 @@ cdef class Coverage:
         cdef int32_t kmer = self.kmer[edge]
         cdef double depth = self.depths[place]
         cdef double before = self.expected[kmer] + own * depth if self.used[kmer] + own else 0
-        cdef int64_t count = self.counts[kmer]
+        cdef double count = self.counts[kmer]
+        if not before:  # what a first use leaves over may well be from DNA beyond the reference
+            count = min(count, depth)
         return self.misfit(count, before + depth, depth) - self.misfit(count, before, depth)
 
     cdef bint supports(self, int32_t edge, double strain) noexcept:
@@ -192,11 +195,12 @@ cdef class Coverage:
         self, const int32_t[:, :] walk, Py_ssize_t step, int32_t edge,
         const uint8_t[::1] reference, double mismatch, double trust, float[::1] odds
     ) noexcept:
-        """Follow the walk's letters from another edge as far as the graph allows."""
+        """Follow the walk's letters from another edge, or the reference's if it began with one."""
         cdef Py_ssize_t changed[MAX_CHANGES]
-        cdef int changes = 0, letter, ours, known, i
+        cdef int changes = 0, restored = 0, letter, ours, known, i
         cdef int32_t own, place, node, other
-        cdef double cost = 0
+        cdef bint taken = self.used[self.kmer[edge]] > 0
+        cdef double cost = 0, merit, best
         while True:
             own, place = walk[0, step], walk[1, step]
             letter, ours = self.words[edge] & 3, self.words[own] & 3
@@ -206,22 +210,26 @@ cdef class Coverage:
                 changed[changes], changes = step, changes + 1
                 if place != walk[1, step - 1] and reference[place - 1] < 4:
                     known = reference[place - 1]
-                    cost += mismatch * ((letter != known) - (ours != known))
+                    restored += (ours != known) - (letter != known)
             cost += trust * self.price(edge, 0, self.strain(edge, 0, place))
             cost -= trust * self.price(own, -1, self.strain(own, -1, place))
             node, step = self.heads[edge], step + 1
             if node == self.heads[own]:
                 break
-            if cost > HOPELESS or step == walk.shape[1] or walk[0, step] < 0:
+            if (cost > HOPELESS and restored <= 0) or step == walk.shape[1] or walk[0, step] < 0:
                 return
-            edge = -1
+            edge, best = -1, 0
             for other in range(self.first[node], self.first[node + 1]):
-                if self.words[other] & 3 == self.words[walk[0, step]] & 3:
-                    edge = other
-                    break
-                if edge < 0 or self.counts[self.kmer[other]] > self.counts[self.kmer[edge]]:
-                    edge = other
+                letter = self.words[other] & 3
+                merit = 1 - 1.0 / (1 + self.counts[self.kmer[other]])  # breaks ties
+                merit += letter == self.words[walk[0, step]] & 3
+                merit += 2 * (restored > 0 and letter == reference[walk[1, step] - 1])
+                if merit > best:
+                    edge, best = other, merit
             if edge < 0:
                 return
+        cost -= mismatch * restored
+        if restored > 1 and taken:  # two copies may have each other's k-mers, and no count tell
+            cost = min(cost, EXCHANGED)
         for i in range(changes):
             odds[changed[i]] += exp(min(-cost, HOPELESS))

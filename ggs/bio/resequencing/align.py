@@ -24,6 +24,14 @@ _MATCH, _MISMATCH, _OPEN, _EXTEND = 1.3, -3.0, -8.0, -0.1
 _EVIDENCE = 30.0
 _FEW = 4  # mismatches that no pair of gaps could explain better
 _MAX_CELLS = 2**23
+_BESIDE = 1000  # letters aligned on each side of a stretch with more cells than that
+_GAP_POWER = 1.5  # gap lengths follow a power law
+_SEED_MARGIN = 7  # letters beyond log4 of the length, so that 1 seed in 16,000 is chance's
+_LONG, _STRIDE = 100_000, 4  # a sequence so long has a seed at every so many letters
+_FIRM = 2.5  # seed lengths of support that make a diagonal real
+# Matches beyond half of the aligned letters, as a share of the span and at the least. A search
+# among unrelated k-mers stays below that.
+_KINSHIP, _LEAST_KINSHIP = 0.06, 10
 _SHORT = 100  # letters in which kinship cannot be judged
 
 
@@ -32,7 +40,7 @@ class Aligner:
 
     def __init__(self, reference: Codes) -> None:
         self.reference = reference
-        self._seed = int(math.log(len(reference), 4)) + 7
+        self._seed = int(math.log(len(reference), 4)) + _SEED_MARGIN
         words, known = kmers.words_of(reference, self._seed)
         self._table = Table(kmers.distinct(words[known]))
         index = self._table.find(words[known])
@@ -63,7 +71,7 @@ class Aligner:
     def _seeds(self, sequence: Codes) -> list[list[int]]:
         """Runs of words that the reference has once, as many as lie in the same order in both."""
         words, known = kmers.words_of(sequence, self._seed)
-        stride = 1 if len(words) < 100_000 else 4
+        stride = 1 if len(words) < _LONG else _STRIDE
         found = np.where(known[::stride], self._table.find(words[::stride].copy()), -1)
         places = self._places[found]
         x, r = np.flatnonzero(places >= 0) * stride, places[places >= 0]
@@ -74,7 +82,7 @@ class Aligner:
         # A diagonal with only a few letters of support is a repeat's or chance's.
         diagonal = np.cumsum(np.diff(r - x, prepend=r[0] - x[0]) != 0)
         support = np.bincount(diagonal, np.minimum(np.diff(x, append=2**40), self._seed))
-        firm = support[diagonal] >= min(2.5 * self._seed, support.max())
+        firm = support[diagonal] >= min(_FIRM * self._seed, support.max())
         x, r = x[firm], r[firm]
         # Only a word's middle letter is pinned, which leaves room to place the gaps well.
         pins = np.column_stack([x + self._seed // 2, r + self._seed // 2, np.ones_like(x)])
@@ -97,14 +105,14 @@ class Aligner:
         excess = np.count_nonzero((facing == sequence) & (facing < 4)) - 0.5 * np.count_nonzero(
             facing < 4
         )
-        return bool(span < _SHORT or excess - 2 * len(blocks) > 0.06 * span + 10)
+        return bool(span < _SHORT or excess - 2 * len(blocks) > _KINSHIP * span + _LEAST_KINSHIP)
 
 
 def gap_score(blocks: Blocks, length: int, reference_length: int) -> float:
     """The log prior probability of an alignment's gaps, those at its ends included."""
     begins = np.r_[blocks[:, :2], [[length, reference_length]]]
     gaps = begins - np.r_[[[0, 0]], blocks[:, :2] + blocks[:, 2:]]
-    return float(np.sum(_OPEN - 1.5 * np.log(gaps[gaps > 0])))
+    return float(np.sum(_OPEN - _GAP_POWER * np.log(gaps[gaps > 0])))
 
 
 def places_of(blocks: Blocks, length: int) -> Indices:
@@ -144,7 +152,7 @@ def _fill(x: Codes, r: Codes, first: bool, last: bool) -> list[tuple[int, int, i
         pairs = _with_free_ends(first, last).align(DNA.decode(x), DNA.decode(r))[0].aligned
         return [(a, b, end - a) for (a, end), (b, _) in zip(*pairs.tolist(), strict=True)]
     # Too large for a table: align what lies beside each seed, and leave the middle unaligned.
-    a, b = (min(len(one) // (1 if first or last else 2), 1000) for one in (x, r))
+    a, b = (min(len(one) // (1 if first or last else 2), _BESIDE) for one in (x, r))
     head = [] if first and not last else _fill(x[:a], r[:b], False, True)
     tail = [] if last or not a * b else _fill(x[-a:], r[-b:], True, False)
     return head + [(len(x) - a + i, len(r) - b + j, size) for i, j, size in tail]

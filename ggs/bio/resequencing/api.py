@@ -34,6 +34,7 @@ from ggs.run.runner import run
 #: The default ``ess`` for noisy counts, whose likelihood is less precise than more draws would be.
 NOISY_ESS = 100
 
+_TOO_MANY, _SHORT = 1.5, 100  # times the reference's length, and letters to spare
 _REPEATS_ONLY = 0.1  # the most of a sequence that its repeated k-mers are taken to cover
 
 
@@ -150,8 +151,11 @@ class _Sampler:
 
 def _from_exact(record: Reference, kmers: Spectrum, sampler: _Sampler) -> Resequenced:
     """The paper's case: the sequence has exactly the spectrum."""
-    if np.gcd.reduce(kmers.counts) > 1 and kmers.counts.sum() > 1.5 * len(record.codes) + 100:
-        raise NoSingleSequenceError("their counts are all multiplied by a depth")
+    if (
+        np.gcd.reduce(kmers.counts) > 1
+        and kmers.counts.sum() > _TOO_MANY * len(record.codes) + _SHORT
+    ):
+        raise NoSingleSequenceError("their counts are depths, and not copies")
     graph, k = graph_of(kmers), kmers.k
     reverse = is_reversed(graph, record.codes)
     facing = DNA.reverse_complement(record.codes) if reverse else record.codes

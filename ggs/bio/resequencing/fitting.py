@@ -48,6 +48,7 @@ _WORK, _WORK_PER_LETTER = 300_000, 400  # of one search: 6 ms, and a full beam a
 _MINOR, _LONGEST_BRANCH = 2, 500  # times shallower than its rival, and k-mers
 _SPACING = 100  # letters between inexact anchors, at the least
 _LEAVES, _ENTERS = 1, 2
+_FOREIGN = 0.1  # the share of unused k-mers from which an unused branch is no surprise
 _FEW_READS = 2  # that one sequencing error may well account for
 
 
@@ -131,7 +132,9 @@ class Fit(Search):
     def run(self) -> None:
         k = self.graph.k
         for turn, (radius, insertion, observations, branch, thorough) in enumerate(_ROUNDS):
-            self.coverage.weight, self.coverage.branch_weight = observations / k, branch
+            foreign = np.mean(self.coverage.uses == 0) > _FOREIGN
+            self.coverage.weight = observations / k
+            self.coverage.branch_weight = 0 if foreign else branch
             if turn in (0, 2):  # once the counts have had a say, the walk knows the depth better
                 self._learn_depths()
             suspect = self.walk[0] == BREAK

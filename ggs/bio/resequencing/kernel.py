@@ -36,6 +36,11 @@ MAX_CHORDS = 200_000
 _PLAUSIBLE = 12.0  # the fall in log f beyond which a move gets no window of its own
 _INVERT = 3  # a kind of move
 _ROUNDING = 1e-6  # differences in log f below this are not real
+# Short sequences mix slowly but cheaply. On long ones a stuck chain stays stuck.
+_SHORT, _DRAWS_PER_ESS = 500, (100, 4)
+_WINDOWS, _LETTERS_PER_WINDOW = 2000, 200  # the most moves that a sweep tries
+_PATIENCE, _LEAST_PATIENCE = 30_000_000, 16  # nanoseconds of rejections in a step, and rejections
+_CANDIDATE, _LETTERS_PER_NS = 100, 16  # nanoseconds to score one, or to count one chord
 _GROWING = 1.02  # a list of moves that grows by less is as good as complete
 _SURVEYS = 8
 _SWEEPS = 16  # between surveys
@@ -64,8 +69,7 @@ class Resequencer(Kernel[SequenceState, None]):
     ) -> None:
         self.graph, self.reference, self.drafts, self.model = graph, reference, drafts, model
         self.guided, self.hops = guided, hops
-        # Short sequences mix slowly but cheaply. On long ones a stuck chain stays stuck.
-        self.draws_per_ess = 100 if len(reference) < 500 else 4
+        self.draws_per_ess = _DRAWS_PER_ESS[len(reference) >= _SHORT]
 
     def __getstate__(self) -> dict[str, Any]:
         # Other processes only advance chains, and need none of the large tables.
@@ -119,9 +123,9 @@ class Resequencer(Kernel[SequenceState, None]):
         tally = np.zeros((length, 4), np.int64)
         tally[state.sites] = state.tally
         changed = np.zeros(state.planes.shape[1], np.uint64)
-        # About 30 ms of rejections. A step that gives up stays where it is, which is valid.
-        cost = 100 + length // 16 + (self.hops - 1) * 100 * state.chords
-        patience = max(30_000_000 // cost, 16)
+        # A step that gives up stays where it is, which is valid.
+        cost = _CANDIDATE * (1 + (self.hops - 1) * state.chords) + length // _LETTERS_PER_NS
+        patience = max(_PATIENCE // cost, _LEAST_PATIENCE)
         log_density, distance = space.run(state, tally, changed, draws, thin, patience, rng)
         if changed.any():
             sites = bits_of(changed, length).view(bool)
@@ -133,9 +137,9 @@ class Resequencer(Kernel[SequenceState, None]):
         return {"log_density": log_density + state.constant, "distance": distance}
 
     def tune(self, states: list[SequenceState], tuning: None, warmup: Warmup) -> tuple[None, int]:
-        return None, self._tune(states, warmup)
+        return None, self._next_window(states, warmup)
 
-    def _tune(self, states: list[SequenceState], warmup: Warmup) -> int:
+    def _next_window(self, states: list[SequenceState], warmup: Warmup) -> int:
         for state, columns in zip(states, warmup.last, strict=False):
             state.history = np.r_[state.history, columns["log_density"]]
         if self.guided:
@@ -160,7 +164,7 @@ class Resequencer(Kernel[SequenceState, None]):
         """Give each plausible move from the chain's sequence a window; say if many were new."""
         known = state.moves
         assert known is not None
-        room = 2000 + state.length // 200 - len(known)
+        room = _WINDOWS + state.length // _LETTERS_PER_WINDOW - len(known)
         kind, a, b, c, d = self._survey(state, state.planes, _PLAUSIBLE).T
         # A move and its inverse share a window.
         moves = np.column_stack([kind, a, np.minimum(b, a + d - c), np.maximum(c, a + d - b), d])

@@ -177,6 +177,14 @@ def test_a_region_of_a_genome_is_not_followed_beyond_its_ends():
     assert result.sequence == T
 
 
+def test_copies_of_a_repeat_beyond_the_reference_do_not_lure_the_walk():
+    rng = np.random.default_rng(1)  # 0 would spell R again
+    reference = R[:1000] + NOVEL[:300] + R[1000:2000]
+    copies = [mutate(rng, NOVEL[:300], 0.02) + random_dna(rng, 300) for _ in range(30)]
+    kmers = count_reads(31, reads(HOST[:2000] + reference + "".join(copies)))
+    assert resequence(reference, kmers).sequence == reference
+
+
 def test_a_chromosome_a_plasmid_and_a_lost_plasmid_that_share_a_repeat(tmp_path):
     element = HOST[:800]
     references = {

@@ -1,0 +1,273 @@
+"""The contigs of a fitted walk: its pieces, extended, linked and spelled out."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Container
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ggs.bio.alphabet import DNA, Codes
+from ggs.bio.resequencing.fitting import Fit
+from ggs.bio.resequencing.graph import Indices
+from ggs.bio.resequencing.model import OPEN
+from ggs.bio.resequencing.search import BREAK, covered, runs
+
+_DOMINANCE = 3  # how many times deeper than the other ways on an unaligned step must be
+_LONGEST_NOVEL = 200_000  # letters followed with no reference: any prophage or island
+_LONGEST_COPY = 10_000  # of a tandem duplication; a longer one is only marked at its joint
+_DOUBLED = 1.3  # the least rise in depth that is taken for a second copy
+_LONGEST_JOINT = 100  # the k - 1 k-mers across a duplication's joint, and some inserted letters
+_LONGEST_OVERHANG = 1000  # a sample that goes on further is a genome of which a part was asked
+NEAR_END = 150  # about a read's length, within which a record's end may have no reads
+_ENOUGH_READS = 4  # that all are wrong alike has odds under one in a million
+_CLIPPED = 5  # letters that one substitution may leave unaligned at a loose end
+_CLOSE = 0.01  # thin coverage inflates the measured divergence, so no more than this is trusted
+
+End = tuple[int, int]  # a piece, and 0 for its start or 1 for its end
+
+
+class Contig(NamedTuple):
+    """Letters and their confidence, and the stretch of the reference that they stand for."""
+
+    letters: Codes
+    confidence: NDArray[np.float32]
+    begin: int
+    end: int
+
+    def flipped(self) -> Contig:
+        return self._replace(
+            letters=DNA.reverse_complement(self.letters), confidence=self.confidence[::-1]
+        )
+
+    def cut(self, front: int, back: int) -> Contig:
+        kept = slice(front, len(self.letters) - back)
+        return Contig(
+            self.letters[kept], self.confidence[kept], self.begin + front, self.end - back
+        )
+
+
+class Layout:
+    """The unbroken pieces of a walk, and which of their ends the graph joins."""
+
+    def __init__(self, fit: Fit) -> None:
+        self.fit, self.graph = fit, fit.graph
+        self.uses = fit.coverage.uses
+        walk = fit.walk
+        pieces = [walk[:, a:b] for a, b in zip(*runs(walk[0] != BREAK), strict=True)]
+        records = fit.record_of(np.array([piece[1, 0] for piece in pieces], np.int32))
+        alone = np.bincount(records)[records] == 1
+        self.pieces: list[Indices] = []
+        self.records: list[int] = []
+        for piece, record, only in zip(pieces, records.tolist(), alone, strict=True):
+            if only or len(self._own(piece)):
+                self.pieces.append(piece)
+                self.records.append(record)
+            else:
+                fit.take(piece, -1)
+        self.links: dict[End, End] = {}
+        self.dead: set[End] = set()  # the ends from which no k-mer leads on
+
+    def _own(self, piece: Indices) -> NDArray[np.intp]:
+        """The steps whose k-mers no other place accounts for."""
+        return np.flatnonzero(self.uses[self.graph.kmer[piece[0]]] == 1)
+
+    def _tip(self, end: End) -> Indices:
+        """The last step at an end, facing outward."""
+        piece = self.pieces[end[0]]
+        return piece[:, -1:] if end[1] else self.fit.turned(piece[:, :1])
+
+    def _grow(self, end: End, steps: Indices) -> None:
+        piece = self.pieces[end[0]]
+        if steps.size:
+            steps = steps if end[1] else self.fit.turned(steps)
+            self.fit.take(steps, 1)
+            self.pieces[end[0]] = np.concatenate(
+                [piece, steps] if end[1] else [steps, piece], axis=1
+            )
+
+    def _loose_ends(self) -> list[End]:
+        ends = itertools.product(range(len(self.pieces)), (0, 1))
+        return [end for end in ends if end not in self.links]
+
+    def duplicate(self) -> None:
+        """Repeat each stretch whose end is joined to its start by k-mers that are unused."""
+        graph = self.graph
+        for index, piece in enumerate(self.pieces):
+            edges = piece[0]
+            forks = np.flatnonzero(self.fit.forking[edges[1:]]) + 1
+            forks = forks[self.uses[graph.kmer[edges[forks - 1]]] == 1]
+            for step in forks[::-1].tolist():
+                if (loop := self._loop(edges[max(step - _LONGEST_COPY, 0) : step + 1])) is not None:
+                    steps = np.array([loop, np.full(len(loop), piece[1, step - 1])], np.int32)
+                    self.fit.take(steps, 1)
+                    self.pieces[index] = np.insert(self.pieces[index], [step], steps, axis=1)
+
+    def _loop(self, edges: Indices) -> Indices | None:
+        """A way from the last fork back into the edges and along them, if the counts agree."""
+        graph, counts = self.graph, self.graph.spectrum.counts
+        node = graph.tails[edges[-1]]
+        depth = counts[graph.kmer[edges[-1]]]
+        for edge in range(graph.first[node], graph.first[node + 1]):
+            if self.uses[graph.kmer[edge]] or 2 * counts[graph.kmer[edge]] < depth:
+                continue
+            joint = [edge, *self._follow(int(graph.heads[edge]), (), _LONGEST_JOINT)]
+            again = np.flatnonzero(graph.tails[edges] == graph.heads[joint[-1]])
+            if len(again) != 1 or self.uses[graph.kmer[edges[again[0]]]] != 1:
+                continue
+            body = edges[again[0] : -1]
+            near = counts[graph.kmer[body[-graph.k :]]]
+            if not (len(body) and graph.spectrum.counted) or np.median(near) >= _DOUBLED * depth:
+                return np.concatenate([joint, body], dtype=np.int32)
+        return None
+
+    def extend(self) -> None:
+        """Carry each end along the reference, toward the next piece or the record's end."""
+        fit, k = self.fit, self.graph.k
+        for index, side in self._loose_ends():
+            record, other = self.records[index], index + (1 if side else -1)
+            if self._inner(index, side):
+                limit = self.pieces[other][1, 0] - 1 if side else self.pieces[other][1, -1] - k + 1
+            else:
+                limit = fit.bounds[record + 1] - 1 if side else fit.bounds[record]
+            limit = limit if side else len(fit.reference) - limit
+            self._grow((index, side), fit.extension(self._tip((index, side)), int(limit)))
+
+    def link(self, tentative: bool) -> None:
+        """Follow unused k-mers from each end, and join the ends of one record that meet.
+
+        That closes circles, and spans long insertions and the junctions of rearrangements.
+        If ``tentative``, an end that meets none stays as it was, as do the record's own ends.
+        """
+        entrances: dict[int, dict[int, End]] = {record: {} for record in self.records}
+        ends = [end for end in self._loose_ends() if self._inner(*end) or not tentative]
+        for end in ends:
+            entrances[self.records[end[0]]][self._entrance(end)] = end
+        for end in ends:
+            if end in self.links:
+                continue
+            goals = entrances[self.records[end[0]]]
+            goals.pop(self._entrance(end), None)
+            (edge,), (place,) = self._tip(end).tolist()
+            edges = self._follow(int(self.graph.heads[edge]), goals, _LONGEST_NOVEL)
+            node = int(self.graph.heads[edges[-1] if edges else edge])
+            if node in goals or not tentative:
+                self._grow(end, np.array([edges, [place] * len(edges)], np.int32))
+            if other := goals.pop(node, None):
+                self.links[end], self.links[other] = other, end
+            else:
+                goals[self._entrance(end)] = end
+                if not tentative and self.graph.first[node] == self.graph.first[node + 1]:
+                    self.dead.add(end)
+
+    def _entrance(self, end: End) -> int:
+        """The node at which a walk comes in by an end."""
+        return int(self.graph.tails[self.graph.twins[self._tip(end)[0, 0]]])
+
+    def _follow(self, node: int, goals: Container[int], most: int) -> list[int]:
+        """The unused edges from a node, up to a goal or to where the way is not plain."""
+        edges: list[int] = []
+        while node not in goals and len(edges) < most and (edge := self._way_on(node)) != BREAK:
+            self.uses[self.graph.kmer[edge]] += 1
+            edges.append(edge)
+            node = int(self.graph.heads[edge])
+        self.uses[self.graph.kmer[edges]] -= 1
+        return edges
+
+    def _way_on(self, node: int) -> int:
+        """The unused edge that is by far the deepest out of a node, or `BREAK`."""
+        low, high = self.graph.first[node : node + 2].tolist()
+        if high - low > 1:
+            counts = self.graph.spectrum.counts[self.graph.kmer[low:high]]
+            if _DOMINANCE * np.sort(counts)[-2] > counts.max():
+                return BREAK
+            low += int(counts.argmax())
+        return low if low < high and not self.uses[self.graph.kmer[low]] else BREAK
+
+    def _span(self, piece: Indices) -> tuple[int, int]:
+        """Where a piece begins and ends on the reference, unaligned letters counted on."""
+        before, after = _unaligned(piece)
+        return int(piece[1, 0]) - self.graph.k - before, int(piece[1, -1]) + after
+
+    def trim(self) -> None:
+        """Take from each loose end the k-mers that may come from another copy of a repeat."""
+        kept = []
+        for index, piece in enumerate(self.pieces):
+            (begin, end), own = self._span(piece), self._own(piece)
+            low, high = self.fit.bounds[self.records[index] :][:2]
+            first, last = (own[0], own[-1] + 1) if len(own) else (piece.shape[1], 0)
+            first = 0 if (index, 0) in self.links or begin < low + NEAR_END else first
+            last = None if (index, 1) in self.links or end > high - NEAR_END else last
+            linked = (index, 0) in self.links or (index, 1) in self.links
+            kept.append(piece[:, first:last] if len(own) or not linked else piece)
+        self.pieces = kept
+
+    def contigs(self) -> dict[int, Contig]:
+        """Each piece that is left, spelled out."""
+        k, gap = self.graph.k, np.full((2, 1), BREAK, np.int32)
+        walk = np.concatenate(
+            [gap, *(one for piece in self.pieces for one in (piece, gap))], axis=1
+        )
+        first, last = self.fit.doubts(walk)
+        contigs, at = {}, 1
+        for index, piece in enumerate(self.pieces):
+            steps, at = slice(at, at + piece.shape[1]), at + piece.shape[1] + 1
+            if not piece.size:
+                continue
+            letters, (begin, end) = self.graph.spell(piece[0]), self._span(piece)
+            confidence = 1 - self._misread(piece, letters)
+            letters[confidence < OPEN] = 4
+            confidence[k - 1 :] = np.minimum(confidence[k - 1 :], 1 - last[steps])
+            confidence[: 1 - k] = np.minimum(confidence[: 1 - k], 1 - first[steps])
+            low, high = self.fit.bounds[self.records[index] :][:2].tolist()
+            beyond = [max(low - begin, 0), max(end - high + 1, 0)]
+            for side, unaligned in enumerate(_unaligned(piece)):
+                if (index, side) not in self.links and unaligned - beyond[side] > _CLIPPED:
+                    tip = (confidence[::-1] if side else confidence)[: unaligned + k]
+                    np.minimum(
+                        tip, OPEN, out=tip
+                    )  # it may be an adapter, or a chimera's other half
+                short = (index, side) in self.dead and beyond[side] <= _LONGEST_OVERHANG
+                beyond[side] *= not (
+                    short or (index, side) in self.links or self._inner(index, side)
+                )
+            contigs[index] = Contig(letters, confidence, begin, end).cut(*beyond)
+        return contigs
+
+    def _inner(self, index: int, side: int) -> bool:
+        """Whether another piece of the record lies beyond an end."""
+        other = index + (1 if side else -1)
+        return 0 <= other < len(self.pieces) and self.records[other] == self.records[index]
+
+    def _misread(self, piece: Indices, letters: Codes) -> NDArray[np.float32]:
+        """For each letter, the probability that all the reads that have it are wrong."""
+        fit, k = self.fit, self.graph.k
+        counts = self.graph.spectrum.counts[self.graph.kmer[piece[0]]]
+        if not fit.levels.error:
+            return np.zeros(len(letters), np.float32)
+        reads = np.zeros(len(letters), np.uint8)  # the greatest count of a k-mer that holds it
+        for count in range(_ENOUGH_READS):
+            begins, ends = runs(counts > count)
+            reads += covered(begins, ends + k - 1, len(letters))
+        thin = np.flatnonzero(reads < _ENOUGH_READS)
+        # A letter is as the reference if it is so by the first or the last k-mer that holds it.
+        steps = np.clip([thin - k + 1, thin], 0, piece.shape[1] - 1)
+        before, after = _unaligned(piece)
+        onward = steps - np.clip(steps, before, piece.shape[1] - 1 - after)
+        facing = np.take(fit.reference, piece[1, steps] + onward - k + thin - steps, mode="clip")
+        same = (facing == letters[thin]).any(axis=0)
+        odds = fit.levels.error ** reads[thin] * np.where(
+            same, fit.divergence, 3 / min(fit.divergence, _CLOSE)
+        )
+        misread = np.zeros(len(letters), np.float32)
+        misread[thin] = odds / (1 + odds)
+        return misread
+
+
+def _unaligned(piece: Indices) -> tuple[int, int]:
+    """The letters at the start and at the end of a piece that face no reference."""
+    places = piece[1]
+    before = int(places.searchsorted(places[0], "right")) - 1
+    return before, len(places) - 1 - int(places.searchsorted(places[-1]))
