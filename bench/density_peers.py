@@ -13,8 +13,11 @@ def least_ess(draws):
     return array_stats.ess(draws, chain_axis=0, draw_axis=1).min()
 
 
-def run_emcee(model, steps):
-    """DEMove from a ball at the posterior mean, less its first quarter."""
+def run_emcee(model, steps, rows=None):
+    """DEMove from a ball at the posterior mean, less its first quarter.
+
+    With ``rows``, a density of many points, it runs vectorized.
+    """
     emcee = pytest.importorskip("emcee")
     lower = np.array([-np.inf if low is None else low for low, _ in model.bounds])
     upper = np.array([np.inf if high is None else high for _, high in model.bounds])
@@ -29,11 +32,22 @@ def run_emcee(model, steps):
                 return -np.inf
         return model.log_density(x)
 
+    def bounded_rows(x):
+        inside = ((lower < x) & (x < upper)).all(axis=1)
+        if inside.all():
+            return rows(x)
+        values = np.full(len(x), -np.inf)
+        values[inside] = rows(x[inside])
+        return values
+
     size = len(model.bounds)
     walkers = 32 if size <= 16 else 128
     start = model.mean + 0.1 * model.sd * np.random.default_rng(0).normal(size=(walkers, size))
     density = bounded if limits else model.log_density
-    sampler = emcee.EnsembleSampler(walkers, size, density, moves=emcee.moves.DEMove())
+    if rows:
+        density = bounded_rows if limits else rows
+    options = {"moves": emcee.moves.DEMove(), "vectorize": bool(rows)}
+    sampler = emcee.EnsembleSampler(walkers, size, density, **options)
     sampler.random_state = np.random.RandomState(0).get_state()
     sampler.run_mcmc(start, steps, skip_initial_state_check=True)
     return sampler.get_chain(discard=steps // 4).swapaxes(0, 1)
@@ -129,3 +143,52 @@ def run_jags(folder, draws, write):
 
 def read_jags(folder):
     return np.array([np.loadtxt(path)[:, 1:] for path in folder.glob("CODAchain*.txt")])
+
+
+def vectorized(name, data):
+    """The model's density for (n, d) points, in NumPy."""
+    if name == "paper":
+        return lambda x: np.log(x[:, 0] / (1 + x[:, 0])) - x[:, 0]
+    if name.startswith("gaussian"):
+        return lambda x: -np.einsum("ij,ij->i", x @ data["precision"], x) / 2
+    if name == "eight_schools":
+
+        def schools(x):
+            eta, mu, tau = x[:, :8], x[:, 8:9], x[:, 9:]
+            squares = eta**2 + ((data["y"] - mu - tau * eta) / data["sigma"]) ** 2
+            return -(squares.sum(axis=1) + mu[:, 0] ** 2 / 25) / 2 - np.log1p(tau[:, 0] ** 2 / 25)
+
+        return schools
+    if name == "low_dim_gauss_mix":
+
+        def mixture(x):
+            mu, sd, share = x[:, :2, None], x[:, 2:4, None], np.c_[x[:, 4], 1 - x[:, 4]]
+            parts = np.log(share[..., None] / sd) - ((data["y"] - mu) / sd) ** 2 / 2
+            prior = 4 * np.log(share).sum(axis=1) - (x[:, :4] ** 2).sum(axis=1) / 8
+            value = prior + np.logaddexp(parts[:, 0], parts[:, 1]).sum(axis=1)
+            return np.where(x[:, 0] < x[:, 1], value, -np.inf)
+
+        return mixture
+    if name == "arK":
+        y, lags = data["y"], data["K"]
+        columns = [y[lags - k : len(y) - k] for k in range(1, lags + 1)]
+        return _regression(np.c_[np.ones(len(y) - lags), np.transpose(columns)], y[lags:], 200, 2.5)
+    if name == "kidiq":
+        return _regression(
+            np.c_[np.ones(data["N"]), data["mom_iq"]], data["kid_score"], np.inf, 2.5
+        )
+    height, male = data["height"], data["male"]
+    design = np.c_[np.ones(data["N"]), height, male, height * male]
+    return _regression(design, np.log(data["earn"]), np.inf, np.inf)
+
+
+def _regression(design, y, spread, scale):
+    def log_density(x):
+        beta, sigma = x[:, :-1], x[:, -1]
+        residual = beta @ design.T
+        residual -= y
+        prior = -(beta**2).sum(axis=1) / spread - np.log1p((sigma / scale) ** 2)
+        squares = np.einsum("ij,ij->i", residual, residual)
+        return prior - len(y) * np.log(sigma) - squares / 2 / sigma**2
+
+    return log_density

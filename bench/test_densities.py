@@ -20,7 +20,9 @@ import ggs
 
 ESS = 10_000
 EMCEE_STEPS = {"gaussian-50": 8000, "diamonds": 2000, "gp_pois_regr": 20_000}
-RATIOS = []
+RATIOS = {False: [], True: []}  # by whether the density is vectorized
+VECTORIZED = ["paper", "gaussian-10", "gaussian-50", "arK", "earnings", "eight_schools", "kidiq"]
+VECTORIZED += ["low_dim_gauss_mix"]
 
 
 def model_of(name, request):
@@ -31,14 +33,16 @@ def model_of(name, request):
     return posteriors.load(request.getfixturevalue("data"), name)
 
 
-def rate_of_ggs(model, log_density, measure, ess=ESS):
+def rate_of_ggs(model, log_density, measure, ess=ESS, **options):
     """The median over five seeds."""
     seeds = iter(range(6))
 
     def run():
         seed = next(seeds)
         x0 = model.cold_start(np.random.default_rng(seed))
-        return ggs.sample(log_density, x0, bounds=model.bounds, ess=ess, rng=seed, workers=1)
+        return ggs.sample(
+            log_density, x0, bounds=model.bounds, ess=ess, rng=seed, workers=1, **options
+        )
 
     run()
     trace, seconds = measure(run, rounds=5)
@@ -52,13 +56,29 @@ def test_numpy_density_beside_emcee(name, request, measure, timed, report):
     draws, seconds = timed(lambda: peers.run_emcee(model, EMCEE_STEPS.get(name, 8000)))
     ours, theirs = rate_of_ggs(model, model.log_density, measure), peers.least_ess(draws) / seconds
     report(f"{name}, NumPy", ours, "ESS/s", "emcee DEMove", theirs)
-    RATIOS.append(ours / theirs)
+    RATIOS[False].append(ours / theirs)
 
 
-def test_geometric_mean_over_emcee(report):
-    if not RATIOS:
+@pytest.mark.parametrize("name", VECTORIZED)
+def test_vectorized_density_beside_emcee(name, request, measure, timed, report):
+    model = model_of(name, request)
+    rows, points = peers.vectorized(name, model.data), model.mean + np.outer([0, 1], model.sd)
+    np.testing.assert_allclose(rows(points), [model.log_density(x) for x in points])
+    draws, seconds = timed(lambda: peers.run_emcee(model, EMCEE_STEPS.get(name, 8000), rows))
+    ours = rate_of_ggs(model, rows, measure, vectorized=True)
+    theirs = peers.least_ess(draws) / seconds
+    report(f"{name}, vectorized", ours, "ESS/s", "emcee DEMove, vectorized", theirs)
+    RATIOS[True].append(ours / theirs)
+
+
+@pytest.mark.parametrize("vectorized", RATIOS)
+def test_geometric_mean_over_emcee(vectorized, report):
+    if not (ratios := RATIOS[vectorized]):
         pytest.skip("it sums up the cases beside emcee")
-    report(f"geometric mean of those {len(RATIOS)}", statistics.geometric_mean(RATIOS), "ratio")
+    what = (
+        f"geometric mean of the {len(ratios)} {'vectorized' if vectorized else 'plain'} densities"
+    )
+    report(what, statistics.geometric_mean(ratios), "ratio")
 
 
 @pytest.mark.parametrize("ess", [ESS, 10 * ESS])

@@ -105,6 +105,8 @@ class Atlas:
 
     def follow(self, starts: Vector) -> float:
         """Climb from points, and fit the new modes. Returns the share of mass that is new."""
+        if not len(starts):
+            return 0
         span = np.where(np.isfinite(self.box.span), self.box.span, np.maximum(np.abs(starts), 1))
         starts = np.where(
             starts <= self.box.lower + 1 / FAR, self.box.lower + _INSIDE * span, starts

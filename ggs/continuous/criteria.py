@@ -24,6 +24,7 @@ _MEAN_ERROR = math.sqrt(2 / math.pi)  # of a standard normal's size
 _EXPECTED = 0.05  # the mass of a mode that the chains must have visited
 _EVIDENCE_ERROR = 0.04  # at the default ESS
 _EVIDENCE_DRAWS = 40  # for each unit of ESS wanted, after which that error is let be
+_GROUP, _TIED = 3, 0.35  # differences, and their rank correlation with a scale, that show a hierarchy
 
 
 def _wanted(ess: float) -> float:
@@ -94,6 +95,25 @@ def _evidence(trace: DensityTrace, ess: float) -> dict[str, float]:
     error = trace.log_evidence().mcse
     factor = (error / _EVIDENCE_ERROR) ** 2 * min(ess / DEFAULT_ESS, 1)
     return {f"the log evidence (to {error:.2g})": min(factor, room)} if factor > 1 else {}
+
+
+def advice(trace: DensityTrace) -> str:
+    """What the user might change about a run that did not converge."""
+    if not trace.tuning.complete:
+        return "Narrow the bounds, or order the parameters that can swap places."
+    found = trace.quantities()
+    x = np.array([one.ravel()[:: -(-one.size // _SPARSE)] for one in found.values()], float)
+    if len(x) > _GROUP and x.shape[1] > _GROUP:
+        # Members of a group differ from their neighbours in proportion to its scale.
+        ranks = np.vstack([x, np.abs(np.diff(x, axis=0))]).argsort(axis=1).argsort(axis=1)
+        ties = np.corrcoef(ranks)[: len(x), len(x) :] > _TIED
+        if ties.sum(axis=1).max() >= _GROUP:
+            return (
+                f"{list(found)[ties.sum(axis=1).argmax()]} sets the spread of other parameters, as "
+                "in a centred hierarchy. Try non-centring it: sample z, with a standard normal "
+                "prior, and use mean + scale * z."
+            )
+    return "The density may be improper, or have a thin curved ridge: try other parameters."
 
 
 def _criterion(

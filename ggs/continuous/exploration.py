@@ -29,6 +29,7 @@ _LEAST_EFFORT = 0.3  # the share of that ESS for a light mode
 _LEAST_TRUST = 0.4  # the share of it that will do for a fit that proved good on fresh draws
 _GROWTH = 0.5  # a window, over all the calls before it
 _POOLED = 0.7  # the share of the calls, the latest, whose draws a fit is made from
+_MOSTLY = 0.3  # the share of the mass from which a fit is tuned until it can be trusted
 _RISING = 0.3  # in log mass: a light fit that still grows by this much may become a heavy one
 # A fit to few draws is too narrow, and then draws few from beyond itself. So it is tried wider, by
 # this over the root of the dimension, and with at most these degrees of freedom.
@@ -41,7 +42,7 @@ _RUN_ESS = 1000  # tuning stops once a window would cost more than these effecti
 class Budget(NamedTuple):
     """What one mode's tuning may spend."""
 
-    calls: float  # if it holds all the mass
+    calls: float
     steps: float  # of each chain
 
 
@@ -108,7 +109,9 @@ def explore(
         level, last_claim = claimed > _LITTLE_GAIN * min(before, last_claim), claimed
         if trusted and saving < spent * (_LEVEL_PATIENCE if level else _GROWTH):
             return fit if claimed < before else old
-        if spent > budget.calls * (1 if rising or transient else share):
+        # A light part of the mass is not worth knowing well, unless it may yet prove heavy.
+        worth = 2 * _RUN_ESS * share**2 * moves.calls_a_draw(old.rates)
+        if spent > budget.calls or (share < _MOSTLY and spent > worth and not (rising or transient)):
             break
         tried = fit if trusted else _wider(fit)
     return fit

@@ -15,7 +15,7 @@ from ggs._arrays import Vector
 from ggs._options import RunOptions
 from ggs.continuous import grouping, laplace, mixture, moves
 from ggs.continuous._walker import Walker, run_together
-from ggs.continuous.criteria import CRITERIA
+from ggs.continuous.criteria import CRITERIA, advice
 from ggs.continuous.domain import Evaluator
 from ggs.continuous.exploration import SLACK
 from ggs.continuous.mixture import Fit, Peak
@@ -353,6 +353,9 @@ class AdaptiveSliceSampler(Sampler[DensityState, Tuning]):
 
     def criteria(self) -> list[Criterion]:
         return CRITERIA
+
+    def advice(self, trace: Trace) -> str:
+        return advice(cast(DensityTrace, trace))
 
     def labels(self, state: DensityState) -> Sequence[str] | None:
         return self._space(state.x.size).labels

@@ -103,7 +103,7 @@ def _endless_axes(
 
 def _endless_product(density: LogDensity, peak: Peak, way: Vector) -> bool:
     """Whether scaling some coordinates up and others down, as ``way`` begins to, costs nothing."""
-    powers = way / np.where(peak.point, peak.point, np.inf)
+    powers = way / np.where(np.abs(peak.point) > peak.scales, peak.point, np.inf)
     powers = np.nan_to_num(np.rint(2 * powers / np.abs(powers).max()) / 2)
     powers *= np.sign(powers.sum()) or 1  # the way in which the volume grows
     return bool(np.count_nonzero(powers) > 1) and all(

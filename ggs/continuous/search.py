@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,7 @@ _RESCATTERS = 4  # doublings of those, while none has positive density
 _RESCATTERED, _MOST_SCATTERED = 24, 1500  # before each wave: for each coordinate and summit
 _RIVAL = 20  # the log of the ratio of masses within which a summit is a sign of more modes
 _WALLED = 0.02  # the share of them with zero density from which walls are sought
-_FIRST_WAVE, _WAVE = 4, 10  # climbs at a time
+_FIRST_WAVE, _WAVE = 4, 20  # climbs at a time
 # Climbs that must find no heavy mode. While only one summit is known: with open sides, and
 # without. With several: this many, or as many as it took to find the last.
 _PATIENCE = 10, 20, 40
@@ -80,8 +81,17 @@ def find_modes(
     # Far from the mass, sums overflow and differences are undefined. Such points just lose.
     with np.errstate(all="ignore"):
         state = _Search(density, points, rng, from_unit, known, steps, search and not known)
-        complete = state.run(points, search, max_calls)
-        return Found(state.atlas.fits, complete, state.atlas.flaw(), state.trickle)
+        state.run(points, search, max_calls)
+        return Found(state.atlas.fits, state.complete, state.atlas.flaw(), state.trickle)
+
+
+class _Surroundings(NamedTuple):
+    """Draws about a peak at growing scales."""
+
+    peak: Peak
+    points: Vector
+    log_density: Vector
+    log_masses: Vector  # that each stands for
 
 
 class _Search:
@@ -105,12 +115,14 @@ class _Search:
         if scatters:
             self._scatter_first(points)
         self.atlas = Atlas(density, self.region.domain, rng, steps, known)
-        # Climbs so far, and at the last heavy find: of all kinds, and from the scatter.
-        self.climbs = self.last_heavy = self.scattered = self.last_find = 0
-        self.barren_modes = self.barren_scans = self.scans = self.unexplored_scans = self.seeds = 0
+        self.climbs = self.last_find = 0  # so far, and at the last find
+        self.trickle = 0.0  # the share of the mass found since then
+        self.scattered = self.scattered_at_find = 0  # the same, of the climbs from the scatter
         self.followed = [fit.peak for fit in known]  # whose leads have been followed
-        self.widened: list[Peak] = []
-        self.trickle = 0.0  # the share of the mass found since the last find
+        self.barren_modes = self.barren_scans = 0  # since the last find
+        self.scans = self.seeds = 0
+        self.complete = True
+        self.surroundings: list[_Surroundings] = []
 
     def _scatter(self, count: int) -> tuple[Vector, Vector]:
         points = self.region.scatter(count, self.rng)
@@ -133,80 +145,100 @@ class _Search:
             self.region = replace(self.region, domain=box, centre=witnesses[0])
             self._scatter(_SCATTERED[self.region.closed])
 
-    def run(self, points: Vector, search: bool, max_calls: float) -> bool:
-        """Follow each source of starts until it is spent. False if a limit came first."""
+    def run(self, points: Vector, search: bool, max_calls: float) -> None:
+        """Follow each source of starts until all are spent, or a limit comes first."""
         missed = self.atlas.fits[:1]  # if there is a fit, the points are draws that it missed
         self._follow(np.vstack([np.unique(points, axis=0), self.scatter.take(_FIRST_WAVE, [])]))
         for fit in missed:
             for x, value in zip(points, self.density(points), strict=True):
                 self.atlas.seed(x, value, fit.peak.scales)
-        if self.scatters:
-            self._from_scatter()
-        sources = (
-            [self._from_scans, self._explore, self._from_leads, self._from_scatter]
-            if search
-            else []
-        )
-        while any(source() for source in sources) or self._finish():
+        if search:
+            self._wave()
+        while (search and (self._scan() or self._explore() or self._wave())) or self._finish():
             over = self.climbs > MAX_CLIMBS or self.density.calls > max_calls
-            if sources and (over or len(self.atlas.fits) > MAX_MODES):
-                sources = []
-        return bool(sources) or not search or self.climbs > 2 * self.last_heavy
+            if search and (over or len(self.atlas.fits) > MAX_MODES):
+                self.complete, search = self.climbs > 2 * self.last_find, False
 
-    def _follow(self, points: Vector) -> bool:
-        """Climb from the points. True if the mass found since the last find makes another."""
+    def _follow(self, points: Vector) -> None:
+        """Climb from the points, and note whether the mass since the last find makes another."""
         self.climbs += len(points)
         self.trickle += self.atlas.follow(points)
-        if found := self.trickle > _FIND:
-            self.last_heavy, self.trickle = self.climbs, 0
-        return found
+        if self.trickle > _FIND:
+            self.last_find, self.scattered_at_find = self.climbs, self.scattered
+            self.trickle, self.barren_modes, self.barren_scans = 0, 0, 0
 
     def _holding(self, share: float) -> list[Peak]:
         return [fit.peak for fit in self.atlas.fits if self.atlas.share(fit.log_mass) > share]
 
     def _explore(self) -> bool:
-        self.unexplored_scans = 0
         return not self.atlas.flaw() and self.atlas.explore_rough()
 
-    def _from_scatter(self) -> bool:
+    def _wave(self) -> bool:
+        """Climb from all sources at once, which fills a pool. False if all are spent."""
+        if self.atlas.flaw() and self.scattered:
+            return False
+        found = [*self._from_scatter(), *self._from_leads(), *self._from_surroundings()]
+        if found:
+            self._follow(np.vstack(found))
+        return bool(found)
+
+    def _from_scatter(self) -> Iterator[Vector]:
         masses = self.atlas.summits.log_mass
         rivals = np.count_nonzero(masses > masses.max(initial=-np.inf) - _RIVAL)
         patience = _PATIENCE[self.region.closed or len(masses) > 1]
         if rivals > 1:
-            patience = max(_PATIENCE[2], self.last_find)
-        if not self.scatters or self.scattered - self.last_find >= patience:
-            return False
-        if self.atlas.flaw() and self.scattered:
-            return False
-        if rivals > 1 or len(self.scatter) < _WAVE:
-            # Scoring a point costs far less than a climb, and a small basin needs many.
-            self._scatter(min(_RESCATTERED * self.atlas.size * rivals + _WAVE, _MOST_SCATTERED))
-        self.scatter.drop(self.atlas.known(self.scatter.points, self.scatter.values))
-        wave = max(_WAVE, patience // 4)
-        self.scattered += wave
-        if self._follow(self.scatter.take(wave, self.atlas.peaks())):
-            self.last_find, self.barren_modes = self.scattered, 0
-        return True
+            patience = max(_PATIENCE[2], self.scattered_at_find)
+        if self.scatters and (left := patience - self.scattered + self.scattered_at_find) > 0:
+            if rivals > 1 or len(self.scatter) < patience:
+                # Scoring a point costs far less than a climb, and a small basin needs many.
+                self._scatter(min(_RESCATTERED * self.atlas.size * (rivals + 1), _MOST_SCATTERED))
+            self.scatter.drop(self.atlas.known(self.scatter.points, self.scatter.values))
+            self.scattered += (count := min(left, max(_WAVE, patience // 2)))
+            yield self.scatter.take(count, self.atlas.peaks())
 
-    def _from_leads(self) -> bool:
-        """Along the axes of a heavy mode, and at its mirror images."""
-        followed = set(map(id, self.followed))
+    def _from_leads(self) -> Iterator[Vector]:
+        """Along the axes of heavy modes, and at their mirror images."""
+        followed, atlas = set(map(id, self.followed)), self.atlas
+        if self.barren_modes >= max(_BARREN_MODES, len(followed) / 2):
+            return
         fresh = [peak for peak in self._holding(_LEADING) if id(peak) not in followed]
-        if not fresh or self.barren_modes >= max(_BARREN_MODES, len(followed) / 2):
-            return False
-        self.followed.append(peak := fresh[0])
-        found = [
-            starts.along_axes(self.density, self.region, peak, self.rng),
-            starts.images(self.density, self.region.domain, peak, self.atlas.peaks(), self.rng),
-        ]
-        unknown = [points[~self.atlas.known(points, values)] for points, values in found]
         # Where modes are many, more leads are worth following.
-        most = _LEADS * (1 if len(self.atlas.fits) < _RUGGED[0] else _LEADS)
-        if len(leads := np.vstack([points[:most] for points in unknown])):
-            self.barren_modes = 0 if self._follow(leads) else self.barren_modes + 1
-        return True
+        most = _LEADS * (1 if len(atlas.fits) < _RUGGED[0] else _LEADS)
+        for peak in fresh[: 1 + len(followed) // 2]:
+            self.followed.append(peak)
+            self.barren_modes += 1
+            for points, values in (
+                starts.along_axes(self.density, self.region, peak, self.rng),
+                starts.images(self.density, self.region.domain, peak, atlas.peaks(), self.rng),
+            ):
+                yield points[~atlas.known(points, values)][:most]
 
-    def _from_scans(self) -> bool:
+    def _from_surroundings(self) -> Iterator[Vector]:
+        """Near the heaviest modes, where a scatter over the whole region is too coarse."""
+        for one in self._surround():
+            near = starts.Scatter(self.density.domain, self.rng)
+            near.add(one.points, one.log_density)
+            near.drop(self.atlas.known(near.points, near.values))
+            yield near.take(_FIRST_WAVE, self.atlas.peaks())
+
+    def _surround(self) -> list[_Surroundings]:
+        """Draw about each of the heaviest peaks that has no draws about it yet."""
+        count, domain = len(self.surroundings), self.density.domain
+        peaks = self._holding(HEAVY)[:_WIDE_MODES]
+        for peak in peaks:
+            if not any(peak is one.peak for one in self.surroundings):
+                wide = mixture.proposal(
+                    domain, [laplace.widened(peak, domain, by) for by in _WIDENINGS]
+                )
+                points = wide.sample(
+                    self.rng, np.dot(_WIDE_DRAWS, [1, self.atlas.size]) // len(peaks)
+                )
+                values = self.density(points)
+                masses = values - wide.at(points)[0] - math.log(len(points))
+                self.surroundings.append(_Surroundings(peak, points, values, masses))
+        return self.surroundings[count:]
+
+    def _scan(self) -> bool:
         """Densely along the sharpest axis, where climbs keep ending in new places."""
         summits, visits = self.atlas.summits, self.atlas.visits
         rugged = len(visits) >= _RUGGED[0] and np.sum(visits == 1) > _RUGGED[1] * self.climbs
@@ -216,52 +248,34 @@ class _Search:
         axes = starts.sharpest_axes(summits, self.region)
         if self.barren_scans >= _BARREN_SCANS + min(len(axes), _BARREN_SCANS) - 1:
             return False
-        if self.unexplored_scans > _BARREN_SCANS and self._explore():
+        # Exploring waits for a few scans, lest it be spent on a peak that the next dwarfs.
+        if self.scans > _BARREN_SCANS and self._explore():
             return True
         heavy = summits.log_mass > summits.log_mass.max() + math.log(HEAVY)
         axis = axes[self.scans % len(axes)]
-        picks = starts.dense_scan(self.density, self.region, summits, heavy, axis, self.rng)
-        self.scans, self.unexplored_scans = self.scans + 1, self.unexplored_scans + 1
-        if self._follow(picks):
-            self.barren_scans = self.barren_modes = 0
-        else:
-            self.barren_scans += 1
+        self.scans, self.barren_scans = self.scans + 1, self.barren_scans + 1
+        self._follow(starts.dense_scan(self.density, self.region, summits, heavy, axis, self.rng))
         return True
 
     def _finish(self) -> bool:
-        """Complete the tuning, and look about the heavy modes for mass that it leaves out."""
+        """Complete the tuning, and then explore the mass about the heavy modes that it omits."""
         if self._explore():
             return True
-        return (
-            bool(self.atlas.fits)
-            and not self.atlas.flaw()
-            and (self.atlas.refine() or self._widen())
-        )
-
-    def _widen(self) -> bool:
-        """Importance sampling at growing scales: a broad base under a peak, or a mode near it."""
-        peaks = self._holding(HEAVY)[:_WIDE_MODES]
-        if self.seeds >= _MAX_SEEDS or all(any(p is q for q in self.widened) for p in peaks):
+        if not self.atlas.fits or self.atlas.flaw():
             return False
-        self.widened += peaks
-        domain, size = self.density.domain, self.atlas.size
-        fits = [laplace.widened(peak, domain, by) for peak in peaks for by in _WIDENINGS]
-        wide = mixture.proposal(domain, fits)
-        points = wide.sample(self.rng, int(np.dot(_WIDE_DRAWS, [1, size])))
-        values = self.density(points)
-        missed = np.flatnonzero(self.atlas.excess(points, values) > 0)
-        # One draw seldom lands where a broad part is densest, and so puts its mass too low.
-        masses = values[missed] - wide.at(points[missed])[0] - math.log(len(points)) + size / 4
-        if missed.size and self.atlas.share(masses.max()) > HEAVY:
-            self.seeds += 1
-            i = missed[np.argsort(-masses)[:_FIRST_WAVE]]
-            self._follow(points[i])
-            self.atlas.seed(points[i[0]], values[i[0]], peaks[0].scales)
-            self.widened.clear()
-        elif self.scatters and len(self.widened) == len(peaks) and not self.seeds:
-            near = starts.Scatter(domain, self.rng)
-            near.add(points, values)
-            near.drop(self.atlas.known(near.points, near.values))
-            if self._follow(near.take(_FIRST_WAVE, self.atlas.peaks())):
-                self.last_find, self.barren_modes = self.scattered, 0
-        return True
+        return self.atlas.refine() or self._seed_surroundings()
+
+    def _seed_surroundings(self) -> bool:
+        """A broad base under a peak, say."""
+        self._surround()
+        for peak, points, values, masses in self.surroundings:
+            masses = np.where(self.atlas.excess(points, values) > 0, masses, -np.inf)
+            # One draw seldom lands where a broad part is densest, and so puts its mass too low.
+            i, allowance = masses.argmax(), self.atlas.size / 4
+            if self.seeds < _MAX_SEEDS and self.atlas.share(masses[i] + allowance) > HEAVY:
+                self.seeds += 1
+                self._follow(points[i : i + 1])
+                self.atlas.seed(points[i], values[i], peak.scales)
+                values[i] = -np.inf
+                return True
+        return False
