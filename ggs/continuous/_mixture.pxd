@@ -8,7 +8,7 @@ from ggs._core cimport bitgen_t
 @cython.final
 cdef class CompiledTransform:
     cdef Py_ssize_t d
-    cdef bint triangular
+    cdef bint triangular, exponential
     cdef const double[::1] lower, upper, first, second, shift, centre, scales
     cdef const signed char[::1] kinds
     cdef const int64_t[::1] order
@@ -30,7 +30,7 @@ cdef class CompiledStudent:
     cdef CompiledTransform transform
     cdef const double[::1] centre
     cdef const double[:, ::1] directions, inverse
-    cdef double dof, log_factor, core_constant, tail_constant
+    cdef double dof, tail_dof, log_factor, core_constant, tail_constant
 
     # The log density of z, where |z|^2 is `square`.
     cdef double log_radial(self, double square) noexcept nogil

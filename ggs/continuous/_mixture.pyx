@@ -9,13 +9,15 @@ from libc.math cimport INFINITY, M_PI, NAN, exp, fabs, fmax, fmin, lgamma, log, 
 from libc.stdlib cimport free
 
 from ggs._core cimport bitgen_of, exponentiate, gamma, grown, normal, pick, uniform
-from ggs.model._transforms cimport ASINH, constrain, unconstrain
+from ggs.model._transforms cimport ASINH, LOG_ABOVE, LOG_BELOW, constrain, unconstrain
 
 import numpy as np
 
 # A share of each component is a wider and heavier Student-t, which bounds the importance weights
 # (Hesterberg 1995) and meets mass that the fit has missed.
-cdef double DEFENSIVE = 0.05, DEFENSIVE_DOF = 2, DEFENSIVE_SCALE = 1.8
+cdef double DEFENSIVE = 0.05, DEFENSIVE_SCALE = 1.8
+# Its degrees of freedom: under a transform that is exponential, few would reach absurdly far.
+cdef double DEFENSIVE_DOF = 2, EXPONENTIAL_DOF = 6
 cdef double FARTHEST = 1e150  # so that squares do not overflow
 
 
@@ -29,6 +31,7 @@ cdef class CompiledTransform:
             self.first, self.second = np.where(
                 transform.kinds == ASINH, transform.asinh, [domain.lower, domain.upper])
         self.triangular = transform.triangular is not None
+        self.exponential = not {LOG_ABOVE, LOG_BELOW, ASINH}.isdisjoint(transform.kinds.tolist())
         if self.triangular:
             t = transform.triangular
             self.centre, self.scales, self.order = t.centre, t.scales, t.order
@@ -120,16 +123,17 @@ cdef class CompiledStudent:
         self.inverse = student.inverse
         self.log_factor = student.log_share - student.log_volume
         self.core_constant = log1p(-DEFENSIVE) + student_constant(self.dof, self.d)
-        self.tail_constant = log(DEFENSIVE) + student_constant(DEFENSIVE_DOF, self.d)
+        self.tail_dof = EXPONENTIAL_DOF if transform.exponential else DEFENSIVE_DOF
+        self.tail_constant = log(DEFENSIVE) + student_constant(self.tail_dof, self.d)
         self.tail_constant -= self.d * log(DEFENSIVE_SCALE)
 
     cdef double log_radial(self, double square) noexcept nogil:
-        cdef double spread = DEFENSIVE_DOF * DEFENSIVE_SCALE * DEFENSIVE_SCALE
+        cdef double spread = self.tail_dof * DEFENSIVE_SCALE * DEFENSIVE_SCALE
         cdef double core = self.core_constant, tail = self.tail_constant
         if not square < INFINITY:
             return -INFINITY
         core -= 0.5 * (self.dof + self.d) * log(1 + square / self.dof)
-        tail -= 0.5 * (DEFENSIVE_DOF + self.d) * log(1 + square / spread)
+        tail -= 0.5 * (self.tail_dof + self.d) * log(1 + square / spread)
         return fmax(core, tail) + log(1 + exp(-fabs(core - tail)))
 
     cdef double whiten(self, const double *u, double *z) noexcept nogil:
@@ -217,7 +221,7 @@ cdef class Mixture:
         cdef Py_ssize_t i, k = pick(&self.weights[0], self.size, 1, rng)
         cdef double dof = (<CompiledStudent>self.students[k]).dof, scale = 1
         if uniform(rng) < DEFENSIVE:
-            dof, scale = DEFENSIVE_DOF, DEFENSIVE_SCALE
+            dof, scale = (<CompiledStudent>self.students[k]).tail_dof, DEFENSIVE_SCALE
         scale *= sqrt(dof / (2 * gamma(rng, dof / 2)))
         for i in range(self.d):
             self.z[i] = scale * normal(rng)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ggs._arrays import Vector
 from ggs.continuous import fitting, laplace, mixture, proper
 from ggs.continuous._mixture import Mixture
-from ggs.continuous.climb import Climbs, Places, climb, divided
+from ggs.continuous.climb import NECK, Climbs, Places, climb, divided
 from ggs.continuous.domain import FAR, Domain, Evaluator
 from ggs.continuous.exploration import SLACK, Budget, explore
 from ggs.continuous.mixture import Fit, Peak
@@ -175,7 +175,7 @@ class Atlas:
                 self.summits = Places(*map(np.concatenate, zip(self.summits, one, strict=True)))
                 self.visits = np.append(self.visits, 1)
             x, value, scales, log_mass = (part[0] for part in one)
-            in_a_neck = log_mass < climbs.roomiest.log_mass[i] - _DEEP
+            in_a_neck = log_mass < climbs.roomiest.log_mass[i] - NECK
             light = log_mass < best - _DEEP - self.size and value < top - _DEEP
             if in_a_neck or light or self._within(x, peaks):
                 continue
@@ -219,7 +219,7 @@ class Atlas:
         return max(levels, default=-math.inf) - _DEEP
 
     def _add_regular(self, peaks: list[Peak]) -> None:
-        """Keep each peak's normal. Where tuning would pay, it waits until the neighbours are known."""
+        """Keep each peak's normal. Any tuning waits until the neighbours are known."""
         fits = [laplace.fit_of(peak, self.density.domain) for peak in peaks]
         total = mixture.total_log_mass([*self.fits, *fits])
         light = [replace(f, settled=True) for f in fits if f.log_mass < total + math.log(_LIGHT)]
@@ -282,7 +282,7 @@ class Atlas:
         return self._seed_place(self.log_mass + _DEEP / 2)
 
     def refine(self) -> bool:
-        """Tune the heaviest normal that would repay it, or else explore a place that is left out."""
+        """Tune the heaviest normal that would repay it, or else explore a place left out."""
         for fit in self.fits:
             saving = _RUN_ESS * self.share(fit.log_mass) * (fit.rates.correlation_time - 1)
             if not fit.settled and saving > np.dot(_EXPLORING_CALLS, [1, self.size]):

@@ -21,10 +21,12 @@ _SPARSE = 1000  # draws a chain: thinning can only lower an ESS, and keeps a che
 _SD_DRAWS = 40  # for each unit of that ESS, after which an sd that may not exist is let be
 _WEIGHT_ERROR = 0.035  # the expected total variation of the modes' weights, at the default ESS
 _MEAN_ERROR = math.sqrt(2 / math.pi)  # of a standard normal's size
+_HOPELESS = 1e12  # a growth that no budget allows
 _EXPECTED = 0.05  # the mass of a mode that the chains must have visited
 _EVIDENCE_ERROR = 0.04  # at the default ESS
 _EVIDENCE_DRAWS = 40  # for each unit of ESS wanted, after which that error is let be
-_GROUP, _TIED = 3, 0.35  # differences, and their rank correlation with a scale, that show a hierarchy
+# A hierarchy shows as so many differences that have this rank correlation with one scale.
+_GROUP, _TIED = 3, 0.35
 
 
 def _wanted(ess: float) -> float:
@@ -84,7 +86,7 @@ def _weights(trace: DensityTrace, ess: float) -> dict[str, float]:
 def _search(trace: DensityTrace, ess: float) -> dict[str, float]:
     if trace.tuning.complete:
         return {}
-    return {"the search ended while it was still finding new modes": math.inf}
+    return {"the search ended while it was still finding new modes": _HOPELESS}
 
 
 def _evidence(trace: DensityTrace, ess: float) -> dict[str, float]:
@@ -106,7 +108,7 @@ def advice(trace: DensityTrace) -> str:
     if len(x) > _GROUP and x.shape[1] > _GROUP:
         # Members of a group differ from their neighbours in proportion to its scale.
         ranks = np.vstack([x, np.abs(np.diff(x, axis=0))]).argsort(axis=1).argsort(axis=1)
-        ties = np.corrcoef(ranks)[: len(x), len(x) :] > _TIED
+        ties = np.atleast_2d(np.corrcoef(ranks))[: len(x), len(x) :] > _TIED
         if ties.sum(axis=1).max() >= _GROUP:
             return (
                 f"{list(found)[ties.sum(axis=1).argmax()]} sets the spread of other parameters, as "

@@ -111,7 +111,9 @@ def explore(
             return fit if claimed < before else old
         # A light part of the mass is not worth knowing well, unless it may yet prove heavy.
         worth = 2 * _RUN_ESS * share**2 * moves.calls_a_draw(old.rates)
-        if spent > budget.calls or (share < _MOSTLY and spent > worth and not (rising or transient)):
+        if spent > budget.calls or (
+            share < _MOSTLY and spent > worth and not (rising or transient)
+        ):
             break
         tried = fit if trusted else _wider(fit)
     return fit

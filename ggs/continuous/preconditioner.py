@@ -83,7 +83,7 @@ class Preconditioner:
         top = roots.max(axis=2)
         scores = top + np.log(np.exp(roots - top[..., None]).sum(axis=2))
         if self.misfit(u, log_density) > _NORMAL:
-            scores[_DEGREES > 16 + 2 * size] = (
+            scores[16 + 2 * size < _DEGREES] = (
                 np.inf
             )  # light tails trap a chain where a fit is poor
         best = np.unravel_index(np.argmin(scores), scores.shape)

@@ -21,6 +21,7 @@ _PRODUCT_RUNGS = 3  # beyond these, rounding leaves a ridge
 _FALL = 2.0  # in the mass for each unit of the logarithm, at which a walk ends
 _THINNEST = 1e-12  # ridge, as width over length, that rounding can tell from an endless one
 _ROUNDINGS = 32  # a coordinate whose sd is less cannot move
+_ASIDE = 0.3  # conditional sds
 _PART = 0.1  # of a direction, from which a coordinate is named
 
 
@@ -83,7 +84,11 @@ def _endless_axes(
     density: LogDensity, domain: Domain, peak: Peak, scales: Vector
 ) -> NDArray[np.intp]:
     """The axes along which each factor of e, outward or toward a bound, holds as much."""
-    u, log_jacobian = domain.unconstrained(peak.point[None])
+    # A summit can be a singular point, through which a line says nothing of the mass.
+    beside = peak.point + _ASIDE * np.cos(np.arange(len(scales))) * peak.scales
+    if (height := density(beside[None])[0]) == -np.inf:
+        beside, height = peak.point, peak.log_density
+    u, log_jacobian = domain.unconstrained(beside[None])
     axes = np.repeat(np.flatnonzero(~domain.periodic), 2)
     signs = np.resize([1.0, -1.0], len(axes))
     for rung in _RUNGS:
@@ -93,7 +98,7 @@ def _endless_axes(
         there[np.arange(len(axes)), axes] += signs * steps
         there = np.where(domain.kinds, there.clip(-np.log(FAR), np.log(FAR)), there)
         x = constrained(domain.kinds, there, domain.lower, domain.upper)
-        rise = density(x) - peak.log_density + log_jacobian - domain.unconstrained(x)[1]
+        rise = density(x) - height + log_jacobian - domain.unconstrained(x)[1]
         rise += np.where(bounded, 0, np.log(steps / scales[axes]))
         axes, signs = axes[rise > -_FALL], signs[rise > -_FALL]
         if not axes.size:

@@ -17,8 +17,8 @@ FromUnit = Callable[[Vector], Vector]
 _VAST = 1e15  # a bound beyond this is there only to say "open"
 _OPEN_SCALES = 0.3, 100  # the least and the greatest, in units of the start's size
 _LOG_SCALES = 0.5, 3  # the same, of the log of the distance from a single bound
-_DECADES = 30  # the ratio of its ends from which a positive range is also searched by its log
-_LOG_SHARE = 0.3  # of the points, for that
+_DECADES = 10  # the ratio of its ends from which a positive range is also searched by its log
+_LOG_SHARE = 0.5  # of the points, for that
 _AXIS_POINTS = 24
 _EDGE = 1e-4  # of a range: where a line across it ends
 _TAILS = np.array([1e-6, 1e-9, 1e-13])  # of a prior, which a likelihood may outweigh
@@ -81,8 +81,13 @@ class Region:
             beside = bound + sign * np.where(gap > 0, gap, 1) * factors
             points = np.where(np.isfinite(bound), beside, points)
         points = np.where(np.isfinite(span), lower + span * unit, points)
-        by_log = (growth < _LOG_SHARE) & (lower > 0) & (upper > _DECADES * lower) & (span < np.inf)
-        return np.where(by_log, lower * (upper / lower) ** unit, points)
+        return np.where(growth < _LOG_SHARE, self._by_log(unit, points), points)
+
+    def _by_log(self, unit: Vector, others: Vector) -> Vector:
+        """Values even in the logarithm, for each positive range that spans decades."""
+        lower, upper = self.domain.lower, self.domain.upper
+        decades = (lower > 0) & (upper > _DECADES * lower) & (upper < np.inf)
+        return np.where(decades, lower * (upper / lower) ** unit, others)
 
     def lines(self, point: Vector, scales: Vector, rng: np.random.Generator) -> Vector:
         """For each coordinate, a column of increasing values that crosses its range."""
@@ -97,7 +102,8 @@ class Region:
         for bound in lower, upper:
             beside = bound + (point - bound) * _REACH ** (2 * unit - 1)
             values = np.where(np.isfinite(bound), beside, values)
-        return np.sort(np.where(np.isfinite(span), lower + span * unit, values), axis=0)
+        values = np.where(np.isfinite(span), lower + span * unit, values)
+        return np.sort(self._by_log(unit, values), axis=0)
 
 
 def walls(

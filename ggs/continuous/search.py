@@ -30,8 +30,11 @@ _LEADING = 5e-4  # the share from which a mode's leads are followed
 _LEADS = 4  # of each kind, from one mode
 _BARREN_MODES = 3  # in a row, whose leads find nothing, after which no more are followed
 _BARREN_SCANS = 3  # a scan meets a given alias with a chance of about 0.7
-# A landscape is rugged if it has so many summits, and such a share of climbs end at a new one.
-_RUGGED = 6, 0.3
+# A landscape is rugged if it has this many summits, of which two were reached just once, so that
+# more are unseen (Chao 1984); or this many, and as many local maxima on one line.
+_RUGGED = 4
+_MANY_MODES = 6
+_EXPECTED = 0.9  # the `expectedness` from which a point is just the flank of a known peak
 _LEVEL = 1.5  # the range of log densities within which summits are level
 _WIDENINGS = 2.0 ** np.arange(1, 7)
 _WIDE_DRAWS = 160, 8  # so many, and so many more for each coordinate
@@ -121,7 +124,7 @@ class _Search:
         self.followed = [fit.peak for fit in known]  # whose leads have been followed
         self.barren_modes = self.barren_scans = 0  # since the last find
         self.scans = self.seeds = 0
-        self.complete = True
+        self.complete, self.wavy = True, False
         self.surroundings: list[_Surroundings] = []
 
     def _scatter(self, count: int) -> tuple[Vector, Vector]:
@@ -184,7 +187,7 @@ class _Search:
 
     def _from_scatter(self) -> Iterator[Vector]:
         masses = self.atlas.summits.log_mass
-        rivals = np.count_nonzero(masses > masses.max(initial=-np.inf) - _RIVAL)
+        rivals = int(np.count_nonzero(masses > masses.max(initial=-np.inf) - _RIVAL))
         patience = _PATIENCE[self.region.closed or len(masses) > 1]
         if rivals > 1:
             patience = max(_PATIENCE[2], self.scattered_at_find)
@@ -203,14 +206,14 @@ class _Search:
             return
         fresh = [peak for peak in self._holding(_LEADING) if id(peak) not in followed]
         # Where modes are many, more leads are worth following.
-        most = _LEADS * (1 if len(atlas.fits) < _RUGGED[0] else _LEADS)
+        most = _LEADS * (1 if len(atlas.fits) < _MANY_MODES else _LEADS)
         for peak in fresh[: 1 + len(followed) // 2]:
             self.followed.append(peak)
             self.barren_modes += 1
-            for points, values in (
-                starts.along_axes(self.density, self.region, peak, self.rng),
-                starts.images(self.density, self.region.domain, peak, atlas.peaks(), self.rng),
-            ):
+            along, most_tops = starts.along_axes(self.density, self.region, peak, self.rng)
+            self.wavy |= most_tops >= _RUGGED
+            mirrored = starts.images(self.density, atlas.box, peak, atlas.peaks(), self.rng)
+            for points, values in along, mirrored:
                 yield points[~atlas.known(points, values)][:most]
 
     def _from_surroundings(self) -> Iterator[Vector]:
@@ -241,7 +244,7 @@ class _Search:
     def _scan(self) -> bool:
         """Densely along the sharpest axis, where climbs keep ending in new places."""
         summits, visits = self.atlas.summits, self.atlas.visits
-        rugged = len(visits) >= _RUGGED[0] and np.sum(visits == 1) > _RUGGED[1] * self.climbs
+        rugged = len(visits) >= _RUGGED and (np.sum(visits == 1) >= 2 or self.wavy)
         # The summits of a shell or a ridge are level, and exploring will join them.
         if not (self.scans or (rugged and np.ptp(summits.log_density) > _LEVEL)):
             return False
@@ -254,7 +257,12 @@ class _Search:
         heavy = summits.log_mass > summits.log_mass.max() + math.log(HEAVY)
         axis = axes[self.scans % len(axes)]
         self.scans, self.barren_scans = self.scans + 1, self.barren_scans + 1
-        self._follow(starts.dense_scan(self.density, self.region, summits, heavy, axis, self.rng))
+        points, values = starts.dense_scan(
+            self.density, self.region, summits, heavy, axis, self.rng
+        )
+        if peaks := self.atlas.peaks():
+            points = points[starts.expectedness(points, values, peaks, self.atlas.box) < _EXPECTED]
+        self._follow(points)
         return True
 
     def _finish(self) -> bool:

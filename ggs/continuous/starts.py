@@ -86,8 +86,11 @@ class Scatter:
 
 def along_axes(
     density: LogDensity, region: Region, peak: Peak, rng: np.random.Generator
-) -> tuple[Vector, Vector]:
-    """The local maxima, best first, on lines through a peak: seams, signs and products of modes."""
+) -> tuple[tuple[Vector, Vector], int]:
+    """The local maxima on lines through a peak, best first, and the most on one line.
+
+    They lead to seams, signs and products of modes.
+    """
     size = len(peak.point)
     lines = region.lines(peak.point, np.hypot.reduce(peak.directions, axis=0, initial=0), rng)
     lines = np.sort(np.vstack([lines, peak.point]), axis=0)
@@ -97,7 +100,7 @@ def along_axes(
     padded = np.pad(values, [(0, 0), (1, 1)], constant_values=-np.inf)
     tops = (values > padded[:, :-2]) & (values >= padded[:, 2:]) & (lines != peak.point).T
     order = np.argsort(-values[tops])
-    return points[tops][order], values[tops][order]
+    return (points[tops][order], values[tops][order]), int(tops.sum(axis=1).max())
 
 
 def images(
@@ -136,7 +139,7 @@ def dense_scan(
     heavy: Vector,
     axis: int,
     rng: np.random.Generator,
-) -> Vector:
+) -> tuple[Vector, Vector]:
     """The best points on a scan of one axis, an sd apart, away from the ``heavy`` summits.
 
     The other coordinates are those of good summits, in turn, so that some have the right phase.
@@ -147,7 +150,8 @@ def dense_scan(
     owners = anchors[rng.integers(len(anchors), size=len(grid))]
     points = summits.points[owners]
     points[:, axis] = grid
-    values = density(points)
+    found = density(points)
+    values = found.copy()
     for i in np.flatnonzero(heavy):
         values[np.abs(grid - summits.points[i, axis]) < _APART * scales] = -np.inf
     picks = []
@@ -156,7 +160,7 @@ def dense_scan(
         if own[best := own.argmax()] > -np.inf:
             picks.append(best)
             values[np.abs(grid - grid[best]) < _APART * scales[best]] = -np.inf
-    return np.asarray(points[picks])
+    return points[picks], found[picks]
 
 
 def _scan_grid(

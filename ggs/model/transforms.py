@@ -71,7 +71,7 @@ def choose(points: Vector, lower: Vector, upper: Vector, tails: bool) -> tuple[K
     strongest = np.array([choice[-1] for choice in choices], np.int8)
     points = points[:: -(-len(points) // max(_MAX_POINTS, 4 * size))]
     kinds, asinh = np.zeros(size, np.int8), _asinh(points) if tails else np.zeros((2, size))
-    for i in np.flatnonzero(asinh[1]):
+    for i in np.flatnonzero(asinh[1]).tolist():
         choices[i].append(Kind.ASINH)
     if max(map(len, choices)) == 1 or len(points) <= 2 * size:
         return kinds, asinh

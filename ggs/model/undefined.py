@@ -18,7 +18,8 @@ from ggs.errors import DensityError
 
 # A fall in log density beyond which a region is negligible. For a normal it lies five sds out.
 NEGLIGIBLE_FALL = 12.0
-_HALVINGS = 24  # of the way to an undefined point, which leave 1e-7 of it
+_HALVINGS = 400  # of the way to an undefined point, which may be absurdly far
+_FINER = 20  # of those, after the first that lands where the density is defined
 _CHECKED = 2  # undefined points at a time: the nearest
 _ANCHORS = 64  # draws from which the nearest is chosen
 # How math, NumPy, SciPy and scikit-learn word the ValueErrors that come of a number's value.
@@ -89,16 +90,15 @@ def check_edge(
     density: Callable[[Vector], float], inside: Vector, log_density: float, outside: Vector
 ) -> None:
     """Raise unless the density becomes negligible on the way from a draw to an undefined point."""
-    error = None
-    for _ in range(_HALVINGS):
-        middle = inside / 2 + outside / 2
+    error, left = None, _HALVINGS
+    while (left := left - 1) and ((middle := inside / 2 + outside / 2) != outside).any():
         found = _attempt(density, middle)
         if isinstance(found, Exception):
             outside, error = middle, found
         elif found < log_density - NEGLIGIBLE_FALL:
             return
         else:
-            inside = middle
+            inside, left = middle, min(left, _FINER)
     if isinstance(found := error or _attempt(density, outside), Exception):
         found.add_note(
             "That point is beside the mass, so to leave it out would cut the posterior. "

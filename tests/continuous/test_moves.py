@@ -39,6 +39,7 @@ def fit(kinds, shift, seed, leaders=(), parts=1):
     rng = np.random.default_rng(seed)
     x = exact(rng, 60)
     transform = Transform(np.array([0, 0, 0, shift]), np.array(kinds, np.int8))
+    transform = replace(transform, asinh=np.array([[1, 0, 0.7, 0], [2, 1, 0.3, 1]]))
     if leaders:
         straight = triangular.fit(CompiledTransform(DOMAIN, transform).to_u(x)[0], list(leaders))
         straight = replace(straight, limits=straight.limits / 4)  # so that clipping is at work too
@@ -54,7 +55,7 @@ def fit(kinds, shift, seed, leaders=(), parts=1):
 
 FITS = [
     fit([Kind.PLAIN] * 4, 0.0, 0),
-    fit([Kind.LOG_ABOVE, Kind.LOGIT, Kind.PLAIN, Kind.LOGIT], -1.7, 1, parts=2),
+    fit([Kind.LOG_ABOVE, Kind.LOGIT, Kind.ASINH, Kind.LOGIT], -1.7, 1, parts=2),
     fit([Kind.ROOT_ABOVE, Kind.LOG_BELOW, Kind.PLAIN, Kind.PLAIN], 1.9, 2, leaders=[1, 0]),
     fit([Kind.PLAIN, Kind.ROOT_BELOW, Kind.PLAIN, Kind.ROOT_ABOVE], 0.4, 3, leaders=[2]),
 ]

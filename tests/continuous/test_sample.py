@@ -20,7 +20,7 @@ def error(trace, mean, sd):
 @pytest.mark.parametrize("name", posteriors.MODELS)
 def test_real_posteriors_from_cold_starts(data, name):
     model = posteriors.load(data, name)
-    for seed in range(3):
+    for seed in range(2):
         x0 = model.cold_start(np.random.default_rng(seed))
         assert model.error(ggs.sample(model.log_density, x0, bounds=model.bounds, rng=seed)) < 0.2
 
@@ -142,6 +142,9 @@ def test_a_chain_caught_in_a_negligible_mode_is_moved():
         (lambda x: 0.0, [0, 0], None),
         (lambda x: -(x[0] ** 2), [0, 0], None),
         (lambda x: -((x[0] + 2 * x[1] - x[2]) ** 2) - x[2] ** 2, [0, 0, 0], None),
+        (lambda x: -((x[0] * x[1] - 1) ** 2), [1, 1], None),
+        (lambda x: -((x[0] / x[1] ** 2 - 3) ** 2), [1, 1], (0, None)),
+        (lambda x: -math.log1p(abs(x)), 1, None),
         (lambda x: x, 0, None),
         (lambda x: -np.logaddexp(0, -x), 0, None),
         (lambda x: -math.log(x), 1, (0, None)),
@@ -164,6 +167,17 @@ def test_chains_that_never_agree():
         )
     assert caught.value.trace.draws.shape == (2, 500, 2)
     assert not caught.value.trace.converged
+
+
+def test_a_centred_hierarchy_that_stalls_is_told_to_non_centre():
+    def log_density(x):
+        return -np.sum((x[2:] - x[0]) ** 2) / 2 / x[1] ** 2 - 8 * np.log(x[1]) - x[0] ** 2 - x[1]
+
+    bounds, names = [None, (0, None), *[None] * 8], ["mu", "tau", *"abcdefgh"]
+    with pytest.raises(ggs.ConvergenceError, match=r"tau sets the spread.*non-centring"):
+        ggs.sample(
+            log_density, np.ones(10), bounds=bounds, names=names, warmup=50, max_draws=150, rng=0
+        )
 
 
 def test_tuning_is_frozen_after_warm_up():

@@ -5,6 +5,7 @@ import numba
 import numpy as np
 import pytest
 from scipy import LowLevelCallable
+from scipy.optimize import Bounds
 
 import ggs
 
@@ -137,3 +138,92 @@ def test_what_is_no_density():
         run(3.0)
     with pytest.raises(TypeError, match="signature"):
         run(LowLevelCallable(ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int)(abs)))
+
+
+def shifted(x, mean, sds):
+    return -np.sum(((x - mean) / sds) ** 2) / 2
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, numba.njit])
+def test_args_reach_the_function(wrap):
+    function = wrap(shifted)
+    for mean in 3.0, -50.0:
+        trace = run(function, args=(mean, np.array([0.1, 2.0])))
+        assert trace.draws.mean(axis=(0, 1)) == pytest.approx([mean, mean], abs=0.6)
+
+
+def test_a_vectorized_function_gives_the_same_draws_from_few_sizes_of_batch():
+    sizes = set()
+
+    def rows(x):
+        sizes.add(len(x))
+        return -np.abs(x[:, 0]) - 4 * (x[:, 1] - x[:, 0] ** 2) ** 2
+
+    many = ggs.sample(rows, [1, 2], vectorized=True, rng=0)
+    assert sizes <= {1, 8, 32, 128, 512}
+    np.testing.assert_array_equal(
+        many.draws, ggs.sample(lambda x: rows(x[None]), [1, 2], rng=0).draws
+    )
+
+
+def test_a_vectorized_function_must_give_a_value_a_point():
+    with pytest.raises(TypeError, match="a value for each"):
+        run(lambda x: -np.sum(x**2), vectorized=True)
+
+
+def curved(x):
+    return -np.abs(x[..., 0]) - 4 * (x[..., 1] - x[..., 0] ** 2) ** 2
+
+
+@pytest.mark.parametrize("vectorized", [False, True])
+def test_extras_belong_to_their_draws(vectorized):
+    def log_density(x):
+        if not vectorized and x[0] > 3:
+            return -np.inf  # with no extras, as users write it
+        return curved(x), {"twice": 2 * x, "positive": x[..., 0] > 0}
+
+    trace = ggs.sample(log_density, [1, 2], vectorized=vectorized, warmup=0, draws=300, rng=0)
+    assert trace.tuning.moves.local > 0
+    np.testing.assert_array_equal(trace["twice"], 2 * trace.draws)
+    np.testing.assert_array_equal(trace["positive"], trace.draws[..., 0] > 0, strict=True)
+
+
+def with_blobs(x):
+    return -(x[0] * x[0] + 4 * x[1] * x[1]) / 2, x[0] + x[1], x * 3
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, numba.njit])
+def test_extras_with_no_names(wrap):
+    trace = run(wrap(with_blobs))
+    np.testing.assert_array_equal(trace.draws, run(normal).draws)
+    np.testing.assert_array_equal(trace["extra_0"], trace.draws.sum(axis=2))
+    np.testing.assert_array_equal(trace["extra_1"], 3 * trace.draws)
+
+
+def test_extras_must_be_numbers():
+    with pytest.raises(TypeError, match="'label' must be real numbers"):
+        run(lambda x: (normal(x), {"label": "a"}))
+
+
+def test_a_quantity_keeps_its_scale():
+    units = pytest.importorskip("astropy.units")
+    trace = ggs.sample(lambda x: -((x * units.km / (5 * units.m)) ** 2) / 2, 0.0, rng=0)
+    assert trace.draws.std() == pytest.approx(0.005, rel=0.1)
+
+
+def test_a_cfunc_keeps_its_options():
+    function = numba.cfunc("float64(float64)", error_model="numpy")(lambda x: -x - 1 / (x > 0))
+    assert ggs.sample(function, 1.0, rng=0).draws.mean() == pytest.approx(1, abs=0.15)
+
+
+def test_a_parallel_function_is_called_from_one_thread():
+    inner = numba.njit(parallel=True)(normal)
+    assert ggs.AdaptiveSliceSampler(numba.njit(normal)).compiled
+    assert not ggs.AdaptiveSliceSampler(inner).compiled
+    assert not ggs.AdaptiveSliceSampler(numba.njit(lambda x: inner(x))).compiled
+
+
+@pytest.mark.parametrize("bounds", [Bounds([0, 1], [2, 9]), Bounds([0, 1], 9)])
+def test_scipy_bounds(bounds):
+    pairs = np.transpose(np.broadcast_arrays(bounds.lb, bounds.ub)).tolist()
+    np.testing.assert_array_equal(run(normal, bounds=bounds).draws, run(normal, bounds=pairs).draws)
