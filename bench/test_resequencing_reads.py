@@ -14,7 +14,7 @@ pytest.importorskip("edlib")
 pytestmark = pytest.mark.skipif(not mapping.INSTALLED, reason="needs minimap2, samtools, bcftools")
 
 PEER = "minimap2, bcftools"
-SEED = 2
+SEED = 3
 PAIRS = [
     *(f"gap-free/{name}" for name in ["brca1_4009", "sarscov2", "mt_human_chimp", "ecoli_natural"]),
     *(f"gap-free/{name}" for name in ["chr22_100k", "chr22_1M"]),

@@ -46,7 +46,7 @@ def recruit(spectrum, Table table, const int32_t[::1] seeds, double error, doubl
     cdef Py_ssize_t done = 0, ordered = 0, length = 0, at
     cdef int64_t deepest
     for at in range(seeds.shape[0]):
-        if counts[seeds[at]] >= typical and not taken[seeds[at]]:
+        if 2 * counts[seeds[at]] >= typical and not taken[seeds[at]]:
             taken[seeds[at]], queue[length], length = True, seeds[at], length + 1
     at = 0
     while done < length or at < seeds.shape[0]:
@@ -72,7 +72,9 @@ def recruit(spectrum, Table table, const int32_t[::1] seeds, double error, doubl
             wanted[i] = min(word, turned(word, k))
         table.look_up(wanted, size, found)
         for i in range(size):
-            prefetch(&taken[max(found[i], 0)])
+            if found[i] >= 0:
+                prefetch(&taken[found[i]])
+                prefetch(&counts[found[i]])
         for i in range(size):
             j = found[i]
             if j >= 0 and not taken[j]:

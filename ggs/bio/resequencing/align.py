@@ -42,11 +42,12 @@ class Aligner:
         self.reference = reference
         self._seed = int(math.log(len(reference), 4)) + _SEED_MARGIN
         words, known = kmers.words_of(reference, self._seed)
-        self._table = Table(kmers.distinct(words[known]))
-        index = self._table.find(words[known])
+        words = words[known]
+        self._table = Table(kmers.distinct(words.copy()))
+        index = self._table.find(words)
         #: Where each word of the table lies, or -1 if in several places. A last -1 is for no word.
-        self._places = np.full(len(index) + 1, -1)
-        self._places[index] = np.where(np.bincount(index)[index] == 1, np.flatnonzero(known), -1)
+        self._places = np.full(len(index) + 1, -1, np.int32)
+        self._places[index] = np.where((np.bincount(index) == 1)[index], np.flatnonzero(known), -1)
 
     def align(self, sequence: Codes) -> Blocks:
         size = len(self.reference)
@@ -73,7 +74,7 @@ class Aligner:
         words, known = kmers.words_of(sequence, self._seed)
         stride = 1 if len(words) < _LONG else _STRIDE
         found = np.where(known[::stride], self._table.find(words[::stride].copy()), -1)
-        places = self._places[found]
+        places = self._places[found].astype(np.int64)
         x, r = np.flatnonzero(places >= 0) * stride, places[places >= 0]
         chain = longest_rise(r)
         x, r = x[chain], r[chain]

@@ -11,7 +11,7 @@ from ggs.bio.alphabet import Codes
 from ggs.bio.resequencing import align
 from ggs.bio.resequencing.gaps import survival
 from ggs.bio.resequencing.kernel import Resequencer
-from ggs.bio.resequencing.model import OPEN, Draft
+from ggs.bio.resequencing.model import OPEN, Draft, letters_in
 from ggs.bio.resequencing.state import SequenceState
 from ggs.bio.resequencing.unaligned import undecided
 from ggs.results.trace import Trace
@@ -48,7 +48,12 @@ def consensus(
     letters, blocks = modes[best][0], trace.states[best].blocks
     confidence = np.zeros(len(letters))
     for state in trace.states:
-        confidence += _agreement(state, letters, blocks)
+        if state.length == len(letters) and np.array_equal(blocks, state.blocks):
+            shares = state.frequency(state.sites, letters[state.sites]) + confidence[state.sites]
+            confidence += letters_in(state.planes, state.length) == letters
+            confidence[state.sites] = shares
+        else:
+            confidence += _agreement(state, letters, blocks)
     confidence /= len(trace.states)
     if draft is not None:
         at = np.flatnonzero((confidence < OPEN) & (draft.template < 4))
@@ -59,16 +64,13 @@ def consensus(
         letters[at], confidence[at] = draft.template[at], shares
         letters[draft.letters > 3] = 4
     confidence *= survival(graph, letters, kernel.reference, blocks, counted)
-    ceiling = np.where(
-        undecided(letters, kernel.reference, blocks, graph.k, graph.canonical), OPEN, 1
-    )
-    return Consensus(letters, np.clip(confidence, 0, ceiling), blocks)
+    left_open = undecided(letters, kernel.reference, blocks, graph.k, graph.canonical)
+    confidence[left_open] = np.minimum(confidence[left_open], OPEN)
+    return Consensus(letters, confidence.clip(0, 1, out=confidence), blocks)
 
 
 def _agreement(state: SequenceState, letters: Codes, blocks: align.Blocks) -> NDArray[np.float64]:
-    """How often a chain has each letter of a sequence, at the same place on the reference."""
-    if state.length == len(letters) and np.array_equal(blocks, state.blocks):
-        return state.frequency(np.arange(len(letters)), letters)
+    """How often a chain with another alignment has each letter at the same place."""
     ours, theirs = _addresses(blocks, len(letters)), _addresses(state.blocks, state.length)
     positions = np.minimum(theirs.searchsorted(ours), len(theirs) - 1)
     # A base after which the chain has more letters does not count as agreed either.

@@ -46,7 +46,7 @@ def solid_kmers(
     table = Table(spectrum.words)
     words, known = kmers.words_of(reference, spectrum.k, canonical=True)
     seeds = np.where(known, table.find(words), BREAK)
-    far = words[known & (seeds < 0) & distant(seeds, bounds)]
+    far = words[distant(seeds, bounds) & known & (seeds < 0)]
     seeds = np.r_[seeds[seeds >= 0], canonical_seeds(spectrum.words, far, spectrum.k)]
     if not len(seeds):
         return None

@@ -17,6 +17,7 @@ from ggs.bio.resequencing.variants import Variant
 CERTAIN = 0.95
 
 _LINE = 60
+_LEVELS = 10_000  # of confidence in a bedGraph
 _MAX_QUALITY = 30.0  # about what a thousand draws can tell
 _NOT_A_BASE = re.compile("[^ACGT]")
 _NOT_IN_A_NAME = re.compile(r"[^0-9A-Za-z!#$%&+./:;?@^_|~*=-]|^[*=]")  # VCF 4.3, section 1.4.7
@@ -40,10 +41,10 @@ def fasta_lines(header: str, sequence: str) -> Iterator[str]:
 
 def confidence_lines(name: str, confidence: NDArray[np.float64]) -> Iterator[str]:
     # Rounding down never shows a base that varied as certain.
-    levels = np.floor(confidence * 1e4 + 1e-2) / 1e4
-    bounds = [*np.flatnonzero(np.diff(levels, prepend=-1)).tolist(), len(levels)]
+    levels = (confidence * _LEVELS + 0.01).astype(np.int16)
+    bounds = [*np.flatnonzero(np.diff(levels, prepend=np.int16(-1)) != 0).tolist(), len(levels)]
     for start, end in itertools.pairwise(bounds):
-        yield f"{name}\t{start}\t{end}\t{levels[start]:g}\n"
+        yield f"{name}\t{start}\t{end}\t{levels[start] / _LEVELS:g}\n"
 
 
 def vcf_lines(records: Iterable[Calls]) -> Iterator[str]:

@@ -70,7 +70,7 @@ def differences(
             r0,
             reference[r0:r1],
             text[x0:x1],
-            float(confidence[x0 : x1 + (r1 - r0 != x1 - x0)].min()),
+            min(confidence[x0 : x1 + (r1 - r0 != x1 - x0)].tolist()),
         )
         for r0, r1, x0, x1 in placed
     ]
