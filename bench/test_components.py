@@ -1,9 +1,10 @@
-"""ESS of the count per CPU second on Green's coal model, warm-up and diagnostics included."""
+"""Speed on Green's coal model, spectra and layers, and accuracy on several modes."""
 
 import math
 import random
 import time
 
+import component_problems
 import numba
 import numpy as np
 import pytest
@@ -121,3 +122,24 @@ def test_spectrum(peaks, width, measure, report):
     assert np.bincount(trace.count.ravel()).argmax() == peaks
     report(f"{peaks} peaks, to convergence", seconds, "CPU s")
     report(f"{peaks} peaks, to convergence", trace.evaluations, "evaluations")
+
+
+def test_layers(measure, report):
+    def default_run(seed):
+        return ggs.sample_components(**component_problems.layers(seed), rng=seed).evaluations
+
+    calls, _ = measure(lambda: [default_run(seed) for seed in range(5)])
+    report("five Voronoi layers, median", float(np.median(calls)), "evaluations")
+
+
+@pytest.mark.parametrize("make", component_problems.PROBLEMS)
+def test_modes(make, measure, report):
+    def error_and_calls(seed):
+        problem = make(seed)
+        trace = ggs.sample_components(**problem.model, rng=seed)
+        return abs(trace.expectation(problem.event).value - problem.exact).max(), trace.evaluations
+
+    found, _ = measure(lambda: np.array([error_and_calls(seed) for seed in range(5)]))
+    assert found[:, 0].max() < 0.08
+    report(f"{make.__name__}, worst of five", found[:, 0].max(), "error in a weight")
+    report(f"{make.__name__}, median", float(np.median(found[:, 1])), "evaluations")

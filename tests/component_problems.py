@@ -92,12 +92,12 @@ def two_aliased(seed):
     )
 
 
-def ten_years(seed):
-    """One clear sinusoid among 15,000 distinguishable frequencies."""
+def ten_years(seed, highest=4.1):
+    """One clear sinusoid among 3,650 distinguishable frequencies for each cycle a day."""
     rng = np.random.default_rng(seed)
-    t, frequency = rng.uniform(0, 3650, 120), rng.uniform(0.1, 4)
+    t, frequency = rng.uniform(0, 3650, 120), rng.uniform(0.1, highest - 0.1)
     y = 1.8 * np.sin(2 * np.pi * frequency * t + seed) + rng.normal(0, 1, 120)
-    model, _ = _waves(t, y, 0.01, 4.1, stats.poisson(1))
+    model, _ = _waves(t, y, 0.01, highest, stats.poisson(1))
     return Problem(model, lambda rows, _: (abs(rows[:, :1] - frequency) < 1e-4).any(0), np.ones(1))
 
 

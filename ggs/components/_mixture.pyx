@@ -1,5 +1,5 @@
 cimport cython
-from libc.math cimport INFINITY, exp, log
+from libc.math cimport INFINITY, log
 
 from ggs._core cimport bitgen_t, normal, pick
 from ggs.components._position cimport doubles
@@ -7,6 +7,15 @@ from ggs.components._position cimport doubles
 import numpy as np
 
 cdef double LEAST = -45  # a log share: lost in the rounding of the total, but never zero
+
+
+cdef inline double quick_exp(double x) noexcept nogil:
+    """exp(x) to within 1e-13 for x from LEAST to 0. Unlike the library's, it is vectorised."""
+    x *= 1. / 256
+    x = 1 + x * (1 + x * (1. / 2 + x * (1. / 6 + x * (1. / 24 + x * (1. / 120 + x * (1. / 720))))))
+    for _ in range(8):
+        x *= x
+    return x
 
 
 @cython.final
@@ -23,7 +32,7 @@ cdef class Mixture:
 
     cdef double log_ratio(self, const double *z) noexcept nogil:
         cdef Py_ssize_t c, i, j, d = self.d
-        cdef double top = -INFINITY, square, white, total = 0, least = exp(LEAST)
+        cdef double top = -INFINITY, square, white, total = 0
         cdef double *terms = self.terms
         cdef const double *mean = self.means
         cdef const double *row = self.whiteners
@@ -39,8 +48,10 @@ cdef class Mixture:
             terms[c] = square = self.log_heights[c] - 0.5 * square
             top = square if square > top else top
         for c in range(self.size):
-            square = terms[c] - top
-            terms[c] = exp(square) if square > LEAST else least
+            terms[c] = max(terms[c] - top, LEAST)
+        for c in range(self.size):
+            terms[c] = quick_exp(terms[c])
+        for c in range(self.size):
             total += terms[c]
         self.total = total
         for i in range(d):

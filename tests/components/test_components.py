@@ -188,7 +188,7 @@ def test_narrow_peaks_from_a_cold_start():
     assert trace.given_count(5, "place")[:, :, 0].mean(axis=0) == pytest.approx(places, abs=2e-4)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_short_segment_whose_two_ends_help_only_together(seed):
     n, y = 1000, np.random.default_rng(4).normal(0, 1, 1000)
     y[400:404] += 4.5

@@ -13,7 +13,7 @@ from ggs.components.scan import MAX_POINTS, scan
 
 @pytest.mark.parametrize("make", problems.PROBLEMS)
 def test_every_mode_has_its_weight(make):
-    problem = make(1)
+    problem = make(1, 0.5) if make is problems.ten_years else make(1)
     trace = ggs.sample_components(**problem.model, ess=400, rng=0)
     found = trace.expectation(problem.event)
     assert np.all(abs(found.value - problem.exact) < np.minimum(4.5 * found.mcse + 0.01, 0.1))

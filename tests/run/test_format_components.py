@@ -22,7 +22,7 @@ def sample(function=tilt, count=COUNT, scale=1, **options):
 
 
 @pytest.mark.parametrize("phase", ["warming", "kept"])
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", [1, 2])
 def test_a_stored_run(version, phase, tmp_path):
     stored = Path(__file__).parent / f"format-{version}" / f"components-{phase}.ggs"
     trace = ggs.load(path := shutil.copy(stored, tmp_path))
