@@ -18,6 +18,7 @@ from ggs.model._transforms import constrained
 # The natural logs of the factors by which a walk goes out. A proper density fails one of the first.
 _RUNGS = 2.5, 7, 18, 60, 450
 _PRODUCT_RUNGS = 3  # beyond these, rounding leaves a ridge
+_DENOMINATORS = 1, 2, 3, 4  # of the powers in a product
 _FALL = 2.0  # in the mass for each unit of the logarithm, at which a walk ends
 _THINNEST = 1e-12  # ridge, as width over length, that rounding can tell from an endless one
 _ROUNDINGS = 32  # a coordinate whose sd is less cannot move
@@ -75,7 +76,9 @@ def flaw(density: LogDensity, domain: Domain, peak: Peak) -> Flaw | None:
     tied = np.flatnonzero(np.abs(shape.axes[0]) > _PART)
     if shape.spread[-1] < _THINNEST:
         return _improper("it does not fall off along a combination of", tied)
-    if not peak.regular and _endless_product(density, peak, shape.axes[0] * shape.scales):
+    if not peak.regular and _endless_product(
+        density, peak, shape.axes[0] * shape.scales * ~domain.periodic
+    ):
         return _improper("it depends only on a product or ratio of", tied)
     return None
 
@@ -109,10 +112,11 @@ def _endless_axes(
 def _endless_product(density: LogDensity, peak: Peak, way: Vector) -> bool:
     """Whether scaling some coordinates up and others down, as ``way`` begins to, costs nothing."""
     powers = way / np.where(np.abs(peak.point) > peak.scales, peak.point, np.inf)
-    powers = np.nan_to_num(np.rint(2 * powers / np.abs(powers).max()) / 2)
-    powers *= np.sign(powers.sum()) or 1  # the way in which the volume grows
-    return bool(np.count_nonzero(powers) > 1) and all(
-        density(peak.point[None] * np.exp(rung * powers))[0] + rung * powers.sum()
-        > peak.log_density - _FALL
-        for rung in _RUNGS[:_PRODUCT_RUNGS]
-    )
+    powers = np.nan_to_num(powers / np.abs(powers).max())
+    simple = np.unique([np.rint(powers * n) / n for n in _DENOMINATORS], axis=0)
+    simple = simple[np.count_nonzero(simple, axis=1) > 1]
+    simple *= np.where(simple.sum(axis=1) < 0, -1, 1)[:, None]  # the way in which the volume grows
+    for rung in _RUNGS[:_PRODUCT_RUNGS]:
+        rise = density(peak.point * np.exp(rung * simple)) - peak.log_density
+        simple = simple[rise + rung * simple.sum(axis=1) > -_FALL]
+    return bool(len(simple))

@@ -29,7 +29,7 @@ _FIND = 0.004  # the share of the mass, in one mode or in many, that counts as a
 _LEADING = 5e-4  # the share from which a mode's leads are followed
 _LEADS = 4  # of each kind, from one mode
 _BARREN_MODES = 3  # in a row, whose leads find nothing, after which no more are followed
-_BARREN_SCANS = 3  # a scan meets a given alias with a chance of about 0.7
+_BARREN_SCANS = 3  # in a row: one finds a given alias more often than not
 # A landscape is rugged if it has this many summits, of which two were reached just once, so that
 # more are unseen (Chao 1984); or this many, and as many local maxima on one line.
 _RUGGED = 4

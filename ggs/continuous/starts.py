@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ggs._arrays import Vector
 from ggs.continuous.climb import Places
-from ggs.continuous.domain import Domain, LogDensity
+from ggs.continuous.domain import FAR, Domain, LogDensity
 from ggs.continuous.mixture import Peak
 from ggs.continuous.region import Region
 
@@ -19,7 +19,8 @@ _FORETELLING = 32  # of the heaviest peaks, which say what is surprising
 _SYMMETRIC = 0.25  # the `expectedness` under which a mirror image is worth a climb
 _MAX_IMAGES = 600
 _ANCHORS = 8  # summits, whose other coordinates a dense scan borrows
-_PICKS = 12  # of a dense scan
+_ODD_PLACES, _PICKS = 24, 12  # of a dense scan: those tried again, and those climbed from
+_LEAST_SPREAD = 0.5  # of the log density along a scan, so that a flat one shows nothing odd
 _SCAN_POINTS = 256, 40_000  # the least and the most
 _FINE_GRID = 512
 _APART = 4  # sds along a scanned axis, from which a summit is another
@@ -142,25 +143,39 @@ def dense_scan(
 ) -> tuple[Vector, Vector]:
     """The best points on a scan of one axis, an sd apart, away from the ``heavy`` summits.
 
-    The other coordinates are those of good summits, in turn, so that some have the right phase.
+    The other coordinates are those of good summits, at random. Where a signal lies, the density is
+    oddly high if they have its phase, and oddly low if the opposite. So the odd places are tried
+    again with each of the summits.
     """
     grid, scales = _scan_grid(region, summits, axis, rng)
     ranks = np.argsort(-summits.log_density)[: 2 * _ANCHORS]
-    anchors = np.r_[ranks[:1], rng.permutation(ranks[1:])][:_ANCHORS]
-    owners = anchors[rng.integers(len(anchors), size=len(grid))]
-    points = summits.points[owners]
+    anchors = summits.points[np.r_[ranks[:1], rng.permutation(ranks[1:])][:_ANCHORS]]
+    owners = rng.integers(len(anchors), size=len(grid))
+    points = anchors[owners]
     points[:, axis] = grid
-    found = density(points)
-    values = found.copy()
-    for i in np.flatnonzero(heavy):
-        values[np.abs(grid - summits.points[i, axis]) < _APART * scales] = -np.inf
-    picks = []
-    for anchor in np.resize(anchors, _PICKS):
-        own = np.where(owners == anchor, values, -np.inf)
-        if own[best := own.argmax()] > -np.inf:
-            picks.append(best)
-            values[np.abs(grid - grid[best]) < _APART * scales[best]] = -np.inf
-    return points[picks], found[picks]
+    values = np.maximum(density(points), -FAR)
+    low, middle, high = np.transpose(
+        [
+            np.quantile(np.r_[values[owners == k], -FAR], [0.25, 0.5, 0.75])
+            for k in range(len(anchors))
+        ]
+    )
+    spreads = np.maximum(high - low, _LEAST_SPREAD)
+    oddness = np.abs(values - middle[owners]) / spreads[owners] * (values > -FAR)
+    for place in summits.points[heavy, axis]:
+        oddness[np.abs(grid - place) < _APART * scales] = 0
+    odd = []
+    while len(odd) < _ODD_PLACES and oddness[best := oddness.argmax()] > 0:
+        odd.append(best)
+        oddness[np.abs(grid - grid[best]) < _APART * scales[best]] = 0
+    points = np.tile(anchors, (len(odd), 1, 1))
+    points[..., axis] = grid[odd, None] + scales[odd, None] * rng.uniform(-1, 1, points.shape[:2])
+    points[np.arange(len(odd)), owners[odd], axis] = grid[odd]
+    values = density(points.reshape(-1, anchors.shape[1])).reshape(points.shape[:2])
+    scores = (values - middle) / spreads
+    picks = np.argsort(-scores.max(axis=1))[:_PICKS]
+    chosen = picks, scores[picks].argmax(axis=1)
+    return points[chosen], values[chosen]
 
 
 def _scan_grid(
