@@ -107,8 +107,8 @@ cdef class Walker:
         self.weights_view = self.log_weights = np.empty((count, 1 + self.tries))
         self.origins_view = self.origins = np.empty(count, np.int64)
         self.components_view = self.components = np.empty(count, np.int32)
-        self.jumps_view = self.squared_jumps = np.zeros((4, self.d))  # in z, by kind of move
-        self.costs_view = self.costs = np.zeros((2, 4))  # calls and moves, by kind of move
+        self.jumps_view = self.squared_jumps = np.zeros((len(Move), self.d))  # in z, by move
+        self.costs_view = self.costs = np.zeros((2, len(Move)))  # calls and moves
 
     cdef void try_candidates(self) noexcept nogil:
         """Metropolis-Hastings with independent candidates: an R-set of two points."""

@@ -99,8 +99,6 @@ class Evaluator:
     ----------
     calls : int
         The rows evaluated.
-    undefined : list of ndarray
-        The points that gave NaN, and so -inf.
     floor : float
         The value that the density gives in place of -inf, once `find_floor` has seen it.
     """
@@ -109,7 +107,7 @@ class Evaluator:
         self._rows = np.errstate(**np.geterr())(rows)  # the user's function keeps their settings
         self.domain, self.width = domain, width
         self.calls, self.floor = 0, -np.inf
-        self.undefined: list[Vector] = []
+        self._undefined: list[Vector] = []
 
     def __call__(self, points: Vector) -> Vector:
         points = self.domain.wrapped(points)
@@ -125,9 +123,13 @@ class Evaluator:
         values = self._rows(points)
         self.calls += len(points)
         if not values.min() > max(self.floor, _NO_DENSITY):
-            self.undefined += list(points[np.isnan(values)])
+            self._undefined += list(points[np.isnan(values)])
             values = np.where((values > _NO_DENSITY) & (values != self.floor), values, -np.inf)
         return np.ascontiguousarray(values)
+
+    def undefined_points(self) -> Vector:
+        """The rows that gave NaN, and so -inf."""
+        return np.reshape(self._undefined, (-1, len(self.domain.lower)))
 
     def find_floor(self, values: Vector) -> Vector:
         """Learn the floor from the values at distant points, and return them with -inf for it."""

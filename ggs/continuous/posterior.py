@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from ggs._arrays import Vector
 from ggs._options import RunOptions
-from ggs.continuous._walker import Walker
+from ggs.continuous.chains import DensityState
 from ggs.continuous.conflict import far_start
-from ggs.continuous.kernel import AdaptiveSliceSampler, DensityState
+from ggs.continuous.kernel import AdaptiveSliceSampler
 from ggs.continuous.space import MAX_DIMENSION
 from ggs.continuous.trace import DensityTrace, Tuning
 from ggs.errors import density_error, listing
@@ -152,8 +152,8 @@ class PosteriorKernel(AdaptiveSliceSampler):
             )
         return tuning, window
 
-    def _columns(self, tuning: Tuning, walker: Walker, points: Vector, scalar: bool) -> Columns:
-        columns = super()._columns(tuning, walker, points, scalar)
+    def reported(self, columns: Columns, scalar: bool) -> Columns:
+        points = columns["draws"]
         values, log_prior = self.parameters.transform(np.ascontiguousarray(points))
         log_density = columns["log_density"] - log_prior + self.parameters.log_density(values)
         return columns | {"draws": values, "log_density": log_density}

@@ -137,7 +137,7 @@ def dense_scan(
     density: LogDensity,
     region: Region,
     summits: Places,
-    heavy: Vector,
+    heavy: NDArray[np.bool_],
     axis: int,
     rng: np.random.Generator,
 ) -> tuple[Vector, Vector]:
@@ -164,7 +164,7 @@ def dense_scan(
     oddness = np.abs(values - middle[owners]) / spreads[owners] * (values > -FAR)
     for place in summits.points[heavy, axis]:
         oddness[np.abs(grid - place) < _APART * scales] = 0
-    odd = []
+    odd: list[np.intp] = []
     while len(odd) < _ODD_PLACES and oddness[best := oddness.argmax()] > 0:
         odd.append(best)
         oddness[np.abs(grid - grid[best]) < _APART * scales[best]] = 0
