@@ -1,11 +1,14 @@
 """Workers and checkpoints."""
 
+import subprocess
+import sys
 import time
 
 import numpy as np
 import pytest
 
 import ggs
+from ggs.results.diagnostics import diagnose
 from ggs.run.checkpoint import Checkpoint
 
 
@@ -56,3 +59,22 @@ def test_saving_as_a_run_grows(tmp_path, monkeypatch, measure, report):
     report("share of a run spent saving", 100 * sum(saves) / total, "%")
     first, last = (1e3 * np.median(half) for half in np.array_split(saves[1:-1], 2))
     report("a save, second half of a run", last, "ms", "first half", first, less_is_better=True)
+
+
+def test_a_scripts_first_result(timed, report):
+    def seconds(code):
+        command = [sys.executable, "-c", code]
+        return min(timed(lambda: subprocess.run(command, check=True))[1] for _ in range(5))
+
+    ours = seconds("import ggs; ggs.sample(lambda x: -x @ x, [1, 1], rng=0).summary()")
+    report("a script's first summary", ours, "CPU s", "import numpy", seconds("import numpy"), True)
+
+
+def test_diagnostics(timed, report):
+    from arviz_stats.base import array_stats
+
+    noise = np.random.default_rng(0).normal(size=(200, 4, 1001))
+    series = noise[..., 1:] + noise[..., :-1]
+    _, ours = timed(lambda: [diagnose(one) for one in series])
+    _, theirs = timed(lambda: [(array_stats.ess(one), array_stats.rhat(one)) for one in series])
+    report("R-hat and ESS of 200 quantities", ours, "CPU s", "arviz-stats", theirs, True)
