@@ -1,4 +1,5 @@
 import os
+import sysconfig
 from pathlib import Path
 
 import numpy
@@ -8,6 +9,8 @@ from setuptools import Extension, setup
 # GGS_CHECKS=1 turns bounds checks on and GGS_SANITIZE=1 adds AddressSanitizer: see the Makefile.
 CHECKS = os.environ.get("GGS_CHECKS") == "1"
 SANITIZE = ["-fsanitize=address"] if os.environ.get("GGS_SANITIZE") == "1" else []
+# Free-threaded Python has no limited API, so it gets a build of its own.
+LIMITED = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 extensions = [
     Extension(
@@ -17,8 +20,8 @@ extensions = [
         include_dirs=[numpy.get_include(), str(path.parent)],
         library_dirs=[str(Path(numpy.__file__).parent / "random" / "lib")],
         libraries=["npyrandom", "m"],
-        define_macros=[("Py_LIMITED_API", "0x030B0000")],
-        py_limited_api=True,
+        define_macros=[("Py_LIMITED_API", "0x030B0000")] if LIMITED else [],
+        py_limited_api=LIMITED,
         # Without fused multiply-adds, every vector variant rounds alike.
         extra_compile_args=["-O3", "-ffp-contract=off", "-fno-math-errno", *(SANITIZE or ["-g0"])],
         extra_link_args=SANITIZE,
@@ -39,5 +42,8 @@ setup(
             "auto_pickle": False,
         },
     ),
-    options={"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": os.cpu_count()}},
+    options={
+        "bdist_wheel": {"py_limited_api": "cp311"} if LIMITED else {},
+        "build_ext": {"parallel": os.cpu_count()},
+    },
 )
