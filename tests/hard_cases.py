@@ -25,8 +25,11 @@ class Case:
 
     def distance(self, trace):
         """The total variation between the draws' shares of the regions and the exact ones."""
-        regions = self.region(trace.draws.reshape(-1, len(self.box)))
-        found = np.bincount(regions, minlength=len(self.weights)) / len(regions)
+        return self.distance_of(trace.draws.reshape(-1, len(self.box)))
+
+    def distance_of(self, points, weights=None):
+        found = np.bincount(self.region(points), weights, minlength=len(self.weights))
+        found = found / found.sum()
         return np.abs(found - self.weights).sum() / 2
 
 

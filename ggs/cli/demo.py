@@ -9,7 +9,7 @@ import click
 
 #: Each is a module of ``ggs.cli.demos`` whose docstring is its title and whose ``run(seed)``
 #: yields the lines to print.
-PARTS = ["densities", "toolkit", "components", "motifs", "resequence", "segment"]
+PARTS = ["densities", "periods", "toolkit", "components", "motifs", "resequence", "segment"]
 
 
 @click.command("demo")
