@@ -44,7 +44,7 @@ class ComponentKernel(Kernel[ComponentState, Tuning]):
 
     state_type, tuning_type, trace_type = ComponentState, Tuning, ComponentTrace
     may_stand_still = True  # the data may rule out every component, and leave nothing to vary
-    draws_per_ess = 50
+    draws_per_ess = 100  # spare components on the peaks of noise have needed a fifth of this
 
     def __init__(
         self, model: ComponentModel, precise_counts: bool = False, max_s: bool = True

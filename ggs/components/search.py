@@ -13,11 +13,9 @@ import numpy as np
 
 from ggs._arrays import Vector
 from ggs.components.model import ComponentModel
+from ggs.components.peaks import NEGLIGIBLE, find
 from ggs.components.scan import MAX_POINTS, scan
 from ggs.components.state import ComponentState, Mode, Tuning
-from ggs.continuous.domain import Domain, Evaluator
-from ggs.continuous.mixture import Fit, total_log_mass
-from ggs.continuous.search import find_modes
 from ggs.run.kernel import Calls
 
 _MAX_FREE = 16  # parameters that are searched together, unless one component has more
@@ -29,10 +27,6 @@ _PATIENCE = 2  # rows with no rival: aliases come of the data's spacing, so all 
 _MAX_RIVALS = 64  # modes, as each one slows every birth
 _RESCAN = 2**15  # points for the rivals of a row after the first round, which mostly came with it
 _STARTS = 16  # of the scan's best, and of the rows already known
-_CALLS = 1500  # for each parameter searched, after which no new climbs begin
-_NEGLIGIBLE = 1e-3  # a share of the mass, allowing for the error of Laplace's approximation
-_MAX_MODES = 24  # from one search
-_ROUNDING = 1e-12  # of a covariance's diagonal, so that it has a Cholesky factor
 _BATCH = 2**20  # numbers in the points of one call
 _NO_DENSITY = -1e30  # a lower log likelihood stands for -inf
 
@@ -139,7 +133,7 @@ class Round:
         )
         odds = math.exp(min(gain + volume / 2 + prior - math.log(share), 0))
         modes = [replace(mode, share=mode.share * odds) for mode in modes]
-        return [mode for mode in modes if mode.share > _NEGLIGIBLE]
+        return [mode for mode in modes if mode.share > NEGLIGIBLE]
 
     def _starts(self, likelihood: Conditional, signals: Vector) -> Vector:
         """Blocks with the scan's best rows, and the best of the chains' and of earlier modes."""
@@ -154,22 +148,9 @@ class Round:
         """A block's modes, heaviest first. Its shared parameters are held too if there are many."""
         layout, block = self.model.layout, likelihood.block
         held = layout.m if len(block) > _MAX_FREE else 0
-        fits = _find(likelihood, starts[:, held:], self.rng)
-        total, modes = total_log_mass(fits), []
-        for fit in fits[:_MAX_MODES]:
-            covariance = np.diag(self.tuning.scales[layout.parameters(layout.count(block))] ** 2)
-            covariance[held:, held:] = fit.peak.directions.T @ fit.peak.directions
-            covariance += np.diag(_ROUNDING * covariance.diagonal())
-            mean = np.r_[block[:held], fit.peak.point]
-            modes.append(Mode(mean, covariance, math.exp(fit.log_mass - total)))
-        return [mode for mode in modes if mode.share > _NEGLIGIBLE]
-
-
-def _find(likelihood: Conditional, starts: Vector, rng: np.random.Generator) -> list[Fit]:
-    """The search of `ggs.sample`, in scores. It runs no chains, as the warm-up's own follow."""
-    from scipy.special import ndtri
-
-    size = starts.shape[1]
-    domain = Domain(np.full(size, -np.inf), np.full(size, np.inf), np.zeros(size, bool))
-    density = Evaluator(lambda z: likelihood(z) - np.einsum("nd,nd->n", z, z) / 2, domain)
-    return find_modes(density, starts, rng, from_unit=ndtri, steps=0, max_calls=_CALLS * size).fits
+        steps, modes = self.tuning.scales[layout.parameters(layout.count(block))], []
+        for mode in find(likelihood, starts[:, held:], self.rng):
+            covariance = np.diag(steps**2)
+            covariance[held:, held:] = mode.covariance
+            modes.append(Mode(np.r_[block[:held], mode.mean], covariance, mode.share))
+        return modes

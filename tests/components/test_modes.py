@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import ggs
+from ggs.components.peaks import find
 from ggs.components.scan import MAX_POINTS, scan
 
 
@@ -59,6 +60,20 @@ def test_the_scan_of_a_smooth_or_slightly_noisy_likelihood_is_one_pass():
 
     assert not len(scan(log_likelihood, 3, MAX_POINTS, rng))
     assert sum(calls) < 1000
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_peaks_on_plateaus_get_their_whole_width(seed):
+    centres, rng = np.array([[-1.3], [0.4]]), np.random.default_rng(seed)
+
+    def log_likelihood(z):
+        inside = (abs(z[:, 0] - centres) < 1e-5).any(axis=0)
+        return np.where(inside, 40, 0) - 50 * (z[:, 1] - 1) ** 2
+
+    modes = find(log_likelihood, np.c_[centres + rng.uniform(-9e-6, 9e-6, (2, 1)), [1, 1]], rng)
+    for centre in centres[:, 0]:
+        near = [mode for mode in modes if abs(mode.mean[0] - centre) < 1e-5]
+        assert 2e-6 < max(np.sqrt(mode.covariance[0, 0]) for mode in near) < 2e-5
 
 
 def test_layers_are_recognised_and_mix_quickly():
