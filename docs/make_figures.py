@@ -3,45 +3,78 @@
 Name some to draw only those. The three on real genomes need the folder in GGS_DATA.
 """
 
+import functools
 import os
+import re
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from scipy import integrate
 
 import ggs
 from ggs.bio.sequences import read_sequences
-from ggs.cli.demos import components
 from ggs.results.plots import subplots
 
 IMAGES = Path(__file__).with_name("images")
+README = Path(__file__).parents[1] / "README.md"
 HUMAN = "resequencing/gap-free/chr22_1M.ref.fa.gz"
 
 
-def funnel(axes):
-    def log_density(x):
-        return -(x[0] ** 2) / 18 - 4.5 * x[0] - x[1:] @ x[1:] * np.exp(-x[0]) / 2
-
-    draws = ggs.sample(log_density, np.ones(10), ess=3000, rng=0).draws.reshape(-1, 10)
-    axes.scatter(draws[:, 1], draws[:, 0], s=2, alpha=0.4, linewidths=0)
-    axes.set(title="A 10-d funnel, untuned", xlim=(-25, 25), xlabel="x", ylabel="log variance")
-
-
-def coal(axes):
-    trace = ggs.sample_components(components.log_likelihood, **components.priors(), rng=0)
-    posterior = trace.count_posterior()
-    axes.bar(list(posterior), [estimate.value for estimate in posterior.values()])
-    axes.set(title="Coal-mining disasters", xlabel="change-points", ylabel="probability")
+@functools.cache
+def first_example():
+    """The names that the README's first example defines."""
+    code = re.search(r"```python\n(.*?)```", README.read_text(), re.DOTALL)[1]
+    exec(code, names := {})
+    return SimpleNamespace(**names)
 
 
-def phage(axes):
-    result = ggs.segment(ggs.datasets.phage_lambda(), rng=0)
-    kilobases = np.arange(0, result.length, 20) / 1000
-    axes.plot(kilobases, result.composition[::20, 1])
-    for segment in result.segments[1:]:
-        axes.axvline(segment.start / 1000, color="0.8", linewidth=0.8, zorder=0)
-    axes.set(title="Phage lambda", xlabel="kb", ylabel="posterior mean GC")
+def exact_weights(example, periods):
+    """The posterior mass nearest each period, by the midpoint rule."""
+    low, high = example.priors["period"].support()
+    frequencies = np.arange(1 / high, 1 / low, 1e-4) + 0.5e-4
+    heights = example.priors["height"].ppf(np.arange(0.005, 1, 0.01))
+    mass = 0
+    for phase in np.arange(64) * np.pi / 32:
+        waves = np.cos(2 * np.pi * np.outer(frequencies, example.t) + phase)
+        gain = np.outer(waves @ example.y, heights) - np.outer((waves**2).sum(1), heights**2) / 2
+        mass += np.exp(gain).sum(axis=1) / frequencies
+    nearest = np.abs(frequencies[:, None] - 1 / periods).argmin(axis=1)
+    return np.bincount(nearest, mass) / mass.sum()
+
+
+def nights(axes):
+    example = first_example()
+    grid = np.linspace(-60, -35, 2000)
+    for mode, color in zip(example.trace.modes[:2], ["C0", "C1"], strict=True):
+        period, height, phase = mode.mean
+        wave = height * np.cos(2 * np.pi * grid / period + phase)
+        axes.plot(grid, wave, color=color, linewidth=0.9, label=f"{period:.2f} days")
+    axes.errorbar(example.t, example.y, 1, fmt="o", color="black", markersize=4, linewidth=0.8)
+    axes.legend(frameon=False, ncols=2, loc="upper right")
+    axes.set(title="Two of the fits, on some nights", xlabel="day", ylabel="y")
+    axes.set(xlim=grid[[0, -1]], ylim=(-4, 5))
+
+
+def weights(axes):
+    example = first_example()
+    modes, (value, error, _) = example.trace.modes, example.trace.log_evidence()
+    periods, rank = np.array([mode.mean[0] for mode in modes]), range(len(modes))
+    values = [mode.weight.value for mode in modes]
+    axes.bar(rank, values, color=[f"C{i}" for i in rank], tick_label=[f"{p:.2f}" for p in periods])
+    axes.plot(rank, exact_weights(example, periods), "k_", markersize=20, label="exact")
+    axes.legend(frameon=False)
+    axes.set(title=f"ln Z = {value:.2f} ± {error:.2f}", xlabel="period", ylabel="weight")
+
+
+def crossings(axes):
+    trace = first_example().trace
+    path, periods = trace["period"][0, :150], np.array([mode.mean[0] for mode in trace.modes])
+    colors = [f"C{i}" for i in np.abs(path[:, None] - periods).argmin(axis=1)]
+    axes.plot(path, color="0.85", linewidth=0.6, zorder=0)
+    axes.scatter(range(len(path)), path, s=8, c=colors)
+    axes.set(title="One chain", xlabel="draw", ylabel="period")
 
 
 def figure_2(axes):
@@ -63,7 +96,8 @@ def figure_2(axes):
 def figure_4(axes):
     pair = ggs.datasets.brca1()
     kmers = ggs.spectrum(pair["chimpanzee"], k=10)
-    result = ggs.resequence(pair["human"], kmers, start="random", warmup=0, draws=400, rng=0)
+    options = {"start": "random", "alpha": 0.001, "warmup": 0, "draws": 400, "rng": 0}
+    result = ggs.resequence(pair["human"], kmers, **options)
     axes.plot(result.trace.log_density.T, linewidth=1)
     axes.set(title="Figure 4: resequencing", xlabel="iteration", ylabel="log-likelihood")
 
@@ -112,7 +146,7 @@ def isochores(axes):
 
 
 FIGURES = {
-    "overview": [funnel, coal, phage],
+    "modes": [nights, weights, crossings],
     "paper": [figure_2, figure_4, lecture],
     "islands": [islands],
     "cpg-islands": [cpg],

@@ -1,5 +1,6 @@
 """Every example in the README and the docs runs, in order, in an empty folder."""
 
+import gzip
 import os
 import re
 import shutil
@@ -37,6 +38,13 @@ def write_inputs(folder):
         (folder / name).write_text("".join(f">{key}\n{text}\n" for key, text in records.items()))
     shutil.copy(ggs.datasets.phage_lambda(), folder / "genome.fa.gz")
     write_peaks(folder)
+    write_reads(folder, pair["chimpanzee"])
+
+
+def write_reads(folder, text):
+    reads = [text[max(at, 0) : at + 150] for at in range(-100, len(text) - 50, 5)]
+    with gzip.open(folder / "reads.fq.gz", "wt") as file:
+        file.writelines(f"@read\n{read}\n+\n{'I' * len(read)}\n" for read in reads)
 
 
 def write_peaks(folder):
