@@ -77,7 +77,7 @@ class Atlas:
 
     def share(self, log_mass: float) -> float:
         """Of the mass, were this much to be added."""
-        return math.exp(min(log_mass - self.log_mass, 0))
+        return math.exp(min(log_mass - self.log_mass, 0)) if self.fits else 1
 
     def excess(self, points: Vector, values: Vector) -> Vector:
         """By how much the log density exceeds what the fits explain."""
@@ -130,8 +130,7 @@ class Atlas:
         self._places = Places(*map(np.concatenate, zip(self._places, climbs.roomiest, strict=True)))
         self._rough += [peak for peak in peaks if not peak.regular]
         self._add_regular([peak for peak in peaks if peak.regular])
-        doubted = [peak.log_mass + self._doubt() * (not peak.regular) for peak in peaks]
-        new = np.logaddexp.reduce([-math.inf, *doubted])
+        new = np.logaddexp.reduce([-math.inf, *(peak.log_mass for peak in peaks)])
         return math.exp(new - np.logaddexp(new, before)) if peaks else 0
 
     def peaks(self) -> list[Peak]:

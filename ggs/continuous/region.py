@@ -21,7 +21,6 @@ _DECADES = 10  # the ratio of its ends from which a positive range is also searc
 _LOG_SHARE = 0.5  # of the points, for that
 _AXIS_POINTS = 24
 _EDGE = 1e-4  # of a range: where a line across it ends
-_TAILS = np.array([1e-6, 1e-9, 1e-13])  # of a prior, which a likelihood may outweigh
 _REACH = 100  # of a line on an open side, in units of the mode's size
 # A wall is sought to 4^7 times the start's size, and then found to 4^-7 of its distance.
 _WALL_RATIO, _WALL_ROUNDS = 4, 8
@@ -94,8 +93,7 @@ class Region:
         slabs = (np.arange(_AXIS_POINTS - 2) + rng.random()) / (_AXIS_POINTS - 2)
         unit = np.tile(np.r_[_EDGE, slabs.clip(_EDGE, 1 - _EDGE), 1 - _EDGE][:, None], len(point))
         if self.from_unit is not None:
-            tails = np.tile(np.r_[_TAILS, 1 - _TAILS][:, None], len(point))
-            return np.sort(self.from_unit(np.vstack([unit, tails])), axis=0)
+            return np.sort(self.from_unit(unit), axis=0)
         lower, upper, span = self.domain.lower, self.domain.upper, self.domain.span
         reach = _REACH * np.maximum(np.maximum(np.abs(point), scales), np.abs(self.centre))
         values = point + scales * np.sinh((2 * unit - 1) * np.arcsinh(reach / scales))

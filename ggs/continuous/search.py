@@ -34,11 +34,13 @@ _BARREN_SCANS = 3  # in a row: one finds a given alias more often than not
 # more are unseen (Chao 1984); or this many, and as many local maxima on one line.
 _RUGGED = 4
 _MANY_MODES = 6
-_EXPECTED = 0.9  # the `expectedness` from which a point is just the flank of a known peak
 _LEVEL = 1.5  # the range of log densities within which summits are level
-_WIDENINGS = 2.0 ** np.arange(1, 7)
-_WIDE_DRAWS = 160, 8  # so many, and so many more for each coordinate
-_WIDE_MODES = 4
+# A mode that is half as wide as its neighbour has a basin only about as far out as it lies, and a
+# small one. So most draws about a peak are near it, or as far off as the other peaks are.
+_WIDENINGS = 1.7, 2.3, 3, 4, 5.5, 8, 16, 50
+_AS_THE_OTHERS = 0.7, 0.85, 1, 1.2
+_WIDE_DRAWS = 24, 1600  # for each coordinate squared, and the most
+_WIDE_MODES = 8
 _MAX_SEEDS = 8
 MAX_CLIMBS, MAX_MODES = 10_000, 1500
 
@@ -163,9 +165,13 @@ class _Search:
                 self.complete, search = self.climbs > 2 * self.last_find, False
 
     def _follow(self, points: Vector) -> None:
-        """Climb from the points, and note whether the mass since the last find makes another."""
+        """Climb from the points."""
         self.climbs += len(points)
-        self.trickle += self.atlas.follow(points)
+        self._note(self.atlas.follow(points))
+
+    def _note(self, share: float) -> None:
+        """Take note of new mass, which with that since the last find may make another."""
+        self.trickle += share
         if self.trickle > _FIND:
             self.last_find, self.scattered_at_find = self.climbs, self.scattered
             self.trickle, self.barren_modes, self.barren_scans = 0, 0, 0
@@ -174,7 +180,10 @@ class _Search:
         return [fit.peak for fit in self.atlas.fits if self.atlas.share(fit.log_mass) > share]
 
     def _explore(self) -> bool:
-        return not self.atlas.flaw() and self.atlas.explore_rough()
+        before = self.atlas.log_mass
+        if explored := not self.atlas.flaw() and self.atlas.explore_rough():
+            self._note(1 - self.atlas.share(before))
+        return explored
 
     def _wave(self) -> bool:
         """Climb from all sources at once, which fills a pool. False if all are spent."""
@@ -219,10 +228,12 @@ class _Search:
     def _from_surroundings(self) -> Iterator[Vector]:
         """Near the heaviest modes, where a scatter over the whole region is too coarse."""
         for one in self._surround():
-            near = starts.Scatter(self.density.domain, self.rng)
-            near.add(one.points, one.log_density)
-            near.drop(self.atlas.known(near.points, near.values))
-            yield near.take(_FIRST_WAVE, self.atlas.peaks())
+            unknown = ~self.atlas.known(one.points, one.log_density) & (one.log_density > -np.inf)
+            points, values = one.points[unknown], one.log_density[unknown]
+            scores = starts.expectedness(points, values, self.atlas.peaks(), self.atlas.box)
+            # Heavy tails make the farthest points the oddest, so the highest odd ones go too.
+            odd = np.argsort(scores)[: np.count_nonzero(scores < 1 - starts.FORETOLD)]
+            yield points[np.union1d(odd[:2], odd[np.argsort(-values[odd])[:2]])]
 
     def _surround(self) -> list[_Surroundings]:
         """Draw about each of the heaviest peaks that has no draws about it yet."""
@@ -230,12 +241,14 @@ class _Search:
         peaks = self._holding(HEAVY)[:_WIDE_MODES]
         for peak in peaks:
             if not any(peak is one.peak for one in self.surroundings):
+                gaps = domain.difference(np.array([one.point for one in peaks]), peak.point)
+                apart = np.sqrt(np.mean((gaps @ peak.inverse) ** 2, axis=1))
+                factors = [*_WIDENINGS, *np.outer(np.sort(apart)[1:3], _AS_THE_OTHERS).flat]
                 wide = mixture.proposal(
-                    domain, [laplace.widened(peak, domain, by) for by in _WIDENINGS]
+                    domain, [laplace.widened(peak, domain, by) for by in factors]
                 )
-                points = wide.sample(
-                    self.rng, np.dot(_WIDE_DRAWS, [1, self.atlas.size]) // len(peaks)
-                )
+                draws = min(_WIDE_DRAWS[0] * (self.atlas.size + 1) ** 2, _WIDE_DRAWS[1])
+                points = wide.sample(self.rng, int(draws / math.sqrt(len(peaks))))
                 values = self.density(points)
                 masses = values - wide.at(points)[0] - math.log(len(points))
                 self.surroundings.append(_Surroundings(peak, points, values, masses))
@@ -260,9 +273,7 @@ class _Search:
         points, values = starts.dense_scan(
             self.density, self.region, summits, heavy, axis, self.rng
         )
-        if peaks := self.atlas.peaks():
-            points = points[starts.expectedness(points, values, peaks, self.atlas.box) < _EXPECTED]
-        self._follow(points)
+        self._follow(starts.unforetold(points, values, self.atlas.peaks(), self.atlas.box))
         return True
 
     def _finish(self) -> bool:

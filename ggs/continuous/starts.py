@@ -16,6 +16,8 @@ from ggs.continuous.region import Region
 
 _NEIGHBOURS = 8  # that a scattered point must beat to be the best of its basin
 _FORETELLING = 32  # of the heaviest peaks, which say what is surprising
+#: Within this of 1, `expectedness` shows that a point is on the flank of a known peak.
+FORETOLD = 0.03
 _SYMMETRIC = 0.25  # the `expectedness` under which a mirror image is worth a climb
 _MAX_IMAGES = 600
 _ANCHORS = 8  # summits, whose other coordinates a dense scan borrows
@@ -37,6 +39,13 @@ def expectedness(points: Vector, values: Vector, peaks: Sequence[Peak], domain: 
         z = domain.difference(points, peak.point) @ peak.inverse
         falls = np.fmin(falls, top - peak.log_density + np.einsum("ij,ij->i", z, z) / 2)
     return np.asarray((top - values + 1) / (falls + 1))
+
+
+def unforetold(points: Vector, values: Vector, peaks: Sequence[Peak], domain: Domain) -> Vector:
+    """The points, less those whose log density is just what a known peak's normal says."""
+    if not peaks:
+        return points
+    return points[~(np.abs(expectedness(points, values, peaks, domain) - 1) < FORETOLD)]
 
 
 class Scatter:
@@ -80,7 +89,7 @@ class Scatter:
         chosen: list[int] = []
         for queue in itertools.islice(itertools.cycle(turns), min(count, len(self))):
             chosen.append(next(i for i in queue if i not in chosen))
-        points = self.points[chosen]
+        points = unforetold(self.points[chosen], self.values[chosen], peaks, self._domain)
         self.drop(np.array(chosen, int))
         return points
 
