@@ -107,7 +107,7 @@ def explore(
         )
         saving = _RUN_ESS * share * (moves.calls_a_draw(fit.rates) - 1)
         level, last_claim = claimed > _LITTLE_GAIN * min(before, last_claim), claimed
-        if trusted and saving < spent * (_LEVEL_PATIENCE if level else _GROWTH):
+        if trusted and saving < spent * (_LEVEL_PATIENCE if level else 1):
             return fit if claimed < before else old
         # A light part of the mass is not worth knowing well, unless it may yet prove heavy.
         worth = 2 * _RUN_ESS * share**2 * moves.calls_a_draw(old.rates)

@@ -15,11 +15,7 @@ from ggs.continuous.mixture import Fit, proposal
 
 _NEIGHBOURS = 4
 _PLACES = np.linspace(0, 1, 13)[:, None]
-_DRAWS = 400
-# The share of a component's draws that are likelier under another, from which the two are one
-# mode. Two equal normals have it from 4.3 sds apart.
-_OVERLAP = 0.015
-_MOST_RATIO = 1.0  # of the density to the mixture, as a log, by which such a draw is weighted
+_DRAWS = 64  # of a component, whose higher third stands for it
 
 Links = Iterator[tuple[int, int]]
 
@@ -41,7 +37,7 @@ def group(density: Evaluator, fits: Sequence[Fit], rng: np.random.Generator) -> 
         summits = [
             i for i, one in enumerate(peaks) if one.regular and (not i or one is not peaks[i - 1])
         ]
-        for i, j in [*_overlapping(density, parts, whole, rng), *_on_a_slope(density, parts)]:
+        for i, j in _touching(density, parts, summits, rng):
             if not (labels[i] in labels[summits] and labels[j] in labels[summits]):
                 labels[labels == labels[j]] = labels[i]
     return np.unique(labels, return_inverse=True)[1].astype(np.int32)
@@ -62,26 +58,28 @@ def _level(density: Evaluator, parts: list[Fit], whole: Mixture) -> Links:
         yield from ((i, j) for j in near[~has_valley(heights) & np.isfinite(heights).all(axis=1)])
 
 
-def _overlapping(
-    density: Evaluator, parts: list[Fit], whole: Mixture, rng: np.random.Generator
+def _touching(
+    density: Evaluator, parts: list[Fit], summits: list[int], rng: np.random.Generator
 ) -> Links:
-    """Pieces of a curved ridge or a shell, which meet at their ends."""
-    for i, part in enumerate(parts):
-        if not part.peak.regular or (i and part.peak is parts[i - 1].peak):
-            points = proposal(density.domain, [part]).sample(rng, _DRAWS)
-            points = points[~np.isnan(points[:, 0])]
-            heights, owners = whole.at(points)
-            beyond = owners != i
-            ratios = np.exp(np.minimum(density(points[beyond]) - heights[beyond], _MOST_RATIO))
-            overlaps = np.bincount(owners[beyond], ratios) / _DRAWS
-            yield from ((i, j) for j in np.argsort(-overlaps) if overlaps[j] > _OVERLAP)
-
-
-def _on_a_slope(density: Evaluator, parts: list[Fit]) -> Links:
-    """A fit to what heavier ones left out, from which the density itself rises to one of them."""
-    for i, part in enumerate(parts):
-        if i and not part.peak.regular and part.peak is not parts[i - 1].peak:
-            own = part.peak.point[None]
-            (j,) = proposal(density.domain, parts[:i]).at(own)[1]
-            if not divided(density, density.domain, own, parts[j].peak.point[None])[0]:
-                yield i, j
+    """Pieces of a ridge, a shell or a tail, whose nearest high points have no valley between."""
+    domain, pieces = density.domain, [i for i in range(len(parts)) if i not in summits]
+    if not pieces:
+        return
+    drawn = np.array([proposal(domain, [parts[i]]).sample(rng, _DRAWS) for i in pieces])
+    values = density(drawn.reshape(-1, drawn.shape[2])).reshape(len(pieces), -1)
+    high = {i: parts[i].peak.point[None] for i in summits}
+    for i, points, heights in zip(pieces, drawn, values, strict=True):
+        count = min(_DRAWS // 3, np.count_nonzero(heights >= parts[i].level))
+        high[i] = points[np.argsort(-heights, kind="stable")[:count]]
+    owners = np.repeat(list(high), [len(one) for one in high.values()])
+    points, pairs = np.vstack(list(high.values())), []
+    for i in (i for i in pieces if len(high[i])):
+        u = CompiledTransform(domain, parts[i].transform).to_u(points)[0]
+        z, own = u @ parts[i].students[0].inverse, np.flatnonzero(owners == i)
+        distances = np.linalg.norm(z[:, None] - z[own], axis=2)
+        order = np.argsort(distances.min(axis=1))
+        firsts = order[np.sort(np.unique(owners[order], return_index=True)[1])]
+        pairs += [(own[distances[k].argmin()], k) for k in firsts[1 : 1 + _NEIGHBOURS]]
+    starts, ends = np.array(pairs, int).reshape(-1, 2).T
+    joined = ~divided(density, domain, points[starts], points[ends])
+    yield from zip(owners[starts[joined]], owners[ends[joined]], strict=True)

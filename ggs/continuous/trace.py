@@ -18,7 +18,7 @@ from ggs.results.diagnostics import mean_error
 from ggs.results.periodic import unwrapped
 from ggs.results.trace import Estimate, Trace
 
-_LEAST_WEIGHT = 0.002  # of a mode that is listed: two effective draws of a default run
+_LEAST_WEIGHT = 0.005  # of a mode that is listed: five effective draws of a default run
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class DensityTrace(Trace):
 
     @cached_property
     def modes(self) -> list[Mode]:
-        """The modes that hold 0.2% of the mass or more, heaviest first."""
+        """The modes that hold 0.5% of the mass or more, heaviest first."""
         self._require_draws()
         counts = np.bincount(self.mode_labels.ravel())
         order = np.argsort(-counts, kind="stable")

@@ -196,7 +196,11 @@ class Density:
     def batch(self, layout: Layout, points: Vector) -> Vector:
         """For each of (n, d) points: the log density, or NaN if undefined, then any extras."""
         points = np.ascontiguousarray(points, dtype=float)
-        if self.vectorized and len(points) and (table := self._all_at_once(layout, points)) is not None:
+        if (
+            self.vectorized
+            and len(points)
+            and (table := self._all_at_once(layout, points)) is not None
+        ):
             return table
         reporter = _Reporter(layout, extras={})
         values = self._target(reporter).rows(points)

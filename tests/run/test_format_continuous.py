@@ -41,9 +41,26 @@ FORMAT_1 = {
 }
 
 
-def continues(path, call, mean, total):
+def two_bananas(x):
+    """With an angle, a fixed coordinate and an extra, so that it fills every kind of record."""
+    both = np.logaddexp(banana(x[:2]), -((x[0] + 30) ** 2 + x[1] ** 2) / 2)
+    return both + np.cos(x[2]), {"sum": x[0] + x[3]}
+
+
+def modes(**options):
+    bounds = [(-40, 400), (-20, 20), (0, 2 * np.pi), (1, 1)]
+    return ggs.sample(two_bananas, bounds=bounds, periodic=[2], **options)
+
+
+FORMAT_2 = {
+    "modes": (modes, -10),
+    "slice": FORMAT_1["slice"][:2],
+    "product-slice": FORMAT_1["product-slice"][:2],
+}
+
+
+def continues(path, call, mean):
     stored = ggs.load(path)
-    assert stored.draws.sum() == pytest.approx(total, rel=1e-12)
     longer = call(chains=2, rng=0, checkpoint=path)
     np.testing.assert_array_equal(
         longer.draws[:, : stored.draws.shape[1]].ravel(), stored.draws.ravel()
@@ -57,7 +74,19 @@ def continues(path, call, mean, total):
 @pytest.mark.parametrize("name", FORMAT_1)
 def test_format_1(name, tmp_path):
     path = shutil.copy(Path(__file__).parent / "format-1" / f"{name}.ggs", tmp_path)
-    longer = continues(path, *FORMAT_1[name])
+    call, mean, total = FORMAT_1[name]
+    assert ggs.load(path).draws.sum() == pytest.approx(total, rel=1e-12)
+    longer = continues(path, call, mean)
     if name == "density-triangular":
         value, mcse, _ = longer.log_evidence()
         assert abs(value - math.log(2 * math.pi)) < 4.5 * mcse < 0.3
+
+
+@pytest.mark.parametrize("name", FORMAT_2)
+def test_format_2(name, tmp_path):
+    path = shutil.copy(Path(__file__).parent / "format-2" / f"{name}.ggs", tmp_path)
+    assert ggs.load(path).draws.shape[:2] == (2, 20)
+    longer = continues(path, *FORMAT_2[name])
+    if name == "modes":
+        np.testing.assert_array_equal(longer["sum"], longer["x[0]"] + 1)
+        assert [one.weight.value for one in longer.modes] == pytest.approx([0.5, 0.5], abs=0.07)

@@ -26,7 +26,7 @@ def run(seed: int) -> Iterator[object]:
     names = ["period", "amplitude", "phase"]
     trace = ggs.sample(log_likelihood_ratio, bounds=BOX, names=names, periodic=["phase"], rng=seed)
     for weight, mean, sd in trace.modes:
-        yield f"period {mean[0]:.4f} +- {sd[0]:.4f}, with weight {weight.value:.3f} +- {weight.mcse:.3f}"
+        yield f"period {mean[0]:.4f} +- {sd[0]:.4f}, with weight {weight.value:.3f}"
     value, error, _ = trace.log_evidence()
     value -= np.log(np.ptp(BOX, axis=1)).sum()
-    yield f"ln Bayes factor against noise: {value:.2f} +- {error:.2f}, in {trace.evaluations:,} calls."
+    yield f"ln Bayes factor against noise: {value:.3f} +- {error:.3f}"
