@@ -40,7 +40,9 @@ def untuned(domain: Domain) -> Tuning:
 
 def missed_a_mode(trace: DensityTrace) -> bool:
     tuning, count = trace.tuning, trace.log_density.size
-    smooth = tuning.searches == 1 and tuning.fits[0].rates.correlation_time < _SMOOTH_TIME
+    smooth = tuning.searches == 1 and all(
+        fit.peak.regular and fit.rates.correlation_time <= _SMOOTH_TIME for fit in tuning.fits
+    )
     allowed = 0 if smooth and count < _FEW_DRAWS else _MISSED_SHARE * count
     return sum(map(len, trace.ragged["_missed"])) > allowed and tuning.searches < _MAX_SEARCHES
 

@@ -74,6 +74,7 @@ class Header:
     ess: float  # the least that counts as converged
     periods: dict[str, tuple[float, float]] = field(default_factory=dict)
     evaluations: int = 0  # made in batches, and so counted by no chain
+    extended: bool = False  # whether it went on to a new goal from draws that were kept
     verdicts: Verdicts | None = None  # as stored; format 1 has none
 
 

@@ -180,7 +180,7 @@ class Run:
                 self._tune()
             elif self.record.target < (first := schedule.first_target(kernel, options)):
                 self.record.target = first
-            elif schedule.restarts(trace := self.trace(), kernel, options):
+            elif schedule.restarts(trace := self.trace(), self.record, kernel, options):
                 self._tune()
             elif (target := schedule.next_target(trace, kernel, options)) is None:
                 self.result = trace

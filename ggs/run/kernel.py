@@ -139,7 +139,8 @@ class Kernel(ABC, Generic[S, T]):
     def restarts(self, trace: Trace) -> bool:
         """Whether to go back to warm-up, with these kept draws as `Warmup.last`.
 
-        It is asked before the criteria, but not under ``draws=`` or ``warmup=``.
+        It is asked before the criteria, but not under ``draws=`` or ``warmup=``, nor of a run
+        that is being extended.
         """
         return False
 

@@ -74,10 +74,9 @@ def restore(record: Record, kernel: Kernel[Any, Any]) -> Record:
 def aim(record: Record, options: Options) -> Record:
     """Set a run, new or not, toward the length that the options ask for."""
     goal = [options.draws, options.ess, options.max_draws]
-    target = record.target
-    if goal != record.goal and not record.header.warming:
-        target = max(chain.draws for chain in record.chains)
-    header = replace(record.header, ess=options.trusted_ess)
+    target, header = record.target, replace(record.header, ess=options.trusted_ess)
+    if goal != record.goal and not header.warming:
+        target, header.extended = max(chain.draws for chain in record.chains), True
     return replace(record, header=header, goal=goal, target=target)
 
 
@@ -119,9 +118,10 @@ def _budget(kernel: Kernel[Any, Any], options: Options) -> int:
     return options.max_draws or math.ceil(kernel.draws_per_ess * max(options.wanted_ess, 1000))
 
 
-def restarts(trace: Trace, kernel: Kernel[Any, Any], options: Options) -> bool:
-    """Whether the kept draws so far become a window of warm-up."""
-    return options.draws is None and options.warmup is None and kernel.restarts(trace)
+def restarts(trace: Trace, record: Record, kernel: Kernel[Any, Any], options: Options) -> bool:
+    """Whether the kept draws so far become a window of warm-up. Those a user has had never do."""
+    fixed = options.draws is not None or options.warmup is not None or record.header.extended
+    return not fixed and kernel.restarts(trace)
 
 
 def judge(trace: Trace, kernel: Kernel[Any, Any], ess: float) -> Verdicts:

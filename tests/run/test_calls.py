@@ -186,7 +186,9 @@ def test_a_kernel_may_go_back_to_warm_up(tmp_path):
     trace = sampler.run(0.0, rng=0, checkpoint=tmp_path / "run")
     assert (trace.tuning, trace.warmup) == (pytest.approx(1, abs=0.6), 313)
     assert_same(ggs.load(tmp_path / "run"), trace)
-    assert sampler.run(0.0, rng=0, draws=400).tuning == 3
+    fixed = sampler.run(0.0, rng=0, draws=400)
+    assert fixed.tuning == 3
+    np.testing.assert_array_equal(fixed.extend(ess=500).draws[:, :400], fixed.draws)
 
 
 class Demanding(Independence):
