@@ -21,6 +21,8 @@ class Chain:
         tallies: Vector,
         scout: Move,
         scout_every: int,
+        rearrange: Move,
+        chance: float,
     ) -> None: ...
     def run(
         self, generator: np.random.Generator, draws: int, thin: int

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from ggs._core cimport bitgen_of, grown, pick
+from ggs._core cimport bitgen_of, grown, pick, uniform
 from ggs.components._position cimport Move, Position, doubles, integers
 
 import numpy as np
@@ -18,9 +18,12 @@ cdef class Chain:
 
     For its first `to_explore` moves it explores, with the `scout` once in every `scout_every`.
     After that it adds each move's gain, evaluations and tries to the rows of `tallies`.
+    `rearrange` renews no value, so it has no gain to be weighed by: it precedes a move with the
+    fixed `chance`.
     """
     cdef Position here
-    cdef Move scout
+    cdef Move scout, rearrange
+    cdef double chance
     cdef object arrays
     cdef void **moves
     cdef const double *weights
@@ -33,7 +36,11 @@ cdef class Chain:
     cdef double *x
     cdef Py_ssize_t used, capacity
 
-    def __init__(self, Position here, moves, weights, length, tallies, Move scout, scout_every):
+    def __init__(
+        self, Position here, moves, weights, length, tallies, Move scout, scout_every,
+        Move rearrange, double chance,
+    ):
+        self.rearrange, self.chance = rearrange, chance
         self.here, self.length, self.kinds = here, length, len(moves)
         self.scout, self.scout_every = scout, scout_every
         self.arrays = tuple(moves), weights, tallies
@@ -58,6 +65,8 @@ cdef class Chain:
             self.to_explore -= self.here.exploring
             if self.here.exploring and self.to_explore % self.scout_every == 0:
                 self.scout.step()
+            if self.chance and uniform(self.here.rng) < self.chance:
+                self.rearrange.step()
             kind = pick(self.weights, self.kinds, 1, self.here.rng)
             evaluations = self.here.likelihood.evaluations
             gain = (<Move>self.moves[kind]).step()

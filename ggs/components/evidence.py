@@ -18,8 +18,9 @@ from ggs.components._mixture import Mixture
 from ggs.components._modes import StateMixture, TemperedPosition
 from ggs.components.joint import MAX_JOINT, fit_states
 from ggs.components.model import ComponentModel
+from ggs.components.search import NO_DENSITY
 from ggs.components.state import ComponentState, JointMixture, Tuning
-from ggs.components.tuning import apart, spread
+from ggs.components.tuning import apart, best_key, spread
 from ggs.model._maps import Priors
 from ggs.results.trace import Estimate
 
@@ -32,6 +33,8 @@ _OVERLAP = 0.04  # with the reference, of the 0.5 of equal distributions: 250 of
 _ERROR = 0.05  # that is aimed for: 5% of the evidence
 _MAX_GROWTH, _BUDGET = 16, 3_000_000  # of a second, longer descent: in draws, and in calls
 _ROW_POINTS, _SPARE_CLUSTERS = 1500, 4  # as in warm-up
+_SHUFFLES, _AS_GOOD = 20, 0.04  # of each start; and the part that must fit, as for `_OVERLAP`
+_LEAST_LEFT = 0.3  # of the power, after a step
 _SATURATED = 40  # nats, beyond which the logistic function is 0 or 1
 
 
@@ -50,14 +53,36 @@ class Descent:
         self.here = TemperedPosition(
             self.target, model.layout, Priors(model.tables), model.count_prior, tuning.scales, True
         )
+        self.key = self._key(tuning, starts)
         self._refer_to(tuning, starts)
         pilot, _ = self._sample(starts, 1, _DRAWS)
         self.starts = pilot[:, -1].copy()
         self._refer_to(tuning, pilot.reshape(-1, starts.shape[1]))
 
+    def _key(self, tuning: Tuning, draws: Vector) -> int:
+        """The column by which the reference ranks rows before it shuffles them, or -1 for neither.
+
+        Shuffling covers every arrangement at once, which pays unless nearly all fit badly.
+        """
+        (d, m), count = (
+            (self.model.layout.d, self.model.layout.m),
+            self.model.layout.count(draws[0]),
+        )
+        if not tuning.ordered or count < 2:
+            return tuning.archive.key
+        many = np.repeat(draws, _SHUFFLES, axis=0)
+        rows = many[:, m:].reshape(len(many), count, d)
+        shuffled = np.array([self.rng.permutation(one).ravel() for one in rows])
+        changes = self._values(np.c_[many[:, :m], shuffled]) - self._values(draws).repeat(_SHUFFLES)
+        return best_key(rows) if np.exp(changes.clip(max=0)).mean() > _AS_GOOD else -1
+
+    def _values(self, states: Vector) -> Vector:
+        values = self.target.rows(self.model.values(states))
+        return np.where(np.isnan(values), -np.inf, values)
+
     def _refer_to(self, tuning: Tuning, draws: Vector) -> None:
         """Fit the reference to draws, and let the chains jump by it."""
-        layout, key, scales = self.model.layout, tuning.archive.key, tuning.scales
+        layout, key, scales = self.model.layout, self.key, tuning.scales
         count, m = layout.count(draws[0]), layout.m
         rows = spread(draws[:, m:].reshape(-1, layout.d), _ROW_POINTS)
         anchors = apart(rows, scales[m:], 2 * count + _SPARE_CLUSTERS)
@@ -89,10 +114,7 @@ class Descent:
         ratios = np.full((CHAINS, draws), -np.inf)  # also for a draw that is no state
         for group in ratios:
             states = self.here.reference.sample(self.rng, draws)
-            values = np.nan_to_num(
-                self.target.rows(self.model.values(states)), nan=-np.inf, neginf=-np.inf
-            )
-            group[: len(states)] = values - self.here.reference.log_ratios(states)
+            group[: len(states)] = self._values(states) - self.here.reference.log_ratios(states)
         return ratios
 
     def _descend(self, draws: int) -> Estimate:
@@ -101,9 +123,12 @@ class Descent:
         states, ratios = self._sample(self.starts, power, draws)
         while True:
             last, last_errors, overlap = bridge(power * reference, power * ratios)
-            if overlap > _OVERLAP or (fall := _fall(ratios, power)) == power:
+            # No power reaches impossible draws. At 0 the overlap is over half the rest.
+            if overlap >= min(_OVERLAP, (reference > NO_DENSITY).mean() / 3):
                 error = float((errors + last_errors).std(ddof=1)) / math.sqrt(CHAINS)
                 return Estimate(total + last, error, overlap * reference.size)
+            # The draws cannot show the mass that opens up at a lower power, so no step is a leap.
+            fall = min(_fall(ratios, power), (1 - _LEAST_LEFT) * power)
             power -= fall
             states, lower = self._sample(states[:, -1].copy(), power, draws)
             step, step_errors, _ = bridge(fall * lower, fall * ratios)
@@ -112,7 +137,8 @@ class Descent:
     def log_evidence(self) -> Estimate:
         """The log of the likelihood's mean under the priors."""
         first = self._descend(_DRAWS)
-        growth = min((first.mcse / _ERROR) ** 2, _MAX_GROWTH, _BUDGET / self.target.evaluations)
+        wanted = (first.mcse / _ERROR) ** 2 if first.ess else math.inf
+        growth = min(wanted, _MAX_GROWTH, _BUDGET / self.target.evaluations)
         return self._descend(math.ceil(2 * growth) * _DRAWS // 2) if growth > 1 else first
 
 

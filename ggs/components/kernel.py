@@ -18,6 +18,7 @@ from ggs.components.state import ComponentState, Tallies, Tuning
 from ggs.components.trace import ComponentTrace
 from ggs.components.tuning import crowded
 from ggs.components.warmup import first_tuning, tune
+from ggs.errors import ConvergenceError
 from ggs.model._maps import Priors
 from ggs.results.trace import Columns, Estimate, Trace
 from ggs.run.kernel import MIXING, Criterion, Kernel, Warmup
@@ -28,6 +29,7 @@ _DISAGREEMENT = 1.2  # an R-hat of kept draws that shows a mode that the warm-up
 _MAX_RESTARTS = 3
 _ENOUGH_VISITS = 100  # of a count, for its draws and the run's tuning to serve for its evidence
 _FIXED_COUNT_ESS = 200  # of a run that only supplies starts and tuning
+_LEAST_BRIDGED = 5  # draws on which an evidence rests: with fewer its error is not known
 _RESIZINGS = 200  # tries at a possible state of another count, near a draw
 # An ESS of 1,000 leaves each P(count) uncertain by about 0.01, so a cheap run goes on to this.
 _COUNT_ERROR = 0.006
@@ -158,11 +160,19 @@ class ComponentKernel(Kernel[ComponentState, Tuning]):
         fixed, calls = self.model.fixed_at(count), 0
         if not (fixed.layout.m or count):
             return Estimate(fixed.target()(np.empty(0)), 0.0, math.inf), 1
+        source = trace
         if np.count_nonzero(trace.count == count) < _ENOUGH_VISITS:
-            trace, calls = self._run_at(fixed, trace, count, rng)
-        starts = self._draws_near(trace, count, evidence.CHAINS, rng)
-        descent = evidence.Descent(fixed, trace.tuning, copied(trace.states[0]), starts, rng)
-        return descent.log_evidence(), calls + descent.target.evaluations
+            source, calls = self._run_at(fixed, trace, count, rng)
+        starts = self._draws_near(source, count, evidence.CHAINS, rng)
+        descent = evidence.Descent(fixed, source.tuning, copied(source.states[0]), starts, rng)
+        if (found := descent.log_evidence()).ess < _LEAST_BRIDGED:
+            error = ConvergenceError(
+                f"the evidence for {count} components cannot be measured: the likelihood is zero "
+                "at nearly every point of a mixture fitted to their posterior"
+            )
+            error.trace = trace
+            raise error
+        return found, calls + descent.target.evaluations
 
     def _draws_near(
         self, trace: ComponentTrace, count: int, n: int, rng: np.random.Generator

@@ -16,6 +16,7 @@ from ggs.components._chain import Chain
 from ggs.components._layers import BoundaryJump, BoundaryShift, Layers
 from ggs.components._mixture import Mixture
 from ggs.components._modes import ModeJump, StateMixture
+from ggs.components._order import Rearrange
 from ggs.components._position import Move, Position
 from ggs.components._slices import AxisSlice, ClusterSlice, DifferenceSlice
 from ggs.components._splits import SplitMerge
@@ -31,6 +32,7 @@ _LEAST_BIRTHS = 0.4  # of the jumps' evaluations, as only births find new compon
 _FRESH_BOOST, _MAX_FRESH_BOOST = 25, 6  # for each unit of merit, and in all
 _COUNT_IS_SLOW = 0.35  # a share for jumps that shows nothing mixing much more slowly than the count
 _COUNT_DECAY = 0.7  # so each spare component that a jump to a mode sheds costs it only 0.36 nats
+_REARRANGED = 0.25  # of the moves, where order matters: about a tenth of the evaluations
 _SLICE_COST = 3  # evaluations, before any is measured
 
 
@@ -92,7 +94,8 @@ def build(model: ComponentModel, here: Position, state: ComponentState, tuning: 
         moves.append(split)
     scout = Scout(here, axis, birth, _SCOUT_TRIES * tuning.moves)
     every = _STEPS_A_SCOUT * tuning.moves
-    return Chain(here, moves, tuning.weights, tuning.moves, tallies.moves, scout, every)
+    rearrange = Rearrange(here), _REARRANGED * tuning.ordered
+    return Chain(here, moves, tuning.weights, tuning.moves, tallies.moves, scout, every, *rearrange)
 
 
 def weights(tallies: Vector, usable: NDArray[np.bool_], jump_share: float) -> Vector:

@@ -28,7 +28,7 @@ _MAX_RIVALS = 64  # modes, as each one slows every birth
 _RESCAN = 2**15  # points for the rivals of a row after the first round, which mostly came with it
 _STARTS = 16  # of the scan's best, and of the rows already known
 _BATCH = 2**20  # numbers in the points of one call
-_NO_DENSITY = -1e30  # a lower log likelihood stands for -inf
+NO_DENSITY = -1e30  # a lower log likelihood stands for -inf
 
 
 class Conditional:
@@ -52,7 +52,7 @@ class Conditional:
             points[:, self.entries] = self.model.values(blocks)
             found.append(self.calls(points)[:, 0])
         values = np.concatenate(found) if found else np.empty(0)
-        return np.where(values > _NO_DENSITY, values, -np.inf)
+        return np.where(values > NO_DENSITY, values, -np.inf)
 
 
 class Round:

@@ -1,4 +1,4 @@
-"""Tests of what a likelihood depends on. They choose moves, so only speed rests on them."""
+"""Tests of what a likelihood depends on. They choose moves, which are exact either way."""
 
 from __future__ import annotations
 
@@ -19,13 +19,18 @@ def _differs(value: float, state: ComponentState) -> bool:
 
 
 def order_matters(model: ComponentModel, states: list[ComponentState], calls: Calls) -> bool:
-    """Whether the likelihood changes when some state's rows are rotated."""
+    """Whether the likelihood changes when some state's rows are rotated, or two exchanged.
+
+    Those two make every other arrangement.
+    """
     d, m = model.layout.d, model.layout.m
-    return any(
-        _differs(calls(np.r_[state.x[:m], np.roll(state.x[m:], d)][None])[0, 0], state)
-        for state in states
-        if state.count > 1
-    )
+    for state in (one for one in states if one.count > 1):
+        rows = state.x[m:].reshape(-1, d)
+        others = np.roll(rows, 1, axis=0), np.r_[rows[1::-1], rows[2:]]
+        values = calls(np.array([np.r_[state.x[:m], one.ravel()] for one in others]))
+        if any(_differs(value, state) for value in values[:, 0]):
+            return True
+    return False
 
 
 def nuclei_column(model: ComponentModel, states: list[ComponentState], calls: Calls) -> int:

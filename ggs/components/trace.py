@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _PRECISE = 0.1  # the error of log odds, beyond which they rest on too few visits to be normal
+_ROUGH, _CONFLICT = 1 / 3, 4  # odds from about ten separate visits overrule by so many errors
 
 
 class BayesFactor(Estimate):
@@ -110,7 +111,8 @@ class ComponentTrace(Trace):
         """The evidence for one count over that for another.
 
         It is the posterior odds over the prior odds if the draws give those to within 10%, and
-        otherwise comes from each count's `log_evidence`, which calls the likelihood.
+        otherwise comes from each count's `log_evidence`, which calls the likelihood. If rougher
+        odds clearly contradict that, they stand.
 
         Raises
         ------
@@ -128,9 +130,11 @@ class ComponentTrace(Trace):
                 return BayesFactor.from_log(odds)
             raise
         error = math.hypot(one.mcse, other.mcse) * (count != against)
-        return BayesFactor.from_log(
-            Estimate(one.value - other.value, error, min(one.ess, other.ess))
-        )
+        bridged = Estimate(one.value - other.value, error, min(one.ess, other.ess))
+        if not odds or odds.mcse > _ROUGH:
+            return BayesFactor.from_log(bridged)
+        conflict = abs(odds.value - bridged.value) > _CONFLICT * math.hypot(odds.mcse, error)
+        return BayesFactor.from_log(odds if conflict else bridged)
 
     def _log_odds(self, count: int, against: int) -> Estimate | None:
         """The log of posterior odds over prior odds, if both counts were visited."""

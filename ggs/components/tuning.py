@@ -135,7 +135,7 @@ def learn_archive(window: Window, ordered: bool) -> Archive:
     draws = spread(np.arange(len(window.counts)), _MAX_ARCHIVED_STATES)
     draws = draws[np.argsort(window.counts[draws], kind="stable")]
     counts = window.counts[draws]
-    key = -1 if ordered else _best_key(window)
+    key = -1 if ordered else _usual_key(window)
     parts = []
     for count in np.unique(counts):
         same = draws[counts == count]
@@ -153,11 +153,15 @@ def _ranked(states: Vector, key: int) -> Vector:
     return np.take_along_axis(states, states[:, :, key].argsort(axis=1)[:, :, None], axis=1)
 
 
-def _best_key(window: Window) -> int:
-    """The parameter whose order matches components best from draw to draw."""
+def _usual_key(window: Window) -> int:
     count = int(np.bincount(window.counts).argmax())
     draws = spread(np.flatnonzero(window.counts == count), _KEY_DRAWS)
-    states = window.scores[window.starts[draws, None] + np.arange(min(count, _MAX_ARCHIVED_COUNT))]
+    rows = window.starts[draws, None] + np.arange(min(count, _MAX_ARCHIVED_COUNT))
+    return best_key(window.scores[rows])
+
+
+def best_key(states: Vector) -> int:
+    """The parameter whose order best matches the rows of (draw, row, parameter) scores."""
     volumes = [
         np.log(_ranked(states, key).var(axis=0) + 1e-300).sum() for key in range(states.shape[2])
     ]

@@ -124,6 +124,16 @@ def test_and_with_the_rows_in_order(tuned, draws, kind):
     assert drift(*tuned, kind, draws)[0] < LIMIT
 
 
+def test_rearranging_keeps_the_posterior(tuned, draws):
+    model, state, tuning = tuned
+    idle = replace(tuning, joint=JointMixture())  # so the jump between modes does nothing
+    worst, moved = drift(model, state, idle, Kind.MODE, draws)
+    assert worst < LIMIT
+    assert moved > 0.25
+    blind = ComponentModel(flat, **MODEL)
+    assert drift(blind, state, idle, Kind.MODE, draws)[0] > LIMIT
+
+
 def test_the_plain_r_step_keeps_it_too_but_jumps_less(tuned, draws):
     assert drift(*tuned, Kind.BIRTH, draws, max_s=False)[0] < LIMIT
     plain, max_s = (drift(*tuned, Kind.BIRTH, draws, rule, steps=1)[1] for rule in (False, True))
@@ -135,7 +145,7 @@ def test_the_plain_r_step_keeps_it_too_but_jumps_less(tuned, draws):
 )
 def test_the_check_sees_a_weight_that_is_a_fifth_off(tuned, draws, kind):
     wrong = ComponentModel(tilt, **MODEL | {"count": stats.poisson(7.2)})
-    assert drift(wrong, *tuned[1:], kind, draws)[0] > LIMIT
+    assert drift(wrong, tuned[1], replace(tuned[2], nuclei=0), kind, draws)[0] > LIMIT
 
 
 def test_the_split_of_a_peak_keeps_the_prior():

@@ -1,0 +1,77 @@
+"""Likelihoods that mind the order of the rows, but not wholly, against exact evidences."""
+
+import itertools
+import math
+
+import numba
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import ggs
+from ggs.components.evidence import Descent
+from ggs.results.trace import Estimate
+
+PLACES, WIDTH, DEPTH = np.arange(1, 7) / 7, 0.003, 25
+WELL = DEPTH + math.log(WIDTH * math.sqrt(2 * math.pi))  # the log of one's integral
+
+
+@numba.njit
+def wells(places, tilt):
+    """Each well rewards one row, and with a tilt the later wells prefer the earlier rows."""
+    seen = np.zeros(len(PLACES))
+    for i, place in enumerate(places):
+        j = min(max(int(7 * place - 0.5), 0), 5)
+        seen[j] += math.exp(DEPTH - 0.5 * ((place - PLACES[j]) / WIDTH) ** 2 - tilt * i * j)
+    return np.log1p(seen).sum()
+
+
+@numba.njit
+def first_is_special(rows, shared):
+    return math.log(2 * rows[0, 0]) + wells(rows[1:, 0], 0.0)
+
+
+@numba.njit
+def tilted(rows, shared):
+    return wells(rows[:, 0], 0.1)
+
+
+@numba.njit
+def two_rows_a_record(rows, shared):
+    ties = (rows[1::2, 0] - rows[::2, 0] / 2 - 0.25) / 0.01
+    return wells(rows[::2, 0], 0.0) - 0.5 * (ties * ties).sum()
+
+
+TILTS = [-0.1 * np.dot(order, range(6)) for order in itertools.permutations(range(6))]
+
+
+@pytest.mark.parametrize(
+    ("function", "count", "exact"),
+    [
+        (first_is_special, 7, math.log(720)),
+        (tilted, 6, special.logsumexp(TILTS)),
+        (two_rows_a_record, 12, math.log(720) + 6 * math.log(0.01 * math.sqrt(2 * math.pi))),
+    ],
+)
+def test_the_evidence_has_every_arrangement(function, count, exact):
+    trace = ggs.sample_components(function, {"x": stats.uniform()}, count, ess=200, rng=0)
+    found = trace.log_evidence(count)
+    assert abs(found.value - exact - 6 * WELL) < 4.5 * found.mcse < 1.5
+
+
+def test_rough_odds_overrule_evidences_that_contradict_them():
+    model = {"x": stats.norm()}, stats.poisson(1)
+    trace = ggs.sample_components(lambda rows, shared: 0.0, *model, draws=300, rng=0)
+    rare = min(k for k, p in trace.count_posterior().items() if p.mcse > 0.11 * p.value)
+    trace.tuning.evidence.update({0: Estimate(0, 0.01, 1e3), rare: Estimate(0.02, 0.01, 1e3)})
+    assert trace.bayes_factor(rare, against=0).log.value == 0.02
+    trace.tuning.evidence[rare] = Estimate(-5, 0.01, 1e3)
+    found = trace.bayes_factor(rare, against=0).log
+    assert abs(found.value) < 4.5 * found.mcse
+
+
+def test_an_evidence_that_no_draw_supports_is_refused(monkeypatch):
+    trace = ggs.sample_components(lambda rows, shared: 0.0, {"x": stats.norm()}, 1, ess=200, rng=0)
+    monkeypatch.setattr(Descent, "_values", lambda self, states: np.full(len(states), -np.inf))
+    with pytest.raises(ggs.ConvergenceError, match="cannot be measured"):
+        trace.log_evidence(1)
