@@ -23,6 +23,8 @@ cdef enum:
 cdef double FAINTEST = 1e-200  # a block's evidence, which must fit in a double
 # A start is dropped once the bound on its weight is this far below that of one later position.
 cdef double MARGIN = 2
+# That position counts for no higher log odds than these, or a start might go with a notable share.
+cdef double RIVAL_ODDS = -6
 # Merging two starts that each hold this share of the weight is held to half the limit.
 cdef double NOTABLE = 0.005
 
@@ -317,7 +319,7 @@ cdef void merge(Filter f, Size size, const int32_t *now, double log_evidence) no
     cdef Py_ssize_t i, j, kept = 0
     cdef Start *a = NULL
     cdef Start *b
-    cdef double share, lead, rival = log_evidence + f.log_odds - MARGIN
+    cdef double share, lead, rival = log_evidence + min(f.log_odds, RIVAL_ODDS) - MARGIN
     cdef int64_t power, whole = <int64_t>(log_evidence / M_LN2)
     for i in range(f.live):
         b = start_of(f, i)

@@ -19,6 +19,8 @@ _STRETCH, _LONGEST_STRETCH = 1 << 15, 1 << 20
 _WHOLE = 1 << 18  # a record up to this length is one stretch, which spares filtering it twice
 # Below these log odds a segment survives letters that suit it less, so starts merge later.
 _USUAL_LOG_ODDS = -10
+# So they do above this alpha, whose prior makes starts look alike that the letters will part.
+_USUAL_ALPHA, _MOST_NARROWING = 2, 16
 
 
 class Tolerance(NamedTuple):
@@ -28,7 +30,7 @@ class Tolerance(NamedTuple):
     drift: float
 
 
-#: Keeps the mass of a 100-letter window within 0.02, and usually 0.01, of the quadratic recursion.
+#: Keeps the mass of a 100-letter window within 0.03, and usually 0.01, of the quadratic recursion.
 FINE = Tolerance(1 / 32, 0.25)
 #: Has errors half as large again, and gives the count to a part in 1,000 or better.
 MEDIUM = Tolerance(1 / 16, 0.35)
@@ -99,10 +101,11 @@ class Pass:
         self._shortest, self._size = shortest, size = recursion.shortest, recursion.size
         self._stretches, self._returns = recursion.stretches, keys is not None
         span, drift = recursion.tolerance
+        span *= _USUAL_LOG_ODDS / min(log_odds, _USUAL_LOG_ODDS)
+        span /= min(max(recursion.alpha / _USUAL_ALPHA, 1) ** 0.5, _MOST_NARROWING)
         self._filter = Smoother(
-            recursion.letters, recursion.codes, shortest, log_odds,
-            span * _USUAL_LOG_ODDS / min(log_odds, _USUAL_LOG_ODDS), drift, recursion.allowed,
-        )  # fmt: skip
+            recursion.letters, recursion.codes, shortest, log_odds, span, drift, recursion.allowed
+        )
         self._starts = [b""]  # before each stretch
         self._tails: list[NDArray[np.float64]] = []  # the end of each stretch's history
         # These serve every stretch: new ones between what is kept would fragment the heap.

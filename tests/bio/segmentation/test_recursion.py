@@ -79,6 +79,20 @@ def test_merging_and_stretches_change_little(size, alpha, min_length, short_stre
     assert np.abs(shares - unmerged).max() < 0.005
 
 
+@pytest.mark.parametrize("alpha", [100, 1000])
+def test_a_strong_prior_that_the_letters_defy(alpha):
+    codes = np.r_[np.repeat([0, 1], 1500), np.arange(1000) % 2].astype(np.uint8)
+    errors = solved(codes, 2, 1e-3, alpha)[1] - recursion(codes, 2, 1e-3, alpha)
+    assert np.abs(windows(errors)).max() < 0.02
+
+
+@pytest.mark.parametrize("rate", [0.08, 0.3, 0.99])
+def test_a_high_rate_drops_no_start_that_matters(rate):
+    codes = (np.arange(1200) // 9 % 2).astype(np.uint8)
+    errors = solved(codes, 2, rate)[1] - recursion(codes, 2, rate)
+    assert np.abs(windows(errors)).max() < 0.02
+
+
 def test_a_loose_tolerance_fails_that_check():
     codes = patchy(5000, alpha=5)
     rough = solved(codes, 2, 3e-3, tolerance=Tolerance(1, 10))[1]
