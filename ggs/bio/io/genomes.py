@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import string
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from ggs.bio.io.formats import FormatError, Piece, first_word, open_text, pieces
 from ggs.bio.io.regions import Region
+from ggs.bio.io.two_bit import SIGNATURE, TwoBit
 
-_TWO_BIT = bytes.fromhex("4327411a")
 _BGZF = bytes.fromhex("1f8b0804")
 _BLOCK = 1 << 20
 _NOT_LETTERS = (string.whitespace + string.digits).encode()
@@ -26,9 +26,10 @@ def fetch(
     A region is cut short at its contig's end, and is empty if there is no such contig. Only the
     regions are read of 2bit or of FASTA with a current index; other FASTA is read through once.
     """
-    if _magic(path) == _TWO_BIT:
-        with _two_bit(path, keep_case) as genome:
-            return _look_up(genome.chroms(), genome.sequence, regions)
+    if _magic(path) == SIGNATURE:
+        with Path(path).open("rb") as file:
+            genome = TwoBit(file, keep_case)
+            return _look_up(genome.lengths, genome.sequence, regions)
     if not _is_indexed(Path(path)):
         return _read_through(path, regions)
     from pysam import FastaFile
@@ -46,21 +47,22 @@ def fetch(
 @contextmanager
 def open_pieces(path: str | os.PathLike[str], keep_case: bool) -> Iterator[Iterator[Piece]]:
     """The records of a 2bit file or of any sequence file, in pieces of bounded size."""
-    if _magic(path) != _TWO_BIT:
+    if _magic(path) != SIGNATURE:
         with open_text(path) as text:
             yield pieces(text)
         return
-    with _two_bit(path, keep_case) as genome:
+    with Path(path).open("rb") as file:
+        genome = TwoBit(file, keep_case)
         yield (
             (None if at else name, genome.sequence(name, at, min(at + _BLOCK, length)))
-            for name, length in genome.chroms().items()
+            for name, length in genome.lengths.items()
             for at in range(0, length, _BLOCK)
         )
 
 
 def holds_records(path: str | os.PathLike[str]) -> bool:
     """Whether a regular file is 2bit, FASTA or FASTQ."""
-    if (magic := _magic(path)) in (b"", _TWO_BIT):
+    if (magic := _magic(path)) in (b"", SIGNATURE):
         return bool(magic)
     with open_text(path) as text:
         lines = map(str.strip, text.read(_BLOCK).splitlines())
@@ -72,17 +74,6 @@ def _magic(path: str | os.PathLike[str]) -> bytes:
         return b""
     with Path(path).open("rb") as file:
         return file.read(4)
-
-
-@contextmanager
-def _two_bit(path: str | os.PathLike[str], keep_case: bool) -> Iterator[Any]:
-    import py2bit
-
-    try:
-        with closing(py2bit.open(os.fspath(path), keep_case)) as genome:
-            yield genome
-    except RuntimeError:
-        raise ValueError(f"{os.fspath(path)}: a truncated or damaged 2bit file") from None
 
 
 def _is_indexed(path: Path) -> bool:
