@@ -131,13 +131,14 @@ def read_sequences(
         return source
 
     def build(parts: Iterable[Piece], label: str) -> Sequences:
-        text = _gather(parts, max_letters)
+        text = _gather(batches(parts), max_letters)
         wrapped = bool(_SAMTOOLS_LINE.match(text.spaced))
         found = _checked_alphabet(text, chosen)
         codes = _encode(text, found, mask_lowercase)
         # A mapping's keys are whole names; a header's name is its first word.
         names = text.headers if isinstance(source, Mapping) else map(first_word, text.headers)
-        return Sequences(found, codes, text.offsets, _distinct(names), text.headers, label, wrapped)
+        distinct = distinct_names(names)
+        return Sequences(found, codes, text.offsets, distinct, text.headers, label, wrapped)
 
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_path(source, chosen)):
         with open_text(source) as file:
@@ -167,29 +168,44 @@ class _Text(NamedTuple):
     offsets: NDArray[np.int64]  # the same, not counting white space
 
 
-def _gather(parts: Iterable[Piece], max_letters: int) -> _Text:
+def batches(parts: Iterable[Piece]) -> Iterator[list[Piece]]:
+    """Pieces about a block at a time, so that short records share the cost of their checks."""
+    batch, size = [], 0
+    for piece in parts:
+        batch.append(piece)
+        size += len(piece[1]) + len(piece[0] or "") + 1
+        if size >= _BLOCK:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _gather(parts: Iterable[list[Piece]], max_letters: int) -> _Text:
     headers: list[str] = []
     spaced, size, starts, offsets = bytearray(), 0, array("q"), array("q")
-    for header, text in parts:
-        if header is not None:
-            headers.append(header.strip())
-            starts.append(len(spaced))
-            offsets.append(size)
-            spaced += b" "
-            if len(headers) > MAX_RECORDS:
-                raise FormatError(f"more than the limit of {MAX_RECORDS:,} records")
-        if not text.isascii():
-            text = _WIDE_SPACE.sub(" ", _INVISIBLE.sub("", text))
-        piece = text.encode("utf-8", "backslashreplace")
+    for batch in parts:
+        texts = [text if header is None else " " + text for header, text in batch]
+        if not all(map(str.isascii, texts)):
+            texts = [_WIDE_SPACE.sub(" ", _INVISIBLE.sub("", text)) for text in texts]
+        piece = "".join(texts).encode("utf-8", "backslashreplace")
         spaces = piece.translate(None, _ALLOWED)
-        if stray := spaces.lstrip(SPACE):
-            place = f"a sequence; {TRACK_ADVICE}" if re.search(r"\d", text) else "a sequence"
-            raise _stray(stray.decode()[0], headers, len(headers) - 1, place)
+        if spaces.lstrip(SPACE):
+            _refuse_stray(batch, texts, headers)
+        sizes = np.fromiter(map(len, texts), np.int64, len(texts))
+        begun = [at for at, (header, _) in enumerate(batch) if header is not None]
+        if len(firsts := (sizes.cumsum() - sizes)[begun]):
+            blanks = np.flatnonzero(np.frombuffer(piece, np.uint8)[: firsts[-1]] <= ord(" "))
+            headers += [header.strip() for header, _ in batch if header is not None]
+            starts.frombytes((len(spaced) + firsts).tobytes())
+            offsets.frombytes((size + firsts - blanks.searchsorted(firsts)).tobytes())
         spaced += piece
         size += len(piece) - len(spaces)
+        if len(headers) > MAX_RECORDS:
+            raise FormatError(f"more than the limit of {MAX_RECORDS:,} records")
         if size > max_letters:
             raise FormatError(f"more than the limit of {max_letters:,} letters")
-        if size - offsets[-1] > MAX_LENGTH:
+        if np.diff(offsets[-len(firsts) - 1 :], append=size).max() > MAX_LENGTH:
             raise FormatError(f"a record has more than the limit of {MAX_LENGTH:,} letters")
         if len(spaced) > _SPACES_A_LETTER * (size + len(headers) + _BLOCK):
             raise FormatError("it is nearly all white space")
@@ -197,6 +213,24 @@ def _gather(parts: Iterable[Piece], max_letters: int) -> _Text:
         raise FormatError("its records are all empty" if headers else "it is empty")
     ends = np.append(starts, len(spaced)), np.append(offsets, size)
     return _Text(headers, spaced, *ends)
+
+
+def _refuse_stray(batch: list[Piece], texts: list[str], headers: list[str]) -> None:
+    for (header, _), text in zip(batch, texts, strict=True):
+        if header is not None:
+            headers.append(header.strip())
+        if stray := text.encode("utf-8", "backslashreplace").translate(None, _ALLOWED + SPACE):
+            place = f"a sequence; {TRACK_ADVICE}" if re.search(r"\d", text) else "a sequence"
+            raise _stray(stray.decode()[0], headers, len(headers) - 1, place)
+
+
+def encode_batch(
+    batch: list[Piece], alphabet: Alphabet, mask_lowercase: bool
+) -> tuple[list[str], Codes, NDArray[np.int64]]:
+    """The headers, codes and offsets of some records, for a reader that holds only those."""
+    text = _gather([batch], MAX_LETTERS)
+    codes = _encode(text, _checked_alphabet(text, alphabet), mask_lowercase)
+    return text.headers, codes, text.offsets
 
 
 def _record(headers: list[str], index: int) -> str:
@@ -276,6 +310,11 @@ def _check_not_words(text: _Text, alphabet: Alphabet, foreign: NDArray[np.int64]
     allowed = np.maximum(_MOST_FOREIGN * np.diff(text.offsets), not alphabet.is_nucleic)
     if len(wordy := np.flatnonzero(foreign > allowed)):
         others = f", nor are {len(wordy) - 1:,} more" if len(wordy) > 1 else ""
+        if alphabet.is_nucleic and len(wordy) > max(1, len(foreign) / 2):
+            raise FormatError(
+                f"{_record(text.headers, wordy[0])} is not {alphabet.name}{others}: they look like "
+                f"proteins or text, where {alphabet.name} is expected"
+            )
         raise FormatError(
             f"{_record(text.headers, wordy[0])} is not {alphabet.name}{others}: over "
             f"{_MOST_FOREIGN:.0%} of its letters are among {alphabet.foreign}. Remove a note such "
@@ -294,7 +333,7 @@ def bed_name(name: str) -> str:
     return "_" + name if _BED_HEADING.match(name.lstrip("_")) else name
 
 
-def _distinct(given: Iterable[str]) -> list[str]:
+def distinct_names(given: Iterable[str]) -> list[str]:
     """Names that tell the records apart. One that is given once is never changed."""
     names = [_safe(name) for name in given]
     taken = set(names)

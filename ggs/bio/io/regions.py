@@ -73,10 +73,11 @@ def regions_of(
             return one.base if one.base is not None or outermost(one) else 0
         return None
 
-    bases = {own_base(one) for one in found} - {None}
+    own = [one and own_base(one) for one in ranges]
+    bases = set(own) - {None}
 
-    def place(one: _Range) -> Region | None:
-        if (base := own_base(one)) is not None:
+    def place(one: _Range, base: int | None) -> Region | None:
+        if base is not None:
             return one.counted_from(base)
         if bases == {1} and one.first and outermost(one):
             return one.counted_from(1)
@@ -87,29 +88,32 @@ def regions_of(
             return None
         return one.counted_from(0)
 
-    return [one and place(one) for one in ranges]
+    return [one and place(one, base) for one, base in zip(ranges, own, strict=True)]
 
 
 def _parse(header: str, length: int) -> _Range | None:
-    words = header[:_MAX_SEARCHED].split()
-    match = next(filter(None, map(_REGION.fullmatch, words[:2])), None)
-    if not match:
+    if ":" not in header:
         return None
-    first, last = (int(match[part].replace(",", "")) for part in ("first", "last"))
-    if match["ncbi"]:
+    words = header[:_MAX_SEARCHED].split()
+    for word in words[:2]:
+        if match := _REGION.fullmatch(word):
+            break
+    else:
+        return None
+    bed_name, ucsc, contig, ncbi, one, other, suffix = match.groups("")
+    first, last = int(one.replace(",", "")), int(other.replace(",", ""))
+    if ncbi:
         first, last = last, first
-    shortfall, suffix = last - first + 1 - length, match["suffix"] or ""
+    shortfall = last - first + 1 - length
     if shortfall < 0 or not length:
         return None
     base = None
-    if match["bed_name"] or suffix in ("()", "(.)") or first == 0:
+    if bed_name or suffix in ("()", "(.)") or first == 0:
         base = 0
-    elif match["ucsc"] or match["ncbi"] or suffix == "/rc" or "," in match["first"] + match["last"]:
+    elif ucsc or ncbi or suffix == "/rc" or "," in one + other:
         base = 1
-    minus = match["ncbi"] or suffix in ("(-)", ":-", "/rc") or "strand=-" in words
-    return _Range(
-        match["contig"], first, length, shortfall, "-" if minus else "+", base, not suffix
-    )
+    minus = ncbi or suffix in ("(-)", ":-", "/rc") or "strand=-" in words
+    return _Range(contig, first, length, shortfall, "-" if minus else "+", base, not suffix)
 
 
 def _warn_of_doubt(one: _Range) -> None:

@@ -5,14 +5,21 @@ from __future__ import annotations
 import os
 from array import array
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ggs.bio.alphabet import PROTEIN, Alphabet, Codes
-from ggs.bio.io.formats import FormatError, Piece, label_of
+from ggs.bio.io.formats import FormatError, Piece, first_word, label_of
 from ggs.bio.io.genomes import open_pieces
-from ggs.bio.sequences import Sequences, Source, read_sequences
+from ggs.bio.sequences import (
+    Sequences,
+    Source,
+    batches,
+    distinct_names,
+    encode_batch,
+    read_sequences,
+)
 
 BLOCK = 1 << 20
 _NUCLEIC = 0.95  # the share of A, C, G, T and N that no set of proteins reaches
@@ -56,26 +63,29 @@ class SequenceStream:
         headers: list[str] = []
         offsets, total = array("q"), 0
         with open_pieces(path, self.mask_lowercase) as pieces:
-            for batch in _batches(pieces):
-                read = self._encode(batch, headers)
-                starts = read.offsets[1:-2]  # the first record goes on, and the last is a filler
-                codes = read.codes[:-1]
-                headers += read.headers[1:-1]
+            for batch in batches(pieces):
+                begun, codes, bounds = self._encode(batch, headers)
+                # The first record goes on, and the last is a filler.
+                starts, codes = bounds[1:-2], codes[:-1]
+                headers += begun[1:-1]
                 offsets.extend((total + starts).tolist())
                 total += len(codes)
                 yield np.insert(codes, starts, self.alphabet.size)
             if not total:
                 raise FormatError("its records are all empty" if headers else "it is empty")
-        named = read_sequences([(header, "-") for header in headers], self.alphabet)
-        self.records = replace(named, offsets=np.append(offsets, total), source=label_of(path))
+        names, none = distinct_names(map(first_word, headers)), np.zeros(0, np.uint8)
+        bounds = np.append(offsets, total)
+        self.records = Sequences(self.alphabet, none, bounds, names, headers, label_of(path))
 
-    def _encode(self, batch: list[tuple[str, str]], before: list[str]) -> Sequences:
+    def _encode(
+        self, batch: list[Piece], before: list[str]
+    ) -> tuple[list[str], Codes, NDArray[np.int64]]:
         """A batch's codes, and a filler, as the reader refuses an input with no letters."""
-        batch = [("".join(before[-1:]), batch[0][1]), *batch[1:], ("", "-")]
+        batch = [("".join(before[-1:]), ""), *batch, ("", "-")]
         try:
-            return read_sequences(batch, self.alphabet, mask_lowercase=self.mask_lowercase)
-        except ValueError as error:
-            cause = str(error).partition(": ")[2]
+            return encode_batch(batch, self.alphabet, self.mask_lowercase)
+        except FormatError as error:
+            cause = str(error)
             word, number, rest = (*cause.split(" ", 2), "", "")[:3]
             if word == "record" and number.isdigit():
                 cause = f"record {len(before) + int(number) - 1} {rest}"
@@ -90,18 +100,3 @@ class SequenceStream:
 
     def _mismatch(self, found: str) -> str:
         return f"the sequences are {found}, but the motifs are {self.alphabet.name}"
-
-
-def _batches(pieces: Iterator[Piece]) -> Iterator[list[tuple[str, str]]]:
-    """Headers with their text, about a block at a time. Each batch's first continues a record."""
-    batch: list[tuple[str, list[str]]] = [("", [])]
-    size = 0
-    for header, text in pieces:
-        if header is not None:
-            batch.append((header, []))
-        batch[-1][1].append(text)
-        size += len(text) + 1
-        if size >= BLOCK:
-            yield [(name, "".join(parts)) for name, parts in batch]
-            batch, size = [("", [])], 0
-    yield [(name, "".join(parts)) for name, parts in batch]
