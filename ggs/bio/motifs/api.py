@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Unpack
@@ -111,9 +112,12 @@ def find_motifs(
         )
     if room.sum() == 1 and model == "zoops":
         model = "anr"  # in a single sequence a motif can only be something that recurs
-    other, against = (
-        (None, None) if control is None else _load(control, read.alphabet, mask_lowercase)
-    )
+    try:
+        other, against = (
+            (None, None) if control is None else _load(control, read.alphabet, mask_lowercase)
+        )
+    except ValueError as error:  # the reader calls whatever is in memory "the sequences"
+        raise ValueError(re.sub("^the sequences", "the control", str(error))) from None
     settings = Settings(n_motifs, threshold, model, both, least, most)
     found, survey = discover(read, text, against, settings, options)
     provenance = Provenance(

@@ -21,6 +21,8 @@ _SHORTEST_PIECE = 100
 # Pseudocounts for each site, so that a matrix made from copies of one word can admit its variants.
 _LOOSENESS = 0.02
 _NEIGHBOURS = (-2, 0, 2.5)  # nats from a threshold: about one letter of a site
+_SHUFFLED_LETTERS, _MOST_COPIES = 100_000, 8  # of a set: more add little to the power of a test
+_PRIOR_MATCHES = 1  # added to both sides of an odds ratio, so that a few matches imply little
 
 
 class Rule(NamedTuple):
@@ -34,45 +36,78 @@ class Rule(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TwoSets:
-    """Our sequences and theirs, with the same lengths, under independent letters."""
+    """Our sequences and theirs, with the same lengths, under independent letters.
+
+    Composition alone makes a matrix match one set more than the other, as it does their shuffles.
+    So only an odds ratio beyond that of the shuffles counts. They keep words of length ``kept``;
+    with 0 there are none.
+    """
 
     ours: MotifModel
     theirs: MotifModel
+    kept: int
 
     @classmethod
-    def of(cls, rules: MotifModel, ours: EncodedSequences, theirs: EncodedSequences) -> TwoSets:
+    def of(
+        cls, rules: MotifModel, ours: EncodedSequences, theirs: EncodedSequences, kept: int
+    ) -> TwoSets:
         frequencies = rules.encoded.background.frequencies
         if rules.both_strands:
             frequencies = (frequencies + frequencies[::-1]) / 2
         texts = (ScoredSequences.under_frequencies(text, frequencies) for text in (ours, theirs))
-        return cls(*(replace(rules, encoded=text, piece=0, required=False) for text in texts))
+        one, other = (replace(rules, encoded=text, piece=0, required=False) for text in texts)
+        return cls(one, other, kept)
 
     @cached_property
     def _chains(self) -> tuple[Alignment, Alignment]:
         return Alignment(self.ours), Alignment(self.theirs)
 
+    @cached_property
+    def _shuffles(self) -> list[Alignment]:
+        chains, rng = [], np.random.default_rng(0)
+        for side in (self.ours, self.theirs) if self.kept else ():
+            text = side.encoded
+            copies = int(np.clip(_SHUFFLED_LETTERS // len(text.codes), 1, _MOST_COPIES))
+            shuffles = ScoredSequences.under_frequencies(
+                text.shuffles(copies, self.kept, rng), text.background.frequencies
+            )
+            chains.append(Alignment(replace(side, encoded=shuffles)))
+        return chains
+
     def masked(self, ours: Marks, theirs: Marks) -> TwoSets:
-        return self.of(
-            self.ours, self.ours.encoded.masked(ours), self.theirs.encoded.masked(theirs)
-        )
+        texts = self.ours.encoded.masked(ours), self.theirs.encoded.masked(theirs)
+        return self.of(self.ours, *texts, self.kept)
 
     def rule(self, pwm: Floats) -> Rule:
         """The threshold at which a matrix best tells the sets apart."""
-        return _best_rule(pwm, *(chain.match(pwm)[1] for chain in self._chains))
+        return self._best_rule(pwm, self._chains[0].match(pwm)[1])
+
+    def _best_rule(self, pwm: Floats, ours: Floats) -> Rule:
+        theirs = self._chains[1].match(pwm)[1]
+        levels = np.unique(np.concatenate([ours, theirs, [-np.inf]]))[1:]
+        if not len(levels):
+            return Rule(pwm, np.inf, 0.0, 0.0)
+        cuts = (levels + np.concatenate([levels[:1] - 1, levels[:-1]])) / 2
+        shuffles = [chain.match(pwm)[1] for chain in self._shuffles]
+        odds = _odds(shuffles[0], shuffles[1], cuts) if shuffles else 1.0
+        gains = log_ratio(_above(ours, cuts), len(ours), _above(theirs, cuts), len(theirs), odds)
+        best = int(gains.argmax())
+        return Rule(pwm, float(cuts[best]), float(gains[best]), float(np.mean(ours > cuts[best])))
 
     def log_pvalue(self, rule: Rule) -> float:
         """Fisher's test of more of our sequences matching than of theirs.
 
+        They must also exceed their shuffles by more than theirs do, and the weaker test counts.
         A threshold chosen on other sequences is rough, so its neighbours are tried too, at the
         price of Bonferroni's correction.
         """
         ours, theirs = (chain.match(rule.pwm)[1] for chain in self._chains)
-        held = [
-            [int((scores > rule.threshold + by).sum()) for scores in (ours, theirs)]
-            for by in _NEIGHBOURS
-        ]
-        best = min(log_fisher(a, len(ours), b, len(theirs)) for a, b in held)
-        return best + float(np.log(len(_NEIGHBOURS)))
+        cuts = rule.threshold + np.array(_NEIGHBOURS)
+        logs = _log_pvalues(ours, theirs, cuts, np.ones(len(cuts)))
+        if self.kept:
+            own, other = (chain.match(rule.pwm)[1] for chain in self._shuffles)
+            logs = np.maximum(logs, _log_pvalues(ours, own, cuts, _odds(theirs, other, cuts)))
+        return float(logs.min() + np.log(len(_NEIGHBOURS)))
 
     def refine(self, pwm: Floats, steps: int, rng: np.random.Generator) -> Rule:
         """The best rule met in remaking a matrix from those of our sites that pass its threshold.
@@ -88,7 +123,7 @@ class TwoSets:
                 bias = np.log(counts / np.maximum(counts - 1, 1e-9))
                 bias += np.log1p(-1 / counts.sum(1, keepdims=True))
                 scores[own] -= bias[range(len(pwm)), text.spelled(sites[own], len(pwm))].sum(1)
-            rules.append(_best_rule(pwm, scores, self._chains[1].match(pwm)[1]))
+            rules.append(self._best_rule(pwm, scores))
             members = np.where(scores > rules[-1].threshold, sites, -1)
             members, found = optimizer.reframed(members, len(pwm))
             pseudocounts = text.size / 4 + _LOOSENESS * found[0].sum()
@@ -102,15 +137,21 @@ def least_log_pvalue(ours: int, theirs: int) -> float:
     return log_fisher(ours, ours, 0, theirs) + float(np.log(len(_NEIGHBOURS)))
 
 
-def _best_rule(pwm: Floats, ours: Floats, theirs: Floats) -> Rule:
-    levels = np.unique(np.concatenate([ours, theirs, [-np.inf]]))[1:]
-    if not len(levels):
-        return Rule(pwm, np.inf, 0.0, 0.0)
-    above = (len(scores) - np.sort(scores).searchsorted(levels) for scores in (ours, theirs))
-    gains = log_ratio(next(above), len(ours), next(above), len(theirs))
-    best = int(gains.argmax())
-    threshold = (levels[best] + (levels[best - 1] if best else levels[0] - 1)) / 2
-    return Rule(pwm, float(threshold), float(gains[best]), float(np.mean(ours > threshold)))
+def _above(scores: Floats, cuts: Floats) -> NDArray[np.intp]:
+    return len(scores) - np.sort(scores).searchsorted(cuts, "right")
+
+
+def _odds(one: Floats, other: Floats, cuts: Floats) -> Floats:
+    """For each threshold, the odds ratio of a match between two sets of scores; at least 1."""
+    prior = _PRIOR_MATCHES / min(len(one), len(other))
+    shares = (_above(scores, cuts) / len(scores) for scores in (one, other))
+    first, second = ((share + prior) / (1 - share + prior) for share in shares)
+    return np.maximum(first / second, 1.0)
+
+
+def _log_pvalues(one: Floats, other: Floats, cuts: Floats, odds: Floats) -> Floats:
+    tables = zip(_above(one, cuts).tolist(), _above(other, cuts).tolist(), odds, strict=True)
+    return np.array([log_fisher(a, len(one), b, len(other), ratio) for a, b, ratio in tables])
 
 
 def matched(

@@ -63,12 +63,21 @@ class EncodedSequences:
     def masked(self, marks: NDArray[np.bool_]) -> Self:
         return replace(self, codes=np.where(marks, np.uint8(self.size), self.codes))
 
-    def shuffled(self, rng: np.random.Generator, triples: bool = True) -> EncodedSequences:
+    def shuffled(
+        self, rng: np.random.Generator, triples: bool = True, copies: int = 1
+    ) -> EncodedSequences:
         """A copy that keeps each sequence's triples or pairs of bases, or its amino acids."""
         long = triples and np.median(self.lengths) >= _ROOM_FOR_TRIPLES
-        k = 1 if self.size > 4 else 3 if long else 2
-        codes = shuffle(self.codes, self.bounds, self.size, k, rng)
-        return EncodedSequences(codes, self.bounds, self.size)
+        return self.shuffles(copies, 3 if long else 2, rng)
+
+    def shuffles(self, copies: int, word: int, rng: np.random.Generator) -> EncodedSequences:
+        """Copies, end to end, that keep each sequence's words of bases, or its amino acids."""
+        text: EncodedSequences = self
+        if copies > 1:
+            starts, ends = np.tile([self.bounds[:-1], self.bounds[1:] - 1], copies)
+            text = EncodedSequences.of(self.codes, starts, ends, self.size)
+        codes = shuffle(text.codes, text.bounds, self.size, 1 if self.size > 4 else word, rng)
+        return EncodedSequences(codes, text.bounds, self.size)
 
     def sample(self, letters: int, width: int, rng: np.random.Generator) -> EncodedSequences:
         """Random sequences, or stretches of long ones, of which none gives more than it must."""

@@ -33,6 +33,9 @@ _CONTROLS = ((3, 3.0), (8, 1.2), (16, 0.0))
 
 _HELD_OUT = 1 / 3  # finding a motif takes more evidence than confirming it
 _FEWEST_HELD_OUT = 6  # or half: with fewer, no difference is significant
+_KEPT_WORDS = 2  # pairs of bases are composition, as GC content and CpG are, and not motifs
+# Up to this length a peptide's composition is largely its motif's, as in a kinase's acidic sites.
+_PEPTIDE = 25
 _TESTED = 3  # candidates in a round, for all of which an E-value allows
 _FIRST_STEPS, _FINAL_STEPS = 2, 3  # of refinement: for every start, and for the best
 _RARE, _GROWING_SWEEPS = (
@@ -224,7 +227,11 @@ class ControlFinder:
                 f"too few sequences to test against a control: outside of repeats and copies there "
                 f"are {len(texts[0]):,}, and {len(texts[1]):,} in the control"
             )
-        self.training, self.held_out = TwoSets.of(model, *training), TwoSets.of(model, *held_out)
+        peptides = control.size > 4 and np.median(texts[0].lengths) <= _PEPTIDE
+        self.training, self.held_out = (
+            TwoSets.of(model, one, other, 0 if peptides else _KEPT_WORDS)
+            for one, other in (training, held_out)
+        )
 
     def candidates(self, model: MotifModel, glance: bool) -> Iterator[Candidate]:
         training = self.training

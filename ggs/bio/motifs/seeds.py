@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -61,11 +62,20 @@ def enriched(model: MotifModel, spaced: bool) -> list[Codes]:
 def contrasting(model: MotifModel, theirs: EncodedSequences, spaced: bool) -> list[Codes]:
     """The words most enriched over other sequences, whole or with a gap in the middle."""
     size, found = theirs.size, []
+    # So much commoner a letter is in ours, which makes words commoner that are no motif.
+    one, other = (
+        np.bincount(text.codes[:_COUNTED_LETTERS], minlength=size)[:size] + 1
+        for text in (model.encoded, theirs)
+    )
+    if model.both_strands:
+        one, other = one + one[::-1], other + other[::-1]
+    bias = one / one.sum() / (other / other.sum())
     for half, gaps in _shapes(model, spaced):
         tables = (_counts(text, half, gaps, model.both_strands) for text in (model.encoded, theirs))
+        odds = np.maximum(reduce(np.kron, [bias] * 2 * half), 1)
         for gap, ours, others in zip(gaps, *tables, strict=True):
             (seen,) = np.nonzero(ours > 1)
-            scores = log_ratio(ours[seen], ours.sum(), others[seen], others.sum())
+            scores = log_ratio(ours[seen], ours.sum(), others[seen], others.sum(), odds[seen])
             scores -= half * math.log(size)
             found += [(scores[i], seen[i], half, gap) for i in np.argsort(-scores)[:_LISTED]]
     words = []

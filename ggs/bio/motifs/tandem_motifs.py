@@ -38,11 +38,11 @@ def enriched(
     common = repeats.tandem_units(text, marks, model.both_strands).most_common(_UNITS)
     if not (units := [unit for unit, count in common if count >= fewest]):
         return []
+    kept = 0 if control is None else 1  # shuffles that kept pairs would keep the repeats
     if control is None:
         copies = np.clip(_SHUFFLED_LETTERS // len(text.codes), 1, _SHUFFLES)
-        starts, ends = np.tile([text.bounds[:-1], text.bounds[1:] - 1], copies)
-        control = EncodedSequences.of(text.codes, starts, ends, text.size).shuffled(rng)
-    contrast = TwoSets.of(model, *matched(text, control, model.min_width))
+        control = text.shuffled(rng, copies=int(copies))
+    contrast = TwoSets.of(model, *matched(text, control, model.min_width), kept)
     found = []
     for unit in units:
         widths = np.maximum(np.rint(_BITS / np.log2(text.size)).astype(int), 3 * len(unit))

@@ -5,11 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from known_motifs import holds, mutate, plant, random_dna
-from scipy.stats import binom, fisher_exact
+from scipy.optimize import minimize_scalar
+from scipy.special import expit
+from scipy.stats import binom, fisher_exact, nchypergeom_fisher
 
 import ggs
 from ggs.bio.motifs.contrast import matched
-from ggs.bio.motifs.fisher import log_fisher
+from ggs.bio.motifs.fisher import log_fisher, log_ratio
 from ggs.bio.motifs.kernel import load
 
 WORD, SHARED = "TGACCGTAAC", "GGATTCCTAGCA"
@@ -63,6 +65,39 @@ def test_a_control_with_less_room_is_no_difference(rng, cut):
     assert ggs.find_motifs(random_dna(rng, 1000), control=control, max_evalue=1e-3, rng=0) == []
 
 
+def drawn(rng, count, weights, letters="ACGT"):
+    rows = rng.choice(list(letters), (count, 80), p=np.divide(weights, sum(weights)))
+    return ["".join(row) for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("mixture", "letters"),
+    [
+        ([[2, 3, 3, 2]], "ACGT"),
+        ([[4, 1, 1, 4]], "ACGT"),
+        ([[3, 1, 1, 3], [1, 3, 3, 1]], "ACGT"),
+        ([[3] * 4 + [1] * 16], "ACDEFGHIKLMNPQRSTVWY"),
+    ],
+    ids=["GC", "AT", "more varied", "protein"],
+)
+def test_another_composition_is_no_motif(rng, mixture, letters):
+    ours = [text for weights in mixture for text in drawn(rng, 400, weights, letters)]
+    control = drawn(rng, 400, [1] * len(letters), letters)
+    assert ggs.find_motifs(ours, control=control, max_evalue=1e-3, rng=0) == []
+
+
+@pytest.mark.parametrize("word", [WORD, "GGGGCGGGGC"])
+def test_another_composition_hides_no_motif(rng, word):
+    ours = with_sites(rng, drawn(rng, 400, [2, 3, 3, 2]), word, 0.3)
+    (motif,) = ggs.find_motifs(ours, control=drawn(rng, 400, [3, 2, 2, 3]), max_evalue=1e-3, rng=0)
+    assert holds(motif, word)
+
+
+def test_a_control_of_proteins_is_named_as_the_fault(rng):
+    with pytest.raises(ValueError, match=r"^the control: record 1 is not DNA.* like proteins"):
+        ggs.find_motifs(random_dna(rng, 30), control=["MEEPQSDPSVEPPLSQETFSDLWKLLPEN"] * 30)
+
+
 def test_one_long_control(rng):
     ours = with_sites(rng, random_dna(rng, 50), WORD, 0.8)
     motif = ggs.find_motifs(ours, control=random_dna(rng, 1, 30_000), n_motifs=1, rng=0)[0]
@@ -96,6 +131,21 @@ def test_any_two_sets_give_sound_motifs(texts, model, width, alphabet):
 def test_fishers_test(a, b, c, d):
     expected = fisher_exact([[a, b], [c, d]], alternative="greater").pvalue
     assert np.exp(log_fisher(a, a + b, c, c + d)) == pytest.approx(expected, rel=1e-6)
+
+
+@settings(max_examples=40)
+@given(*[st.integers(1, 40)] * 4, st.floats(1, 50))
+def test_odds_ratios_above_one(a, b, c, d, odds):
+    expected = nchypergeom_fisher(a + b + c + d, a + b, a + c, odds)
+    tail = expected.pmf(np.arange(a, a + b + 1)).sum()
+    assert np.exp(log_fisher(a, a + b, c, c + d, odds)) == pytest.approx(tail, rel=1e-4, abs=1e-9)
+
+    def cost(ours, theirs):
+        return -binom.logpmf([a, c], [a + b, c + d], [ours, theirs]).sum()
+
+    tied = minimize_scalar(lambda u: cost(expit(u + np.log(odds)), expit(u)), bounds=(-12, 12)).fun
+    gain = tied - cost(a / (a + b), c / (c + d)) if a * d > odds * b * c else 0
+    assert log_ratio(np.array(a), a + b, np.array(c), c + d, odds) == pytest.approx(gain, abs=1e-5)
 
 
 @settings(max_examples=40)
