@@ -22,6 +22,7 @@ _BLOCK = 1 << 20
 _MAX_HEADER_ROWS = 8
 _LONGEST_PATH = 4096
 _FILE_NAME = re.compile(r"[/\\]|\.[A-Za-z]")  # which no sequence or row of k-mers holds
+_FOR_SEQUENCES = "; for sequences, give k (-k) or run `ggs spectrum` first"
 _GAP = "\t ,;|\"'\xa0\u200b\ufeff"
 # A k-mer, with or without a count; or else, in the third group, any other line.
 _ROW = re.compile(
@@ -168,7 +169,10 @@ def _check_first(line: int, kmer: str, count: str, k: int, header: list[tuple[in
     if k:
         raise FormatError(f"line {line:,} has {'a' if count else 'no'} count, unlike those before")
     if not 2 <= len(kmer) <= MAX_K:
-        raise FormatError(f"line {line:,} has a {len(kmer):,}-mer, and k must be from 2 to {MAX_K}")
+        raise FormatError(
+            f"line {line:,} has a {len(kmer):,}-mer, and k must be from 2 to {MAX_K}"
+            + _FOR_SEQUENCES * (len(kmer) > MAX_K)
+        )
     for number, text in header:
         # What begins with a k-mer, or ends with a count just above the rows, is a faulty row.
         counts = count and number == line - 1 and re.search(rf"\D[{_GAP}]\d+[{_GAP}]*$", text[-99:])
@@ -177,7 +181,7 @@ def _check_first(line: int, kmer: str, count: str, k: int, header: list[tuple[in
 
 
 def _unreadable(line: int, text: str) -> FormatError:
-    advice = "; for sequences, give k (-k) or run `ggs spectrum` first" if text[0] in ">@" else ""
+    advice = _FOR_SEQUENCES * (text[0] in ">@")
     return FormatError(
         f"line {line:,} is not a k-mer of A, C, G and T and then, if any, a whole count: "
         f"{text[:60]!r}{advice}"

@@ -20,6 +20,7 @@ from ggs.bio.resequencing.graph import DeBruijnGraph, NoSingleSequenceError, gra
 from ggs.bio.resequencing.initial_path import InitialPaths, is_closed, is_reversed
 from ggs.bio.resequencing.kernel import Resequencer
 from ggs.bio.resequencing.levels import solid_kmers
+from ggs.bio.resequencing.misreads import misread_differences
 from ggs.bio.resequencing.model import DEFAULT_ALPHA, OPEN, PAPER_ALPHA, Draft, SubstitutionModel
 from ggs.bio.resequencing.reference import Reference, read_reference
 from ggs.bio.resequencing.result import Resequenced, ResequencedRecords
@@ -189,7 +190,7 @@ def _fitted(fit: Fit | None, no_singletons: bool) -> Fit:
 def _from_noisy(records: list[Reference], fit: Fit, sampler: _Sampler) -> list[Resequenced]:
     """Counts with a likelihood. All records are sampled as one sequence, as they share repeats."""
     parts = scaffolds(fit)
-    del fit.router, fit.coverage, fit.depths, fit.walk  # half of the memory
+    del fit.router, fit.coverage, fit.depths, fit.walk, fit.matches  # half of the memory
     letters, bounds = _end_to_end([part.letters for part in parts])
     letters = np.pad(letters, (0, fit.graph.k), constant_values=4)  # a sequence holds a k-mer
     blocks = [
@@ -205,10 +206,11 @@ def _from_noisy(records: list[Reference], fit: Fit, sampler: _Sampler) -> list[R
     # Where a repeat lies in an insertion, neither counts nor reference say which copy it is.
     repeated = np.unpackbits(draft.planes[2].view(np.uint8), count=len(letters), bitorder="little")
     found.confidence[_in_long_insertion(draft) & repeated.view(bool) & (not exact_counts)] *= OPEN
+    sound = 1 - misread_differences(fit, found.letters, found.blocks)
     results = []
     for part, record, x, r in zip(parts, records, bounds, fit.bounds, strict=False):
         own = found.part(x, x + len(part.letters), r)
-        own.confidence[:] *= part.confidence
+        own.confidence[:] *= np.minimum(part.confidence, sound[x : x + len(part.letters)])
         results.append(_result(record, own, "+", trace, part.circular))
     return results
 

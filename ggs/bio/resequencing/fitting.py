@@ -49,6 +49,8 @@ _MINOR, _LONGEST_BRANCH = 2, 500  # times shallower than its rival, and k-mers
 _SPACING = 100  # letters between inexact anchors, at the least
 _LEAVES, _ENTERS = 1, 2
 _FOREIGN = 0.1  # the share of unused k-mers from which an unused branch is no surprise
+_SLIGHT = 0.01  # a doubt that marks no letter
+_DRIFT = 10  # letters by which short gaps may put a branch out of step with the walk
 _FEW_READS = 2  # that one sequencing error may well account for
 
 
@@ -71,12 +73,16 @@ class Fit(Search):
         self.forking[leaving] = _LEAVES
         self.forking[graph.twins[leaving]] |= _ENTERS
         matches = matches_of(graph, reference)
+        #: For each k-mer of the spectrum, whether the reference lacks it.
+        self.novel = np.ones(len(solid), bool)
+        self.novel[graph.kmer[matches[matches >= 0]]] = False
         self.walk = anchors(graph, matches, (matches >= 0) & ~self._minor(matches), among)
         self._add_seeds(reference, matches, among)
         self.divergence = float(np.clip(divergence(matches), *_DIVERGENCES))
         self.reference = np.r_[reference, DNA.reverse_complement(reference)]
         turned = np.where(matches >= 0, graph.twins[matches], BREAK)[::-1]
         matches = np.concatenate([matches, np.full(graph.k - 1, BREAK, np.int32), turned])
+        self.matches = matches
         self.depths = np.ones(len(self.reference) + 1, np.float32)
         self.coverage = Coverage(graph, levels, self.depths)
         self.take(self.walk, 1)
@@ -88,10 +94,9 @@ class Fit(Search):
         """The matches on a branch that is far shallower than one that the reference lacks."""
         graph, counts = self.graph, self.graph.spectrum.counts
         used = graph.kmer[matches]
-        novel = np.ones(len(counts), bool)
-        novel[used[matches >= 0]] = False
         forks = np.flatnonzero(self.forking[matches] & _LEAVES != 0)
-        rivals = self._deepest_rival(matches[forks], novel)
+        rivals = self._deepest(graph.tails[matches[forks]], self.novel)
+        rivals = np.where(rivals >= 0, counts[graph.kmer[rivals]], 0)
         deeper = rivals > _MINOR * counts[used[forks]]
         minor = np.zeros(len(matches), bool)
         for fork, rival in zip(forks[deeper].tolist(), rivals[deeper].tolist(), strict=True):
@@ -100,12 +105,14 @@ class Fit(Search):
             minor[fork : fork + (shallow.argmin() or len(shallow))] = True
         return minor
 
-    def _deepest_rival(self, edges: Indices, among: NDArray[np.bool_]) -> NDArray[np.int64]:
-        """For each edge, the greatest count of some k-mers that leave the same node, or 0."""
-        graph, nodes = self.graph, self.graph.tails[edges]
-        rivals = np.minimum(graph.first[nodes] + np.arange(4)[:, None], graph.first[nodes + 1] - 1)
-        counts = graph.spectrum.counts[graph.kmer[rivals]] * among[graph.kmer[rivals]]
-        return np.asarray(counts.max(axis=0))
+    def _deepest(self, nodes: Indices, among: NDArray[np.bool_]) -> Indices:
+        """For each node, the way out with the greatest count among some k-mers, or `BREAK`."""
+        graph = self.graph
+        ways = np.minimum(graph.first[nodes] + np.arange(4)[:, None], graph.first[nodes + 1] - 1)
+        some = graph.kmer[ways]
+        counts = graph.spectrum.counts[some] * among[some] * (graph.tails[ways] == nodes)
+        best = ways[counts.argmax(axis=0), np.arange(len(nodes))]
+        return np.where(counts.any(axis=0), best, BREAK).astype(np.int32)
 
     def _add_seeds(self, reference: Codes, matches: Indices, among: int) -> None:
         """Put single inexact anchors into the wide gaps of distant records."""
@@ -167,6 +174,10 @@ class Fit(Search):
         places = len(self.reference) + self.graph.k - piece[1, ::-1]
         return np.array([self.graph.flip(piece[0]), np.minimum(places, len(self.reference))])
 
+    def matching(self, piece: Indices) -> NDArray[np.bool_]:
+        """Whether each step has the reference's k-mer of its place."""
+        return np.asarray(self.matches.take(piece[1] - self.graph.k, mode="clip") == piece[0])
+
     def record_of(self, places: Indices) -> NDArray[np.intp]:
         return self.bounds.searchsorted(places, "right") - 1
 
@@ -212,6 +223,30 @@ class Fit(Search):
         doubts[1, at] = np.maximum(doubts[1, at], odds[at] / (1 + odds[at]))
         return doubts
 
+    def spread(self, edges: Indices, doubts: NDArray[np.float32]) -> None:
+        """Give a fork's doubt to each letter in which its unused branch differs, if that rejoins.
+
+        Variants of a mixed sample that lie within k letters of each other have only one fork.
+        """
+        graph, unused = self.graph, self.coverage.uses == 0
+        forks = np.flatnonzero((doubts > _SLIGHT) & (self.forking[edges] & _LEAVES != 0))
+        going, nodes = np.arange(len(forks)), graph.tails[edges[forks]]
+        rejoined, differing = np.zeros(len(forks), bool), []
+        for offset in range(_LONGEST_BRANCH):
+            ways, steps = self._deepest(nodes, unused), forks[going] + offset
+            onward = (ways != BREAK) & (edges[steps] != BREAK)
+            ways, steps, going = ways[onward], steps[onward], going[onward]
+            differing.append(going[(graph.words[ways] ^ graph.words[edges[steps]]) & 3 != 0])
+            beside = edges.take(steps + np.arange(-_DRIFT, _DRIFT + 1)[:, None], mode="clip")
+            met = (graph.heads[beside] == graph.heads[ways]).any(axis=0)
+            rejoined[going[met]] = True
+            going, nodes = going[~met], graph.heads[ways[~met]]
+            if not len(going):
+                break
+        own = doubts[forks] * rejoined
+        for offset, some in enumerate(differing):
+            doubts[forks[some] + offset] = np.maximum(doubts[forks[some] + offset], own[some])
+
     def _unexplained(self, steps: Indices, shared: bool) -> NDArray[np.float64]:
         """For steps at forks, the chance that an unused k-mer there is the commoner in the sample.
 
@@ -220,7 +255,8 @@ class Fit(Search):
         from scipy.special import betainc
 
         graph, (edges, places) = self.graph, steps
-        rivals = self._deepest_rival(edges, self.coverage.uses == 0)
+        rivals = self._deepest(graph.tails[edges], self.coverage.uses == 0)
+        rivals = np.where(rivals >= 0, graph.spectrum.counts[graph.kmer[rivals]], 0)
         uses = self.coverage.uses[graph.kmer[edges]]
         depths = graph.spectrum.counts[graph.kmer[edges]] / uses
         chance = (rivals > 0) * betainc(depths + 1, rivals + 1, 0.5) / uses**shared

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ggs.bio.alphabet import DNA, Codes
 from ggs.bio.resequencing.fitting import Fit
 from ggs.bio.resequencing.graph import Indices
+from ggs.bio.resequencing.misreads import ENOUGH_READS, misread
 from ggs.bio.resequencing.model import OPEN
 from ggs.bio.resequencing.search import BREAK, covered, runs
 
@@ -22,9 +23,9 @@ _DOUBLED = 1.3  # the least rise in depth that is taken for a second copy
 _LONGEST_JOINT = 100  # the k - 1 k-mers across a duplication's joint, and some inserted letters
 _LONGEST_OVERHANG = 1000  # a sample that goes on further is a genome of which a part was asked
 NEAR_END = 150  # about a read's length, within which a record's end may have no reads
-_ENOUGH_READS = 4  # that all are wrong alike has odds under one in a million
 _CLIPPED = 5  # letters that one substitution may leave unaligned at a loose end
-_CLOSE = 0.01  # thin coverage inflates the measured divergence, so no more than this is trusted
+_BORROWED = 2  # times k: more k-mers than two mutations toward another copy would make
+_STRAY = 0.1  # of a piece's differing k-mers, those that sequencing errors may make its own
 
 End = tuple[int, int]  # a piece, and 0 for its start or 1 for its end
 
@@ -59,20 +60,42 @@ class Layout:
         pieces = [walk[:, a:b] for a, b in zip(*runs(walk[0] != BREAK), strict=True)]
         records = fit.record_of(np.array([piece[1, 0] for piece in pieces], np.int32))
         alone = np.bincount(records)[records] == 1
-        self.pieces: list[Indices] = []
-        self.records: list[int] = []
-        for piece, record, only in zip(pieces, records.tolist(), alone, strict=True):
-            if only or len(self._own(piece)):
-                self.pieces.append(piece)
-                self.records.append(record)
+        differing = [np.count_nonzero(~fit.matching(piece)) for piece in pieces]
+        kept = []
+        # Of places that have the same k-mers, the one least like its reference gives way first.
+        for index in sorted(range(len(pieces)), key=lambda i: -differing[i] / pieces[i].shape[1]):
+            own = len(self._own(pieces[index]))
+            copied = differing[index] > _BORROWED * fit.graph.k and own < _STRAY * differing[index]
+            if (own or alone[index]) and (not copied or self._counted(pieces[index])):
+                kept.append(index)
             else:
-                fit.take(piece, -1)
+                fit.take(pieces[index], -1)
+        self.pieces: list[Indices] = [pieces[index] for index in sorted(kept)]
+        self.records: list[int] = records[sorted(kept)].tolist()
         self.links: dict[End, End] = {}
         self.dead: set[End] = set()  # the ends from which no k-mer leads on
 
     def _own(self, piece: Indices) -> NDArray[np.intp]:
         """The steps whose k-mers no other place accounts for."""
         return np.flatnonzero(self.uses[self.graph.kmer[piece[0]]] == 1)
+
+    def _counted(self, piece: Indices) -> bool:
+        """Whether the counts are numbers of copies, and allow every use of a piece's k-mers."""
+        spectrum, some = self.graph.spectrum, self.graph.kmer[piece[0]]
+        exact = spectrum.counted and not self.fit.levels.error
+        return bool(exact and (spectrum.counts[some] >= self.uses[some]).all())
+
+    def _borrowed(self, piece: Indices) -> NDArray[np.bool_]:
+        """The letters of stretches that have no k-mer of their own, and many of another copy's.
+
+        Either that copy has converted this one, or this one has no reads.
+        """
+        k, some = self.graph.k, self.graph.kmer[piece[0]]
+        begins, ends = runs(self.uses[some] > 1)
+        others = np.flatnonzero(~self.fit.matching(piece) & ~self.fit.novel[some])
+        first, last = others.searchsorted(begins), others.searchsorted(ends)
+        many = (last - first > _BORROWED * k) & (not self._counted(piece))
+        return covered(others[first[many]], others[last[many] - 1] + k, len(some) + k - 1)
 
     def _tip(self, end: End) -> Indices:
         """The last step at an end, facing outward."""
@@ -211,6 +234,7 @@ class Layout:
             [gap, *(one for piece in self.pieces for one in (piece, gap))], axis=1
         )
         first, last = self.fit.doubts(walk)
+        self.fit.spread(walk[0], last)
         contigs, at = {}, 1
         for index, piece in enumerate(self.pieces):
             steps, at = slice(at, at + piece.shape[1]), at + piece.shape[1] + 1
@@ -221,14 +245,14 @@ class Layout:
             letters[confidence < OPEN] = 4
             confidence[k - 1 :] = np.minimum(confidence[k - 1 :], 1 - last[steps])
             confidence[: 1 - k] = np.minimum(confidence[: 1 - k], 1 - first[steps])
+            np.minimum(confidence, OPEN, out=confidence, where=self._borrowed(piece))
             low, high = self.fit.bounds[self.records[index] :][:2].tolist()
             beyond = [max(low - begin, 0), max(end - high + 1, 0)]
             for side, unaligned in enumerate(_unaligned(piece)):
                 if (index, side) not in self.links and unaligned - beyond[side] > _CLIPPED:
+                    # It may be an adapter, or a chimera's other half.
                     tip = (confidence[::-1] if side else confidence)[: unaligned + k]
-                    np.minimum(
-                        tip, OPEN, out=tip
-                    )  # it may be an adapter, or a chimera's other half
+                    np.minimum(tip, OPEN, out=tip)
                 short = (index, side) in self.dead and beyond[side] <= _LONGEST_OVERHANG
                 beyond[side] *= not (
                     short or (index, side) in self.links or self._inner(index, side)
@@ -248,22 +272,19 @@ class Layout:
         if not fit.levels.error:
             return np.zeros(len(letters), np.float32)
         reads = np.zeros(len(letters), np.uint8)  # the greatest count of a k-mer that holds it
-        for count in range(_ENOUGH_READS):
+        for count in range(ENOUGH_READS):
             begins, ends = runs(counts > count)
             reads += covered(begins, ends + k - 1, len(letters))
-        thin = np.flatnonzero(reads < _ENOUGH_READS)
+        thin = np.flatnonzero(reads < ENOUGH_READS)
         # A letter is as the reference if it is so by the first or the last k-mer that holds it.
         steps = np.clip([thin - k + 1, thin], 0, piece.shape[1] - 1)
         before, after = _unaligned(piece)
         onward = steps - np.clip(steps, before, piece.shape[1] - 1 - after)
         facing = np.take(fit.reference, piece[1, steps] + onward - k + thin - steps, mode="clip")
         same = (facing == letters[thin]).any(axis=0)
-        odds = fit.levels.error ** reads[thin] * np.where(
-            same, fit.divergence, 3 / min(fit.divergence, _CLOSE)
-        )
-        misread = np.zeros(len(letters), np.float32)
-        misread[thin] = odds / (1 + odds)
-        return misread
+        chance = np.zeros(len(letters), np.float32)
+        chance[thin] = misread(fit, reads[thin], same)
+        return chance
 
 
 def _unaligned(piece: Indices) -> tuple[int, int]:

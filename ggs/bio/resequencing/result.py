@@ -145,9 +145,17 @@ class Resequenced(Writable):
     def _differences(self) -> list[Variant]:
         return self._differences_from(self._reference, self.strand == "-")
 
-    def _differences_from(self, reference: Reference, reverse: bool) -> list[Variant]:
+    def _differences_from(
+        self, reference: Reference, reverse: bool, inside: bool = False
+    ) -> list[Variant]:
+        """If ``inside``, less what overhangs the reference."""
         letters: Codes = DNA.encode(self.sequence)
         confidence, blocks = self.confidence, self._blocks
+        if inside and len(blocks):
+            begin = max(blocks[0, 0] - blocks[0, 1], 0)
+            end = blocks[-1, 0] - blocks[-1, 1] + len(reference.codes)
+            letters, confidence = letters[begin:end], confidence[begin:end]
+            blocks = blocks - np.array([begin, 0, 0])
         if reverse:
             letters, confidence = DNA.reverse_complement(letters), confidence[::-1]
             starts = [len(letters), len(reference.codes)] - blocks[:, :2] - blocks[:, 2:]
@@ -159,10 +167,11 @@ class Resequenced(Writable):
         reference, region, reverse = self._reference, self._reference.region, self.strand == "-"
         if region is None:
             return output.Calls(self.name, len(reference.codes), 0, self._differences, reverse)
-        if region.strand != "-":
-            return output.Calls(region.name, None, region.start, self._differences, reverse)
-        found = self._differences_from(reference.flipped(), not reverse)
-        return output.Calls(region.name, None, region.start, found, not reverse)
+        if region.strand == "-":
+            reference, reverse = reference.flipped(), not reverse
+        # What runs on past a region is the genome's own flank, and no insertion.
+        found = self._differences_from(reference, reverse, inside=True)
+        return output.Calls(region.name, None, region.start, found, reverse)
 
 
 class ResequencedRecords(dict[str, Resequenced], Writable):

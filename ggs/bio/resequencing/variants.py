@@ -17,7 +17,7 @@ class Variant(NamedTuple):
     """At the 0-based ``position`` of the reference, ``alt`` stands in place of ``ref``.
 
     As in VCF, an insertion or deletion includes a neighbouring base and lies as far left as it can.
-    ``confidence`` is the least of those of the bases in ``alt`` and beside a gap.
+    ``confidence`` is the least of those of the bases in ``alt`` and along a gap's way left.
     """
 
     position: int
@@ -52,25 +52,20 @@ def differences(
         x_end, r_end = x + size, r + size
     placed: list[list[int]] = []
     for r0, r1, x0, x1 in edits:
-        floor = placed[-1][1] if placed else 0
+        floor, reach = placed[-1][1] if placed else 0, x1 + (r1 - r0 != x1 - x0)
         if r0 == r1 or x0 == x1:
             while r0 > floor + 1 and reference[r1 - 1] == text[x1 - 1]:
                 r0, r1, x0, x1 = r0 - 1, r1 - 1, x0 - 1, x1 - 1
             if r0 > floor:
                 r0, x0 = r0 - 1, x0 - 1
             elif placed:  # the base before belongs to another record, and records may not overlap
-                r0, _, x0, _ = placed.pop()
+                r0, x0 = placed.pop()[:3:2]
             else:  # nothing comes before, so it takes the base after
                 r1, x1 = r1 + 1, x1 + 1
         if placed and placed[-1][1] > r0:
-            r0, _, x0, _ = placed.pop()
-        placed.append([r0, r1, x0, x1])
+            r0, x0 = placed.pop()[:3:2]
+        placed.append([r0, r1, x0, x1, max(reach, x1 + (r1 - r0 != x1 - x0))])
     return [
-        Variant(
-            r0,
-            reference[r0:r1],
-            text[x0:x1],
-            min(confidence[x0 : x1 + (r1 - r0 != x1 - x0)].tolist()),
-        )
-        for r0, r1, x0, x1 in placed
+        Variant(r0, reference[r0:r1], text[x0:x1], min(confidence[x0:reach].tolist()))
+        for r0, r1, x0, x1, reach in placed
     ]

@@ -164,6 +164,71 @@ def test_a_mixed_sample_gives_its_commoner_base_or_doubt(share, sure):
         assert np.mean(result.confidence[sites] < 0.95) > 0.6
 
 
+def test_close_variants_of_a_mixed_sample_are_all_in_doubt():
+    sites = [3000, 3001, 3020, 3045, 3060]
+    other = DNA.encode(R).copy()
+    other[sites] ^= 1
+    some = reads(R, 30, circular=True), reads(DNA.decode(other), 30, circular=True)  # read alike
+    assert set(sites) <= set(resequence(R, count_reads(31, *some)).uncertain.tolist())
+
+
+@pytest.mark.parametrize("gap", ["deletion", "insertion"])
+@pytest.mark.parametrize("copies", [1, 10])
+def test_a_gap_in_a_run_is_sure_only_if_several_reads_have_it(gap, copies):
+    reference = R[:3000] + "CAAAAAAC" + R[3000:]
+    read = R[2850:3000] + "C" + "A" * (5 if gap == "deletion" else 7) + "C" + R[3000:3150]
+    some = reads(R[:2950]), reads(R[3050:]), DNA.encode(read)[None].repeat(copies, axis=0)
+    (variant,) = resequence(reference, count_reads(31, *some)).variants
+    assert variant.position == 3000
+    assert (variant.confidence > 0.95) == (copies > 1)
+
+
+@pytest.mark.parametrize("depth", [8, 60])
+@pytest.mark.parametrize("divergence", [0.03, 0.1])
+def test_strains_that_the_sample_lacks_are_n(divergence, depth):
+    rng = np.random.default_rng(2)
+    strains = {"a": mutate(rng, R, divergence), "b": R, "c": mutate(rng, R, divergence)}
+    results = resequence(strains, count_reads(31, reads(T, depth)))
+    assert set(results["a"].sequence + results["c"].sequence) == {"N"}
+    assert_honest(results["b"], T)
+    assert np.mean(results["b"].confidence > 0.95) > 0.9
+
+
+def test_two_strains_that_the_sample_has_are_both_recovered():
+    other = mutate(np.random.default_rng(2), R, 0.05)
+    results = resequence({"a": R, "b": other}, count_reads(31, reads(T), reads(other, seed=1)))
+    for result, target in zip(results.values(), (T, other), strict=True):
+        assert_honest(result, target)
+        assert np.mean(result.confidence > 0.95) > 0.95
+
+
+def test_a_paralog_does_not_vouch_for_a_copy_without_reads():
+    target = R + mutate(np.random.default_rng(2), R[1000:4000], 0.03) + NOVEL
+    assert_honest(
+        resequence(target, count_reads(31, reads(target[:7000]), reads(target[8000:]))), target
+    )
+
+
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize("strand", "+-")
+def test_what_runs_on_past_a_region_is_no_insertion_in_the_genome(strand, exact):
+    region = R[300:5600] if strand == "+" else reverse_complement(R[300:5600])
+    kmers = ggs.spectrum(T, 31) if exact else count_reads(31, reads(T))
+    result = resequence({f"chr1:300-5600({strand})": region}, kmers)
+    genome = list(R)
+    for line in result.vcf_lines():
+        if not line.startswith("#"):
+            _, position, _, ref, alt, *_ = line.split("\t")
+            genome[int(position) - 1 : int(position) - 1 + len(ref)] = alt
+    assert "".join(genome) == R[:300] + T[300:5600] + R[5600:]
+
+
+def test_fasta_reads_without_k_get_advice(tmp_path):
+    (path := tmp_path / "reads.fa").write_text(f">1\n{T[:150]}\n>2\n{T[100:250]}\n")
+    with pytest.raises(ValueError, match="give k"):
+        resequence(R, path)
+
+
 @pytest.mark.parametrize("origin", [0, 2500])
 def test_a_circle_has_its_own_length(origin):
     target = "ACGT"["ACGT".index(R[0]) - 1] + T[1:4000] + T[4010:]
