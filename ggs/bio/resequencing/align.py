@@ -35,12 +35,17 @@ _KINSHIP, _LEAST_KINSHIP = 0.06, 10
 _SHORT = 100  # letters in which kinship cannot be judged
 
 
+def seed_length(size: int) -> int:
+    """The length of a word that a sequence of this size seldom has by chance."""
+    return int(math.log(size, 4)) + _SEED_MARGIN
+
+
 class Aligner:
     """Aligns sequences with one reference."""
 
     def __init__(self, reference: Codes) -> None:
         self.reference = reference
-        self._seed = int(math.log(len(reference), 4)) + _SEED_MARGIN
+        self._seed = seed_length(len(reference))
         words, known = kmers.words_of(reference, self._seed)
         words = words[known]
         self._table = Table(kmers.distinct(words.copy()))

@@ -12,6 +12,7 @@ from ggs.bio.resequencing import align
 from ggs.bio.resequencing.gaps import survival
 from ggs.bio.resequencing.kernel import Resequencer
 from ggs.bio.resequencing.model import OPEN, Draft, letters_in
+from ggs.bio.resequencing.output import CERTAIN
 from ggs.bio.resequencing.state import SequenceState
 from ggs.bio.resequencing.unaligned import undecided
 from ggs.results.trace import Trace
@@ -64,7 +65,7 @@ def consensus(
         letters[at], confidence[at] = draft.template[at], shares
         letters[draft.letters > 3] = 4
     confidence *= survival(graph, letters, kernel.reference, blocks, counted)
-    left_open = undecided(letters, kernel.reference, blocks, graph.k, graph.canonical)
+    left_open = undecided(letters, kernel.reference, blocks, graph, confidence < CERTAIN)
     confidence[left_open] = np.minimum(confidence[left_open], OPEN)
     return Consensus(letters, confidence.clip(0, 1, out=confidence), blocks)
 

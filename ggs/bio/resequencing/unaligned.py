@@ -15,20 +15,26 @@ from numpy.typing import NDArray
 
 from ggs.bio import kmers
 from ggs.bio.alphabet import DNA, Codes
-from ggs.bio.resequencing.align import Blocks, places_of, template
-from ggs.bio.resequencing.search import LONG_GAP, runs, unrelated
+from ggs.bio.resequencing.align import Blocks, places_of, seed_length, template
+from ggs.bio.resequencing.graph import DeBruijnGraph
+from ggs.bio.resequencing.search import LONG_GAP, covered, runs, unrelated
 
 _SLACK = 8  # letters by which chance may carry an alignment past a junction
 
 
 def undecided(
-    letters: Codes, reference: Codes, blocks: Blocks, k: int, canonical: bool
+    letters: Codes,
+    reference: Codes,
+    blocks: Blocks,
+    graph: DeBruijnGraph,
+    doubted: NDArray[np.bool_],
 ) -> NDArray[np.bool_]:
     """The letters in and beside long gaps that lie between the cuts of such moves.
 
-    A stretch that is aligned no better than by chance counts as a gap.
+    A stretch that is aligned no better than by chance counts as a gap. If a gap is open or
+    already ``doubted``, and its letters belong elsewhere, so is everything on the way there.
     """
-    length = len(letters)
+    length, k = len(letters), graph.k
     changed = np.zeros(length, bool)
     facing = template(reference, blocks, letters)
     unlike = (facing != letters) & (facing < 4) | (places_of(blocks, length) < 0)
@@ -45,7 +51,7 @@ def undecided(
     places = np.flatnonzero((gap[: len(words)] >= 0) & known)
     words = words[places]
     moves = list(_transpositions(letters, k, places, words))
-    if canonical:
+    if graph.canonical:
         # Between two gaps, an inversion is likely only if the alignment stops at one of its ends.
         moves += [
             (a, d)
@@ -59,7 +65,41 @@ def undecided(
         first = np.clip(inside.min(), begins[index], ends[index])
         last = np.clip(inside.max(), begins[index], ends[index])
         changed[max(first - 1, 0) : last + 1] = True
+    if k <= seed_length(length):  # so short that moves between any two gaps arise by chance
+        at, homes = _displaced(letters, reference, blocks, unlike, graph.spectrum.counted)
+        at, homes = at[gap[at] >= 0], homes[gap[at] >= 0]
+        pairs, pair, moved = np.unique(
+            [gap[at], gap[homes]], axis=1, return_inverse=True, return_counts=True
+        )
+        real = (
+            (moved >= _SLACK) & np.isin(pairs, np.setdiff1d(gap[changed | doubted], -1)).any(axis=0)
+        )[pair.ravel()]
+        begins, ends = np.sort([at[real], homes[real]], axis=0)
+        changed |= covered(begins, ends, length)
     return changed
+
+
+def _displaced(
+    letters: Codes, reference: Codes, blocks: Blocks, unlike: NDArray[np.bool_], counted: bool
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The unaligned words that the reference has unused, and where in the sequence they belong.
+
+    They are the trace of a rearrangement, in which the blocks between may have taken part.
+    """
+    size, places = seed_length(len(reference)), places_of(blocks, len(letters))
+    unused = np.ones(len(reference), bool)
+    unused[places[~unlike]] = not counted  # without counts, a word can be in both places
+
+    def loose(codes: Codes, among: NDArray[np.bool_]) -> tuple[NDArray[np.intp], kmers.Words]:
+        words, known = kmers.words_of(codes, size, canonical=True)
+        begins, ends = runs(among)
+        at = np.flatnonzero(known & covered(begins - size + 1, ends, len(words)))
+        return at, words[at]
+
+    (at, ours), (homes, theirs) = loose(letters, unlike), loose(reference, unused)
+    _, here, there = np.intersect1d(ours, theirs, return_indices=True)
+    homes = np.maximum.accumulate(places).searchsorted(homes[there] + size // 2)
+    return at[here] + size // 2, np.minimum(homes, len(letters) - 1)
 
 
 def _transpositions(

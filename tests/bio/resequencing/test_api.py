@@ -160,6 +160,15 @@ def test_an_inversion_that_could_be_undone_leaves_its_gaps_uncertain():
     assert [one.confidence for one in gaps] == [0.5, 0.5]
 
 
+def test_a_block_that_could_lie_either_way_between_its_junctions_is_uncertain():
+    word = NOVEL[:11]
+    reference = R[:1000] + word + R[1000:1800] + reverse_complement(word) + R[1800:]
+    target = reference[:940] + reverse_complement(reference[940:1830]) + reference[1830:]
+    result = ggs.resequence(reference, dump(target, 12, "canonical"), rng=0, draws=20)
+    assert result.confidence[1000:1800].max() < 0.95
+    assert len(result.uncertain) < 1000
+
+
 def test_counts_may_come_first():
     rows = [f"{count:7} {kmer}" for kmer, count in dump(T, 6).items()]
     assert dict(ggs.read_spectrum(rows)) == dump(T, 6)
