@@ -15,7 +15,7 @@ from ggs.continuous.mixture import Fit, proposal
 
 _NEIGHBOURS = 4
 _PLACES = np.linspace(0, 1, 13)[:, None]
-_DRAWS = 64  # of a component, whose higher third stands for it
+_DRAWS = 128  # of a component, whose higher half stands for it
 
 Links = Iterator[tuple[int, int]]
 
@@ -69,7 +69,7 @@ def _touching(
     values = density(drawn.reshape(-1, drawn.shape[2])).reshape(len(pieces), -1)
     high = {i: parts[i].peak.point[None] for i in summits}
     for i, points, heights in zip(pieces, drawn, values, strict=True):
-        count = min(_DRAWS // 3, np.count_nonzero(heights >= parts[i].level))
+        count = min(_DRAWS // 2, np.count_nonzero(heights >= parts[i].level))
         high[i] = points[np.argsort(-heights, kind="stable")[:count]]
     owners = np.repeat(list(high), [len(one) for one in high.values()])
     points, pairs = np.vstack(list(high.values())), []

@@ -86,7 +86,7 @@ class AdaptiveSliceSampler(Sampler[DensityState, Tuning]):
             size, scalar = self._box.shape(self._names)
             closed = np.isfinite(without_vast_bounds(self._space(size).domain).span).all()
             if not self._search or not (closed or self.from_unit):
-                raise ValueError("x0 must be given, unless all bounds are finite and are searched")
+                raise ValueError("x0 must be given, unless all bounds are searched and within 1e15")
             return DensityState(np.full(size, np.nan), scalar, -math.inf, candidates)
         point = as_point(x0)
         x = self._space(point.size).wrapped(point.reshape(-1))

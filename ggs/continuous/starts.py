@@ -25,6 +25,7 @@ _ODD_PLACES, _PICKS = 24, 12  # of a dense scan: those tried again, and those cl
 _LEAST_SPREAD = 0.5  # of the log density along a scan, so that a flat one shows nothing odd
 _SCAN_POINTS = 256, 40_000  # the least and the most
 _FINE_GRID = 512
+_TREND = 2  # in the log of the sd, from the lowest summit to the highest
 _APART = 4  # sds along a scanned axis, from which a summit is another
 
 
@@ -203,12 +204,12 @@ def _scan_grid(
         low, high = np.sort(region.scatter(_FINE_GRID, rng)[:, axis])[[0, -1]]
     else:
         low, high = max(low, at[0] - np.ptp(at) / 4), min(high, at[-1] + np.ptp(at) / 4)
-    fine = (np.geomspace if low > 0 else np.linspace)(low, high, _FINE_GRID)
+    positive = region.domain.lower[axis] > 0
+    fine = (np.geomspace if positive else np.linspace)(low, high, _FINE_GRID)
     scales = np.exp(np.interp(fine, at, log_scales))
-    if (
-        low > 0 and log_scales[0] < log_scales[-1] - 2
-    ):  # as for a period, whose sd goes as its square
-        scales *= np.minimum(fine / at[0], 1) ** 2
+    # Below the lowest summit, go on as for a period, whose sd goes as its square.
+    if positive and log_scales[0] < log_scales[-1] - _TREND:
+        scales *= np.clip(fine / at[0], 1 / _APART, 1) ** 2
     sds = np.r_[0, np.cumsum(np.diff(fine) / scales[1:])]
     count = int(np.clip(sds[-1], *_SCAN_POINTS))
     grid = np.interp((np.arange(count) + rng.random(count)) / count * sds[-1], sds, fine)
