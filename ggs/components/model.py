@@ -66,6 +66,12 @@ class Rows(Layout):
         new = rng.standard_normal((count - len(kept)) * self.d)
         return np.concatenate([z[: self.m], kept.ravel(), new])
 
+    def stretched(self, z: Vector, count: int) -> Vector:
+        """Scores for another count: each row copies the one that is as far along the list."""
+        rows = z[self.m :].reshape(-1, self.d)
+        along = (np.arange(count) + 0.5) * len(rows) / count
+        return np.concatenate([z[: self.m], rows[along.astype(int)].ravel()])
+
 
 def _parameters(what: str, priors: Any, least: int, most: int) -> Parameters:
     parameters = Parameters(priors, what)

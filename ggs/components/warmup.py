@@ -76,7 +76,8 @@ def _after_window(
     due = left > 0 and (warmup.windows >= _SEARCH_WINDOW or left < 2 * _WINDOW)
     new = medians[best] > search.median_log_density + rise and search.rounds < _MAX_SEARCHES
     if searching := due and new:
-        modes = Round(model, states, best, learned, warmup.calls, warmup.rng).modes()
+        stuck = not np.ptp(window.series["count"][best])
+        modes = Round(model, states, best, learned, warmup.calls, warmup.rng).modes(stuck)
         search = Search(modes, search.rounds + 1, float(medians[best]))
     if due or not left:
         learned = with_modes(replace(learned, search=search), window, model.layout)

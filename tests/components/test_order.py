@@ -75,3 +75,60 @@ def test_an_evidence_that_no_draw_supports_is_refused(monkeypatch):
     monkeypatch.setattr(Descent, "_values", lambda self, states: np.full(len(states), -np.inf))
     with pytest.raises(ggs.ConvergenceError, match="cannot be measured"):
         trace.log_evidence(1)
+
+
+@numba.njit
+def even_ring(rows, shared):
+    gaps = np.roll(rows[:, 0], -1) - rows[:, 0]
+    return 200 * (np.cos(gaps - 2 * math.pi / len(rows)) - 1).sum()
+
+
+def test_counts_that_no_birth_or_death_joins():
+    counts = stats.randint(6, 8)
+    trace = ggs.sample_components(even_ring, {"x": ggs.Angle()}, counts, ess=400, rng=0)
+    six, seven = ((special.ive(np.arange(-200, 201), 200) ** k).sum() for k in (6, 7))
+    found = trace.count_posterior()
+    assert found.keys() == {6, 7}
+    assert abs(found[6].value - six / (six + seven)) < 4.5 * found[6].mcse < 0.1
+
+
+def test_a_grid_whose_double_fits_as_well():
+    rng = np.random.default_rng(0)
+    data = rng.normal(np.repeat(rng.normal(0, 2, 11), 20), 0.02)
+
+    @numba.njit
+    def bins(levels, shared):
+        rest = data - levels[np.arange(220) * len(levels) // 220, 0]
+        return -0.5 * (rest * rest).sum() / 0.02**2
+
+    model = {"level": stats.norm(0, 3)}, stats.randint(1, 26)
+    assert ggs.sample_components(bins, *model, ess=400, rng=0).count_posterior().keys() == {11}
+
+
+def test_nested_terms_that_all_change_with_the_count():
+    powers = np.linspace(0, 1, 40)[:, None] ** np.arange(8)
+    data = np.random.default_rng(3).normal(powers[:, :4] @ [1, 2, -6, 5], 0.05)
+
+    @numba.njit
+    def polynomial(terms, shared):
+        rest = data - (powers[:, : len(terms)] * terms[:, 0]).sum(axis=1)
+        return -0.5 * (rest * rest).sum() / 0.05**2
+
+    model = {"term": stats.norm(0, 5)}, stats.randint(0, 9)
+    found = ggs.sample_components(polynomial, *model, ess=400, rng=0).count_posterior()
+    covariances = (25 * powers[:, :k] @ powers[:, :k].T + 0.05**2 * np.eye(40) for k in range(9))
+    exact = special.softmax(
+        [stats.multivariate_normal(cov=one).logpdf(data) for one in covariances]
+    )
+    for count in range(4, 9):
+        assert abs(found[count].value - exact[count]) < 4.5 * found[count].mcse < 0.15
+
+
+def test_counts_that_are_impossible_throughout_are_passed_over():
+    def even(rows, shared):
+        return -math.inf if len(rows) % 2 or not len(rows) else -0.5 * rows[0, 0] ** 2
+
+    trace = ggs.sample_components(even, {"x": stats.norm()}, stats.randint(0, 5), ess=400, rng=0)
+    found = trace.count_posterior()
+    assert found.keys() == {2, 4}
+    assert abs(found[2].value - 0.5) < 4.5 * found[2].mcse
