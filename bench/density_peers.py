@@ -54,8 +54,8 @@ def run_emcee(model, steps, rows=None):
 
 
 def compiled(name, data):
-    """The model's density as loops over all of its data, compiled."""
-    njit = pytest.importorskip("numba").njit(fastmath=True)
+    """The model's density as plain loops over all of its data, compiled."""
+    njit = pytest.importorskip("numba").njit
     if name == "paper":
         return njit(lambda x: math.log(x[0] / (1 + x[0])) - x[0])
     if name == "gaussian-10":
@@ -118,6 +118,10 @@ def nutpie_runner(name, data):
             beta, height, male = pm.Flat("beta", shape=4), data["height"], data["male"]
             mean = beta[0] + beta[1] * height + (beta[2] + beta[3] * height) * male
             pm.Normal("y", mean, pm.HalfFlat("sigma"), observed=np.log(data["earn"]))
+    return _runner(nutpie, model)
+
+
+def _runner(nutpie, model):
     built = nutpie.compile_pymc_model(model)
 
     def run(draws):
@@ -129,6 +133,23 @@ def nutpie_runner(name, data):
         return np.concatenate(parts, axis=2)
 
     return run
+
+
+def hierarchy(size):
+    """A logistic regression whose slopes share a scale, non-centred: for ggs, and for nutpie."""
+    nutpie, pm = pytest.importorskip("nutpie"), pytest.importorskip("pymc")
+    rng = np.random.default_rng(size)
+    design = rng.normal(size=(4 * size, size - 1))
+    y = 1.0 * (rng.logistic(size=len(design)) < design @ rng.normal(0, 0.3, size - 1))
+
+    def log_density(x):
+        odds = x[0] * (design @ x[1:])
+        return y @ odds - np.logaddexp(0, odds).sum() - x @ x / 2
+
+    with pm.Model() as model:
+        scale, z = pm.HalfNormal("scale"), pm.Normal("z", shape=size - 1)
+        pm.Bernoulli("y", logit_p=scale * (design @ z), observed=y)
+    return log_density, [(0, None)] + [None] * (size - 1), _runner(nutpie, model)
 
 
 def run_jags(folder, draws, write):

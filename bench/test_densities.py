@@ -93,6 +93,19 @@ def test_compiled_density_beside_nutpie(name, ess, request, measure, timed, repo
     report(f"{name}, numba, ESS {ess:,}", ours, "ESS/s", "nutpie low-rank", theirs)
 
 
+@pytest.mark.parametrize("size", [50, 100])
+def test_a_large_hierarchy_beside_nutpie(size, timed, report):
+    log_density, bounds, run = peers.hierarchy(size)
+    run(100)
+    draws, seconds = timed(lambda: run(1000))
+    trace, ours = timed(lambda: ggs.sample(log_density, np.ones(size), bounds=bounds, rng=0))
+    error = np.abs(trace.draws.mean((0, 1)) - draws.mean((0, 1))) / draws.std((0, 1))
+    assert error.max() < 0.2
+    rates = peers.least_ess(trace.draws) / ours, peers.least_ess(draws) / seconds
+    report(f"hierarchy, {size}-d", rates[0], "ESS/s", "nutpie low-rank", rates[1])
+    report(f"hierarchy, {size}-d", trace.evaluations, "calls")
+
+
 @pytest.mark.skipif(not shutil.which("jags"), reason="jags is not on PATH")
 @pytest.mark.parametrize("ess", [ESS, 10 * ESS])
 def test_compiled_density_beside_jags(ess, tmp_path, measure, timed, report):
