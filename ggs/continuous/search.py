@@ -21,7 +21,7 @@ _RESCATTERS = 4  # doublings of those, while none has positive density
 _RESCATTERED, _MOST_SCATTERED = 24, 1500  # before each wave: for each coordinate and summit
 _RIVAL = 20  # the log of the ratio of masses within which a summit is a sign of more modes
 _WALLED = 0.02  # the share of them with zero density from which walls are sought
-_FIRST_WAVE, _WAVE = 4, 20  # climbs at a time
+_FIRST_WAVE, _WAVE, _MOST_WAVE = 4, 20, 256  # climbs at a time
 # Climbs that must find no heavy mode. While only one summit is known: with open sides, and
 # without. With several: this many, or as many as it took to find the last.
 _PATIENCE = 10, 20, 40
@@ -205,7 +205,7 @@ class _Search:
                 # Scoring a point costs far less than a climb, and a small basin needs many.
                 self._scatter(min(_RESCATTERED * self.atlas.size * (rivals + 1), _MOST_SCATTERED))
             self.scatter.drop(self.atlas.known(self.scatter.points, self.scatter.values))
-            self.scattered += (count := min(left, max(_WAVE, patience // 2)))
+            self.scattered += (count := min(left, max(_WAVE, patience // 2), _MOST_WAVE))
             yield self.scatter.take(count, self.atlas.peaks())
 
     def _from_leads(self) -> Iterator[Vector]:
@@ -216,7 +216,7 @@ class _Search:
         fresh = [peak for peak in self._holding(_LEADING) if id(peak) not in followed]
         # Where modes are many, more leads are worth following.
         most = _LEADS * (1 if len(atlas.fits) < _MANY_MODES else _LEADS)
-        for peak in fresh[: 1 + len(followed) // 2]:
+        for peak in fresh[: min(1 + len(followed) // 2, _MOST_WAVE // most)]:
             self.followed.append(peak)
             self.barren_modes += 1
             along, most_tops = starts.along_axes(self.density, self.region, peak, self.rng)

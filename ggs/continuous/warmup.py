@@ -66,15 +66,23 @@ def tune(
         points = np.reshape(starts, (-1, len(space.free)))
     _check_repeatable(problem, density, points[:1])
     calls.stage("searching" if search else "tuning")
-    found = find_modes(
-        density,
-        points,
-        warmup.rng,
-        search=search,
-        from_unit=from_unit,
-        known=old.fits if old.frozen else (),
-        steps=math.inf if warmup.limit is None else warmup.limit,
-    )
+    try:
+        found = find_modes(
+            density,
+            points,
+            warmup.rng,
+            search=search,
+            from_unit=from_unit,
+            known=old.fits if old.frozen else (),
+            steps=math.inf if warmup.limit is None else warmup.limit,
+        )
+    except Exception as error:
+        if search and hasattr(error, "point"):
+            error.add_note(
+                "The search for modes looks far from the start. Where the model cannot be "
+                "computed, return -inf or give bounds; or pass search=False."
+            )
+        raise
     problem.count_undefined(states[0], space.whole(density.undefined_points()))
     _check_found(problem, found, states[0], density.calls)
     _check_repeatable(problem, density, found.fits[0].draws[:1])

@@ -131,6 +131,7 @@ def test_an_exception_surfaces_with_the_point(make):
     assert caught.value.point[0] > 2.5
     assert str(caught.value.point[0]) in "".join(traceback.format_exception(caught.value))
     assert isinstance(caught.value.trace, ggs.Trace)
+    assert "search=False" in caught.value.__notes__[-1]
 
 
 def test_what_is_no_density():
