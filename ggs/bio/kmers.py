@@ -23,6 +23,8 @@ Counts = NDArray[np.int64]
 
 MAX_K = 32
 MAX_LENGTH = 50_000_000  # of a reference, and of a sequence recovered
+#: Where KMC and Meryl stop counting.
+COUNTER_CAPS = (255, 65_535)
 MAX_KMERS = 1_000_000_000  # distinct; they take 16 GB
 _BLOCK = 1 << 16
 _LEAST_BATCH = 1 << 23  # words, which take 64 MB

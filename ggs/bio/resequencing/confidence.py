@@ -14,6 +14,7 @@ from ggs.bio.resequencing.kernel import Resequencer
 from ggs.bio.resequencing.model import OPEN, Draft, letters_in
 from ggs.bio.resequencing.output import CERTAIN
 from ggs.bio.resequencing.state import SequenceState
+from ggs.bio.resequencing.tandem import miscounted
 from ggs.bio.resequencing.unaligned import undecided
 from ggs.results.trace import Trace
 
@@ -65,6 +66,8 @@ def consensus(
         letters[at], confidence[at] = draft.template[at], shares
         letters[draft.letters > 3] = 4
     confidence *= survival(graph, letters, kernel.reference, blocks, counted)
+    if not counted:
+        confidence *= 1 - miscounted(graph, letters)
     left_open = undecided(letters, kernel.reference, blocks, graph, confidence < CERTAIN)
     confidence[left_open] = np.minimum(confidence[left_open], OPEN)
     return Consensus(letters, confidence.clip(0, 1, out=confidence), blocks)

@@ -91,8 +91,10 @@ class Layout:
         Either that copy has converted this one, or this one has no reads.
         """
         k, some = self.graph.k, self.graph.kmer[piece[0]]
-        begins, ends = runs(self.uses[some] > 1)
-        others = np.flatnonzero(~self.fit.matching(piece) & ~self.fit.novel[some])
+        shared = self.uses[some] > 1
+        begins, ends = runs(shared)
+        others = np.flatnonzero(shared)
+        others = others[~self.fit.matching(piece[:, others]) & ~self.fit.novel[some[others]]]
         first, last = others.searchsorted(begins), others.searchsorted(ends)
         many = (last - first > _BORROWED * k) & (not self._counted(piece))
         return covered(others[first[many]], others[last[many] - 1] + k, len(some) + k - 1)

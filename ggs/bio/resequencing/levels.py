@@ -19,7 +19,6 @@ from ggs.bio.resequencing.seeds import canonical_seeds, distant
 
 _SAMPLE = 5000  # k-mers from which the error rate is learned, to within a tenth at 30-fold
 _LEAST_ERROR = 1e-3  # a cut at a threshold or a low depth hides errors; reads have about so many
-_COUNTER_CAPS = (255, 65_535)  # where KMC and Meryl stop counting
 _UNCAPPED = 2**62
 #: Counts that are exact still get a little variance, so that no k-mer is impossible.
 _EXACT_DISPERSION = 0.02
@@ -68,7 +67,7 @@ def solid_kmers(
         spectrum.k, spectrum.words[kept], spectrum.counts[kept], spectrum.counted, True
     )
     most = int(solid.counts.max())
-    ceiling = most if most in _COUNTER_CAPS or not spectrum.counted else _UNCAPPED
+    ceiling = most if most in kmers.COUNTER_CAPS or not spectrum.counted else _UNCAPPED
     if not spectrum.counted or (depth == 1 and _is_unbroken(solid)):
         return solid, Levels(1, 0, _EXACT_DISPERSION, ceiling)
     return solid, Levels(depth, error, 1, ceiling)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ggs.bio import kmers
+from ggs.bio._kmers import Table
 from ggs.bio.alphabet import Codes
 from ggs.bio.resequencing import align
 from ggs.bio.resequencing.fitting import Fit
@@ -17,7 +18,10 @@ _SUBSTITUTIONS_PER_GAP = 10  # as between related genomes
 
 
 def misread(
-    fit: Fit, reads: NDArray[np.integer], same: NDArray[np.bool_], rarity: float = 1
+    fit: Fit,
+    reads: NDArray[np.integer],
+    same: NDArray[np.bool_],
+    rarity: NDArray[np.integer] | int = 1,
 ) -> NDArray[np.float64]:
     """For letters that so many reads have, and that are or are not the reference's."""
     surprise = np.where(same, fit.divergence, 3 * rarity / min(fit.divergence, _CLOSE))
@@ -35,10 +39,10 @@ def misread_differences(fit: Fit, letters: Codes, blocks: align.Blocks) -> NDArr
     ends = blocks[:-1, 0] + blocks[:-1, 2]
     gaps = (letters[ends] < 4) & (letters[blocks[1:, 0] - 1] < 4)
     beside = np.r_[ends[gaps] - 1, blocks[1:, 0][gaps]]
-    for at, rarity in ((changed, 1), (beside, _SUBSTITUTIONS_PER_GAP)):
-        reads = _witnesses(fit, letters, at)
-        found = misread(fit, reads, np.zeros(len(at), bool), rarity)
-        chance[at] = np.maximum(chance[at], found)
+    at = np.r_[changed, beside]
+    rarity = np.repeat([1, _SUBSTITUTIONS_PER_GAP], [len(changed), len(beside)])
+    reads = _witnesses(fit, letters, at)
+    np.maximum.at(chance, at, misread(fit, reads, np.zeros(len(at), bool), rarity))
     return chance
 
 
@@ -49,14 +53,14 @@ def _witnesses(fit: Fit, letters: Codes, at: NDArray[np.intp]) -> NDArray[np.int
     others, the difference is no misreading.
     """
     graph, k = fit.graph, fit.graph.k
-    words, known = kmers.words_of(letters, k)
-    counts = np.where(fit.novel, graph.spectrum.counts, 0)
+    words, known = kmers.words_of(letters, k, canonical=True)
+    table, counts = Table(graph.spectrum.words[fit.novel]), graph.spectrum.counts[fit.novel]
+    counts = np.r_[counts, 0]  # for a k-mer that is not found
     most = np.zeros(len(at), np.int64)
     left = np.arange(len(at))
     for back in range(k):
         starts = np.clip(at[left] - back, 0, len(words) - 1)
-        edges = kmers.find(graph.words, words[starts])
-        found = counts[graph.kmer[edges]] * (known[starts] & (edges >= 0))
+        found = counts[table.find(words[starts])] * known[starts]
         most[left] = np.maximum(most[left], found)
         left = left[most[left] < ENOUGH_READS]
     return np.where(most > 0, most, ENOUGH_READS)

@@ -38,7 +38,8 @@ def undecided(
     changed = np.zeros(length, bool)
     facing = template(reference, blocks, letters)
     unlike = (facing != letters) & (facing < 4) | (places_of(blocks, length) < 0)
-    skips = blocks[1:, 0][np.diff(blocks[:, 1]) - blocks[:-1, 2] >= LONG_GAP]
+    firm = blocks[blocks[:, 2] > _SLACK]  # a few letters that match by chance may split a deletion
+    skips = firm[1:, 0][np.diff(firm[:, 1]) - firm[:-1, 2] >= LONG_GAP]
     begins, ends = runs(unrelated(unlike, skips, _SLACK))
     if not len(begins):
         return changed
@@ -71,11 +72,9 @@ def undecided(
         pairs, pair, moved = np.unique(
             [gap[at], gap[homes]], axis=1, return_inverse=True, return_counts=True
         )
-        real = (
-            (moved >= _SLACK) & np.isin(pairs, np.setdiff1d(gap[changed | doubted], -1)).any(axis=0)
-        )[pair.ravel()]
-        begins, ends = np.sort([at[real], homes[real]], axis=0)
-        changed |= covered(begins, ends, length)
+        unsure = np.isin(pairs, gap[(changed | doubted) & (gap >= 0)]).any(axis=0)
+        real = (unsure & (moved >= _SLACK))[pair.ravel()]
+        changed |= covered(np.minimum(at, homes)[real], np.maximum(at, homes)[real], length)
     return changed
 
 

@@ -52,7 +52,10 @@ def test_recovers_targets_of_every_shape(name, form):
         assert result.sequence.strip("N") == (T if name == "another origin" else target)
         return
     assert result.sequence == target
-    assert result.confidence.min() > 0.99
+    if (name, form) == ("duplication", "bare"):  # a third copy would add no k-mer
+        assert set(range(1300, 1700)) <= set(result.uncertain) <= set(range(1290, 1710))
+    else:
+        assert result.confidence.min() > 0.99
 
 
 @pytest.mark.parametrize("k", [8, 11, 32])
@@ -160,10 +163,11 @@ def test_an_inversion_that_could_be_undone_leaves_its_gaps_uncertain():
     assert [one.confidence for one in gaps] == [0.5, 0.5]
 
 
-def test_a_block_that_could_lie_either_way_between_its_junctions_is_uncertain():
+@pytest.mark.parametrize(("a", "b"), [(940, 1830), (960, 1826)])
+def test_a_block_that_could_lie_either_way_between_its_junctions_is_uncertain(a, b):
     word = NOVEL[:11]
     reference = R[:1000] + word + R[1000:1800] + reverse_complement(word) + R[1800:]
-    target = reference[:940] + reverse_complement(reference[940:1830]) + reference[1830:]
+    target = reference[:a] + reverse_complement(reference[a:b]) + reference[b:]
     result = ggs.resequence(reference, dump(target, 12, "canonical"), rng=0, draws=20)
     assert result.confidence[1000:1800].max() < 0.95
     assert len(result.uncertain) < 1000

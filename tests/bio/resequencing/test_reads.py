@@ -223,6 +223,21 @@ def test_what_runs_on_past_a_region_is_no_insertion_in_the_genome(strand, exact)
     assert "".join(genome) == R[:300] + T[300:5600] + R[5600:]
 
 
+@pytest.mark.parametrize("bare", [False, True])
+@pytest.mark.parametrize(("unit", "ours", "theirs"), [(20, 6, 5), (50, 2, 4), (200, 4, 2)])
+def test_a_minisatellite_of_another_length_is_right_or_uncertain(unit, ours, theirs, bare):
+    reference, target = (R[:3000] + NOVEL[:unit] * n + R[3000:] for n in (theirs, ours))
+    kmers = list(ggs.spectrum(target, 31)) if bare else count_reads(31, reads(target, 60))
+    result = resequence(reference, kmers)
+    assert target[END:-END] in result.sequence or result.confidence[3000:3100].max() < 0.95
+
+
+def test_the_depth_can_confirm_the_length_of_a_tandem_repeat():
+    reference = R[:3000] + NOVEL[:600] * 2 + R[3000:]
+    result = resequence(reference, count_reads(31, reads(reference, 200)))
+    assert result.confidence[END:-END].min() > 0.95
+
+
 def test_fasta_reads_without_k_get_advice(tmp_path):
     (path := tmp_path / "reads.fa").write_text(f">1\n{T[:150]}\n>2\n{T[100:250]}\n")
     with pytest.raises(ValueError, match="give k"):
