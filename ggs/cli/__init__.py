@@ -129,10 +129,9 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 def _show_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import distributions
+        from ggs._report import version
 
-        installed = next(iter(distributions(name="ggs-mcmc")), None)
-        click.echo(f"ggs {installed.version if installed else '(not installed)'}")
+        click.echo(f"ggs {version()}")
         ctx.exit()
 
 
