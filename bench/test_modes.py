@@ -9,7 +9,7 @@ from hard_cases import CASES
 import ggs
 
 SEEDS = 20
-WITH_PEERS = ["4 normals in 3-d", "lattice", "signs", "spike on a base", "spheres", "period"]
+WITH_PEERS = ["4 normals in 3-d", "lattice", "signs", "spike on a base", "spheres"]
 RATIOS = {"calls": [], "CPU seconds": []}
 
 

@@ -122,9 +122,9 @@ cdef class Target:
 
 
 cdef int fill_rows(Target target, const double[:, ::1] points, double[::1] values) except -1 nogil:
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, n = points.shape[1]
     for i in range(points.shape[0]):
-        target.evaluate(&points[i, 0], points.shape[1], &values[i])
+        target.evaluate(&points[i, 0] if n else NULL, n, &values[i])
         if values[i] == -INFINITY:
             with gil:
                 if target.undefined:
