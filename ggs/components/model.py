@@ -20,6 +20,7 @@ from ggs.model.columns import PriorColumns
 from ggs.model.density import Density, Layout, check_repeatable, check_start
 from ggs.model.parameters import Parameters
 from ggs.model.priors import count_table
+from ggs.model.undefined import HIGHEST_FLOOR
 from ggs.results.trace import Columns
 
 MAX_COMPONENT_PARAMETERS = 50
@@ -30,7 +31,6 @@ _START_ATTEMPTS = 2000  # finds a support that fills 1/200 of the priors in all 
 # than a tangle of extra ones goes. Failed attempts widen the choice.
 _FIRST_COUNTS, _ATTEMPTS_A_COUNT = 3, 20
 _LIKELY, _POSSIBLE, _LIKELY_ATTEMPTS = 5, 50, 100  # nats below the count's mode, and the switch
-_FLOOR = -1e6  # a log likelihood this low is a floor if another draw has the very same
 _OFF_THE_END = 0.999  # of a table's last score
 _SAME_SCORE = 0.01  # the tables behind files of format 1 were right to this
 _FAR_SCORE = 7  # a tail probability of 1e-12
@@ -170,7 +170,7 @@ class ComponentModel:
             value = target(x) if given else float(target.rows(x[None])[0])
             if given:
                 check_start(self.point(x), value)
-            if value > _FLOOR or (low and -math.inf < value != low[2]):
+            if value > HIGHEST_FLOOR or (low and -math.inf < value != low[2]):
                 return low if low and low[2] > value else (z, x, value)
             if value > -math.inf:
                 low = z, x, value

@@ -12,15 +12,14 @@ from numpy.typing import NDArray
 from ggs._arrays import Vector
 from ggs.model._transforms import unconstrained
 from ggs.model.transforms import Kinds, onto_the_line
+from ggs.model.undefined import HIGHEST_FLOOR
 
 #: The log density at each of (n, d) points.
 LogDensity = Callable[[Vector], Vector]
 
 FAR = 1e100  # no proper density has mass out here, and squares do not yet overflow
 _NO_DENSITY = -1e200  # a lower log density can only stand for -inf, and would overflow in sums
-# A value below this that several distant points share exactly is a floor, written in place of -inf.
-HIGHEST_FLOOR = -1e6
-_FLOOR_POINTS = 3
+_FLOOR_POINTS = 3  # distant ones, that must share a value for it to be a floor
 
 
 @dataclass(frozen=True)

@@ -190,10 +190,8 @@ def _run(
 
 def _least_ess(fit: Fit, density: Evaluator, points: Vector, log_density: Vector) -> float:
     """The least ESS of the log density and of the whitened draws, which hide no slow direction."""
-    student = max(fit.students, key=lambda one: one.log_share)
-    u = CompiledTransform(density.domain, fit.transform).to_u(points.reshape(-1, points.shape[2]))[
-        0
-    ]
+    student, transform = fit.heaviest, CompiledTransform(density.domain, fit.transform)
+    u = transform.to_u(points.reshape(-1, points.shape[2]))[0]
     z = np.arcsinh((u - student.centre) @ student.inverse).T.reshape(-1, *log_density.shape)
     found = [mean_error(one) for one in [*z, log_density]]
     return max(1.0, min((ess for error, ess in found if error > 0), default=1.0))

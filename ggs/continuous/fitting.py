@@ -116,7 +116,7 @@ def _carried(
     fit: Fit, domain: Domain, new: CompiledTransform, x: Vector, u: Vector
 ) -> Preconditioner:
     """The fit's heaviest component under a new transform: the base on which the draws improve."""
-    student = max(fit.students, key=lambda one: one.log_share)
+    student = fit.heaviest
     old = CompiledTransform(domain, fit.transform)
     old_u = old.to_u(x[:: -(-len(x) // _MAX_POINTS)].copy())[0]
     at = old_u[np.argmin(np.abs((old_u - student.centre) @ student.inverse).sum(axis=1))]

@@ -116,6 +116,10 @@ class Fit:
     rates: Rates
     settled: bool = False  # whether more tuning would gain little
 
+    @property
+    def heaviest(self) -> Student:
+        return max(self.students, key=lambda one: one.log_share)
+
 
 @dataclass(frozen=True)
 class Moves:

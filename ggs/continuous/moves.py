@@ -1,4 +1,4 @@
-"""The mix of moves that suits a set of fits, and the running of chains under it."""
+"""The mix of moves that suits a set of fits."""
 
 from __future__ import annotations
 

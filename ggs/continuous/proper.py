@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ggs._arrays import Vector
-from ggs.continuous.domain import FAR, HIGHEST_FLOOR, Domain, LogDensity
+from ggs.continuous.domain import FAR, Domain, LogDensity
 from ggs.continuous.mixture import Peak
 from ggs.continuous.preconditioner import Preconditioner
 from ggs.errors import DensityError, density_error, listing
 from ggs.model._transforms import constrained
+from ggs.model.undefined import HIGHEST_FLOOR
 
 # The natural logs of the factors by which a walk goes out. A proper density fails one of the first.
 _RUNGS = 2.5, 7, 18, 60, 450

@@ -17,10 +17,10 @@ from ggs.continuous.mixture import Fit, Peak
 from ggs.continuous.region import FromUnit, Region, walls, without_vast_bounds
 
 _SCATTERED = 256, 512  # points: with open sides, and without
+_WALLED = 0.02  # the share of them with zero density from which walls are sought
 _RESCATTERS = 4  # doublings of those, while none has positive density
 _RESCATTERED, _MOST_SCATTERED = 24, 1500  # before each wave: for each coordinate and summit
 _RIVAL = 20  # the log of the ratio of masses within which a summit is a sign of more modes
-_WALLED = 0.02  # the share of them with zero density from which walls are sought
 _FIRST_WAVE, _WAVE, _MOST_WAVE = 4, 20, 256  # climbs at a time
 # Climbs that must find no heavy mode. While only one summit is known: with open sides, and
 # without. With several: this many, or as many as it took to find the last.

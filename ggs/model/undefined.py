@@ -18,6 +18,8 @@ from ggs.errors import DensityError
 
 # A fall in log density beyond which a region is negligible. For a normal it lies five sds out.
 NEGLIGIBLE_FALL = 12.0
+# A value below this that distant points share exactly is a floor, written in place of -inf.
+HIGHEST_FLOOR = -1e6
 _HALVINGS = 400  # of the way to an undefined point, which may be absurdly far
 _FINER = 20  # of those, after the first that lands where the density is defined
 _CHECKED = 2  # undefined points at a time: the nearest
