@@ -1,7 +1,8 @@
 """Gradient-free MCMC for densities, graphs and spaces of varying dimension."""
 
 import importlib as _importlib
-import typing as _typing
+import re as _re
+from pathlib import Path as _Path
 
 try:
     from ggs._core import Target as _Target  # noqa: F401
@@ -11,52 +12,21 @@ except ModuleNotFoundError as error:
         "there, or leave that folder to use an installed ggs"
     ) from error
 
-from ggs import datasets as datasets
-from ggs._load import load as load
-from ggs._options import RunOptions as RunOptions
-from ggs.checks.invariance import Invariance as Invariance
-from ggs.checks.invariance import check_invariance as check_invariance
-from ggs.checks.transitions import TransitionMatrix as TransitionMatrix
-from ggs.checks.transitions import transition_matrix as transition_matrix
-from ggs.components.api import ComponentTrace as ComponentTrace
-from ggs.components.api import sample_components as sample_components
-from ggs.continuous.api import sample as sample
-from ggs.continuous.kernel import AdaptiveSliceSampler as AdaptiveSliceSampler
-from ggs.continuous.posterior import PosteriorTrace as PosteriorTrace
-from ggs.continuous.posterior import sample_posterior as sample_posterior
-from ggs.continuous.slice import ProductSliceSampler as ProductSliceSampler
-from ggs.continuous.slice import SliceSampler as SliceSampler
-from ggs.continuous.trace import DensityTrace as DensityTrace
-from ggs.errors import CheckpointError as CheckpointError
-from ggs.errors import ConvergenceError as ConvergenceError
-from ggs.errors import DensityError as DensityError
-from ggs.errors import SamplerError as SamplerError
-from ggs.generalized.gibbs import Block as Block
-from ggs.generalized.gibbs import GibbsSampler as GibbsSampler
-from ggs.generalized.metropolis import MetropolisHastings as MetropolisHastings
-from ggs.generalized.metropolis import ReversibleJump as ReversibleJump
-from ggs.generalized.sampler import GeneralizedGibbsSampler as GeneralizedGibbsSampler
-from ggs.model.priors import Angle as Angle
-from ggs.model.priors import Ordered as Ordered
-from ggs.neighborhood.graph import Graph as Graph
-from ggs.neighborhood.sampler import NeighborhoodSampler as NeighborhoodSampler
-from ggs.neighborhood.spaces import Hypercube as Hypercube
-from ggs.neighborhood.spaces import Neighborhood as Neighborhood
-from ggs.results.summary import Summary as Summary
-from ggs.results.trace import Estimate as Estimate
-from ggs.results.trace import Trace as Trace
+# The stub lists the public names, as in Scientific Python's SPEC 1. Each is imported on first use,
+# so that a script or a command loads only the sampler that it runs.
+_stub = _Path(__file__).with_suffix(".pyi").read_text()
+_homes = {name: home for home, name in _re.findall(r"^from (\S+) import (\w+)", _stub, _re.M)}
+__all__ = sorted(_homes)
 
-if _typing.TYPE_CHECKING:
-    from ggs._tools import *  # noqa: F403
-else:
 
-    def __dir__():
-        names = vars(_importlib.import_module("ggs._tools")) | globals()
-        return [name for name in names if not name.startswith("_")]
+def __dir__():
+    return __all__
 
-    def __getattr__(name):
-        if name == "__all__":
-            return __dir__()
-        if not name.startswith("_") and name in __dir__():
-            return globals().get(name) or getattr(_importlib.import_module("ggs._tools"), name)
+
+def __getattr__(name):
+    if name not in _homes:
         raise AttributeError(f"module 'ggs' has no attribute {name!r}")
+    if _homes[name] == __name__:
+        return _importlib.import_module(f"ggs.{name}")
+    globals()[name] = value = getattr(_importlib.import_module(_homes[name]), name)
+    return value

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ggs
 from ggs.results.trace import Trace
 from ggs.run import checkpoint
 from ggs.run.record import Path
@@ -18,6 +19,8 @@ def load(path: Path, name: str | None = None) -> Trace:
         Which run, in a file that holds several.
     """
     record = checkpoint.read(path, name)
-    if record.header.kind not in Trace.kinds:  # a class is known once its module is imported
-        import ggs._tools  # noqa: F401
+    # A class of trace is known once the module of its sampler is imported.
+    for public in record.header.kind, *dir(ggs):
+        if record.header.kind not in Trace.kinds:
+            getattr(ggs, public, None)
     return record.trace(checkpoint.Stored(record))

@@ -1,6 +1,8 @@
 """Files written by each format version open, whole, and continue."""
 
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -40,3 +42,17 @@ def test_python_states_in_format_1(stored):
     np.testing.assert_array_equal(longer.draws[:, :20], trace.draws)
     size = longer.expectation(len)
     assert abs(size.value - 5 / (1 + np.e)) < 4 * size.mcse
+
+
+def test_a_new_process_loads_each_class_of_trace():
+    kinds = {
+        "modes.ggs": "DensityTrace",
+        "posterior.ggs": "PosteriorTrace",
+        "states/gibbs-finished.ggs": "StateTrace",
+        "components-kept.ggs": "ComponentTrace",
+        "motifs/sites.ggs": "SiteTrace",
+    }
+    code = "import ggs, sys; print(*(type(ggs.load(path)).__name__ for path in sys.argv[1:]))"
+    paths = [Path(__file__).parent / "format-2" / name for name in kinds]
+    printed = subprocess.check_output([sys.executable, "-c", code, *paths], text=True)
+    assert printed.split() == list(kinds.values())

@@ -121,12 +121,13 @@ def test_threads_respect_a_cpu_quota(monkeypatch):
         assert pool.width == 1
 
 
-def test_sampling_a_density_imports_no_sequence_tool():
+def test_sampling_a_density_imports_no_other_sampler():
     code = (
         "import ggs, sys; ggs.SliceSampler(lambda x: -x * x).run(0).summary(); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not [name for name in loaded if name.startswith(("ggs.bio", "arviz", "scipy"))]
+    others = "ggs.bio", "ggs.components", "ggs.generalized", "arviz", "scipy"
+    assert not [name for name in loaded if name.startswith(others)]
     assert {"segment", "sample"} <= set(ggs.__all__)
 
 
