@@ -59,16 +59,23 @@ def from_plain(kind: type[R], plain: Any) -> R:
     return cast(R, kind(**values))
 
 
+@functools.cache
+def _copied_fields(kind: type) -> tuple[str, ...]:
+    """The fields of one of ggs's own records. A user's dataclass is a value like any other."""
+    own = kind.__module__.startswith("ggs.") and dataclasses.is_dataclass(kind)
+    return tuple(_fields(kind)) if own else ()
+
+
 def copied(value: R) -> R:
     """A copy of the arrays, lists, dicts and records in a state. Other values are shared."""
     node: Any = value
-    kind = type(node)
+    kind: type = type(node)
     if kind is np.ndarray:
         node = node.copy()
     elif kind is dict:
         node = {key: copied(item) for key, item in node.items()}
     elif kind is list:
         node = [copied(item) for item in node]
-    elif kind.__module__.startswith("ggs.") and dataclasses.is_dataclass(kind):
-        node = kind(**{name: copied(getattr(node, name)) for name in _fields(kind)})
+    elif names := _copied_fields(kind):
+        node = kind(**{name: copied(getattr(node, name)) for name in names})
     return cast(R, node)

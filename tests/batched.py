@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ggs.model import _budget
 from ggs.results.state import ChainState
 from ggs.run.sampler import Sampler
 
@@ -30,6 +31,7 @@ class Independence(Sampler):
 
     def batch(self, points):
         x = points[:, 0]
+        _budget.current().spend(len(x))  # as a Density would
         return np.c_[self.function(x) if self.vectorized else list(map(self.function, x)), x**2]
 
     def tune(self, states, tuning, warmup):

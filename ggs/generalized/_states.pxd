@@ -5,6 +5,8 @@ return is copied, so they may change or keep whatever they like.
 """
 from libc.stdint cimport int64_t
 
+from ggs.model._budget cimport Budget
+
 
 cpdef object copy_of(object x)
 cpdef object key_of(object x)
@@ -18,6 +20,7 @@ cdef class StateDensity:
     cdef readonly object tally
     cdef readonly bint warming
     cdef object function
+    cdef Budget budget
 
     cpdef double strictly_at(self, object x) except? -1
     cdef double at(self, object x) except? -1

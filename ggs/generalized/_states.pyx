@@ -3,6 +3,8 @@ from cpython.list cimport PyList_GetItem, PyList_GetSlice
 from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.math cimport INFINITY
 
+from ggs.model._budget cimport current
+
 import copy
 import dataclasses
 import numbers
@@ -158,9 +160,11 @@ cdef class StateDensity:
 
     def __init__(self, function, tally=None, bint warming=False):
         self.function, self.tally, self.warming = function, tally, warming
+        self.budget = current()
 
     cpdef double strictly_at(self, object x) except? -1:
         cdef double value
+        self.budget.spend(1)
         self.evaluations += 1
         try:
             result = self.function(copy_of(x))

@@ -20,6 +20,7 @@ from ggs.generalized.monitored import packed
 from ggs.generalized.reversibility import Pair
 from ggs.generalized.sampler import GeneralizedGibbsSampler
 from ggs.generalized.trace import PythonState
+from ggs.model._budget import Budget
 from ggs.results.state import ChainState
 from ggs.results.trace import Trace
 from ggs.run.kernel import Criterion
@@ -67,7 +68,8 @@ class Block:
 
         try:
             sampler = self._sampler(conditional, *self._arguments, **self._keywords)
-            return _step(sampler, _get(x, key), rng, sweeps, density)[0]
+            with Budget():  # the joint density spends from the run's, so its caller must not
+                return _step(sampler, _get(x, key), rng, sweeps, density)[0]
         except _Fatal as carrier:
             (error,) = carrier.args
         except Exception as raised:

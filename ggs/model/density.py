@@ -12,7 +12,7 @@ import numpy as np
 from ggs._arrays import Vector
 from ggs._core import PointerTarget, PythonTarget, Target, capsule_addresses
 from ggs.errors import DensityError, density_error, show
-from ggs.model import extras, jit
+from ggs.model import _budget, extras, jit
 from ggs.model.undefined import UndefinedError
 
 _SCALAR_SIGNATURES = ("double (double)", "double (double, void *)")
@@ -165,6 +165,9 @@ class Density:
         return self._target(_Reporter(layout))
 
     def _target(self, reporter: _Reporter) -> Target:
+        return _budget.current().capped(self._uncapped(reporter))
+
+    def _uncapped(self, reporter: _Reporter) -> Target:
         layout = reporter.layout
         scalar = isinstance(layout, Scalar)
         if self._low_level:
@@ -210,6 +213,7 @@ class Density:
         """None if some row is at fault, which calls of one row at a time then find."""
         function, tables = layout.bind_rows(self._with_args()), []
         for rows, used in _batches(points):
+            _budget.current().spend(len(rows))
             try:
                 values, more = extras.split(function(rows))
             except Exception:

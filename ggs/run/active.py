@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from ggs._records import copied
+from ggs.model._budget import Budget, OverBudgetError
 from ggs.results.source import Source
 from ggs.results.trace import Columns, Trace
 from ggs.run import identity, schedule, signals
-from ggs.run.calls import Batches, OverBudgetError
+from ggs.run.calls import Batches
 from ggs.run.checkpoint import Checkpoint
 from ggs.run.kernel import Job, Kernel
 from ggs.run.options import Options
@@ -21,16 +23,25 @@ from ggs.run.progress import Progress
 from ggs.run.record import Record
 
 _CHUNK_GROWTH = 32  # at most, from one chunk to the next, whose time may have been luck
-_FIRST_DRAWS = 64  # chains that grow evenly from here have most to show if an error stops them
+# Chains that grow evenly, from so many draws, have some to show if an error stops them.
+_FIRST_DRAWS, _CHAIN_GROWTH = 64, 8
 # Calls slower than this are worth a trip each to a worker, which takes a few tenths of it.
 SLOW_CALL_SECONDS = 5e-4
 # Steps of a chunk of all chains. The pool idles at its end, so it fills each worker many times.
 _LEAST_STEPS, _MOST_STEPS, _STEPS_A_WORKER = 256, 4096, 16
-_DEAR_DRAW = 4  # times the mean cost: no draw starts with less of the budget left
+_DEAR_DRAW = 4  # times the mean cost, that a chunk's draws may take before it is cut off and lost
 _TUNING = -1  # counts as a busy chain while a run tunes
 _UNFINISHED = {"length": ["the run had not finished"]}
 
-Chunk = tuple[Any, dict[str, Any], Columns, float]
+
+class Chunk(NamedTuple):
+    """A chain after some more draws."""
+
+    state: Any
+    generator: dict[str, Any]
+    block: Columns | None  # None if the calls allowed did not suffice
+    seconds: float
+    calls: int  # as its budget counted them
 
 
 def _advance(
@@ -40,12 +51,15 @@ def _advance(
     generator: dict[str, Any],
     draws: int,
     thin: int,
+    calls: float,
 ) -> Chunk:
-    started = time.perf_counter()
+    started, block = time.perf_counter(), None
     rng = schedule.generator_from(generator)
     state = state if kernel.in_place else copied(state)
-    block = kernel.advance(state, tuning, rng, draws, thin)
-    return state, dict(rng.bit_generator.state), block, time.perf_counter() - started
+    with Budget(calls) as budget, suppress(OverBudgetError):
+        block = kernel.advance(state, tuning, rng, draws, thin)
+    seconds = time.perf_counter() - started
+    return Chunk(state, dict(rng.bit_generator.state), block, seconds, budget.used)
 
 
 class Run:
@@ -74,7 +88,7 @@ class Run:
         self.job, self.options, self.seed, self.earlier = job, options, seed, earlier
         self._source = source
         self.model = Model(job.kernel)
-        self.busy: set[int] = set()  # the chains with a chunk under way
+        self.busy: dict[int, float] = {}  # the calls allowed to each chain with a chunk under way
         self.chunk = 1  # draws
         self.cost = 0.0  # calls a step, lately
         self.probes = 0  # sent to the workers
@@ -132,23 +146,42 @@ class Run:
         return own + self.record.header.evaluations + self.calls.count
 
     def _allowance(self) -> float:
+        """The calls left, less those of the workers' probes and of the chunks under way."""
         if self.options.max_evaluations is None:
             return math.inf
-        return self.options.max_evaluations - self.spent() - self.probes * (1 + self.pool.width)
+        held = self.probes * (1 + self.pool.width) + sum(self.busy.values())
+        return max(self.options.max_evaluations - self.spent() - held, 0)
+
+    def _count(self, calls: int) -> None:
+        """Add calls that no chain has counted."""
+        header = self.record.header
+        self.record.header = replace(header, evaluations=header.evaluations + calls)
+
+    @contextmanager
+    def _within_budget(self) -> Iterator[None]:
+        """Limit the calls of work in this thread, and count those that the kernel does not."""
+        before = self.spent()
+        with Budget(self._allowance()) as budget:
+            try:
+                yield
+            finally:
+                self._count(max(0, budget.used - (self.spent() - before)))
 
     @property
     def _thin(self) -> int:
         return 1 if self.record.header.warming else self.options.thin
 
+    def _share(self) -> float:
+        """The calls that each idle chain may make."""
+        return self._allowance() / (len(self.record.chains) - len(self.busy))
+
     def _affordable(self) -> float:
-        """The draws that a chain may start on, so that all chains stay within the budget."""
-        left, chains = self._allowance(), len(self.record.chains)
-        if left == math.inf:
-            return left
-        cost = max(self.cost, 1) * self._thin
-        if left < _DEAR_DRAW * cost * (1 + len(self.busy)):
+        """The draws that an idle chain may start on."""
+        if (share := self._share()) == math.inf:
+            return share
+        if share < (cost := max(self.cost, 1) * self._thin):
             return 0
-        return max(1, left // (_DEAR_DRAW * cost * chains)) if self.cost else 1
+        return max(1, share // (_DEAR_DRAW * cost)) if self.cost else 1
 
     def _waiting(self) -> list[int]:
         """The idle chains that are short of the target, the shortest first."""
@@ -167,42 +200,48 @@ class Run:
 
     def decide(self) -> None:
         """Once all chains are at the target, set the next one or finish."""
-        kernel, options = self.job.kernel, self.options
-        while self.result is None and not self.busy:
-            if self._waiting():
-                if not self._affordable():
+        try:
+            while self.result is None and not self.busy:
+                if not self._waiting():
+                    with self._within_budget():
+                        self._at_target()
+                elif self._affordable():
+                    return
+                else:
                     self._stop_short()
-                return
-            if self.pool.remote and self.record.target and self.record.windows <= 1:
-                # Before the kernel can take such a difference for noise.
-                identity.check_drawn(kernel, self.record.chains[0].state)
-            if self.record.header.warming:
-                self._tune()
-            elif self.record.target < (first := schedule.first_target(kernel, options)):
-                self.record.target = first
-            elif schedule.restarts(trace := self.trace(), self.record, kernel, options):
-                self._tune()
-            elif (target := schedule.next_target(trace, kernel, options)) is None:
-                self.result = trace
-            else:
-                self.record.target = target
+        except OverBudgetError:
+            if _TUNING in self.busy:
+                raise schedule.budget_error(self.trace(), self.options, "the warm-up") from None
+            self._stop_short()
+
+    def _at_target(self) -> None:
+        kernel, options = self.job.kernel, self.options
+        if self.pool.remote and self.record.target and self.record.windows <= 1:
+            # Before the kernel can take such a difference for noise.
+            identity.check_drawn(kernel, self.record.chains[0].state)
+        if self.record.header.warming:
+            self._tune()
+        elif self.record.target < (first := schedule.first_target(kernel, options)):
+            self.record.target = first
+        elif schedule.restarts(trace := self.trace(), self.record, kernel, options):
+            self._tune()
+        elif (target := schedule.next_target(trace, kernel, options)) is None:
+            self.result = trace
+        else:
+            self.record.target = target
 
     def _stop_short(self) -> None:
-        self.result = schedule.out_of_calls(
-            self.trace(), self.record, self.job.kernel, self.options
-        )
+        with self._within_budget():
+            trace = self.trace()
+            self.result = schedule.out_of_calls(trace, self.record, self.job.kernel, self.options)
 
     def _tune(self) -> None:
         kernel = self.job.kernel
-        self.calls.begin(self.record.journal, self._allowance())
+        self.calls.begin(self.record.journal)
         with signals.postponed(kernel.in_place):
-            self.busy.add(_TUNING)
+            self.busy[_TUNING] = 0
             self.last_window = None if kernel.in_place else self.record
-            try:
-                tuned = schedule.next_window(self.record, kernel, self.options, self.calls)
-            except OverBudgetError:
-                raise schedule.budget_error(self.trace(), self.options, "the warm-up") from None
-            self._commit(tuned)
+            self._commit(schedule.next_window(self.record, kernel, self.options, self.calls))
             self.busy.clear()
         if not self.record.header.warming:
             self.chunk = 1  # a kept draw may cost many steps
@@ -211,7 +250,7 @@ class Run:
         """Move on to a record that holds all that the batches' results were needed for."""
         header = replace(record.header, evaluations=record.header.evaluations + self.calls.count)
         self.record = replace(record, header=header, journal=[])
-        self.calls.begin(self.record.journal, 0)
+        self.calls.begin(self.record.journal)
 
     def advance_together(self) -> None:
         """Advance the shortest chains, which as a rule are all, by one chunk."""
@@ -225,17 +264,19 @@ class Run:
         draws = int(min(math.ceil(steps / thin), level - done, self._affordable()))
         states = [copied(chain.state) for chain in chains.values()]
         rngs = [schedule.generator_from(chain.generator) for chain in chains.values()]
-        self.calls.begin(record.journal, self._allowance())
         try:
-            blocks = kernel.advance_together(states, record.tuning, rngs, draws, thin, self.calls)
+            with self._within_budget():
+                self.calls.begin(record.journal)
+                work = states, record.tuning, rngs, draws, thin, self.calls
+                blocks = kernel.advance_together(*work)
+                self.cost = self.calls.count / (draws * thin * len(chains))
+                moved = list(record.chains)
+                for i, state, rng, block in zip(chains, states, rngs, blocks, strict=True):
+                    moved[i] = moved[i].after(state, dict(rng.bit_generator.state), block)
+                self._commit(replace(record, chains=moved))
         except OverBudgetError:
             self._stop_short()
             return
-        self.cost = self.calls.count / (draws * thin * len(chains))
-        moved = list(record.chains)
-        for index, state, rng, block in zip(chains, states, rngs, blocks, strict=True):
-            moved[index] = moved[index].after(state, dict(rng.bit_generator.state), block)
-        self._commit(replace(record, chains=moved))
         schedule.check_size(self.record, moved[min(chains)])
         self.probe()
 
@@ -246,24 +287,32 @@ class Run:
         index, chain = waiting[0], self.record.chains[waiting[0]]
         draws = int(min(self.chunk, self.record.target - chain.draws, self._affordable()))
         if not self.record.header.warming:
-            draws = min(draws, _FIRST_DRAWS + 2 * chain.draws)
+            draws = min(draws, _FIRST_DRAWS + _CHAIN_GROWTH * chain.draws)
         if draws:
-            work = chain.state, self.record.tuning, chain.generator, draws, self._thin
+            calls = self._share()
+            work = chain.state, self.record.tuning, chain.generator, draws, self._thin, calls
             with signals.postponed(self.job.kernel.in_place):
-                self.busy.add(index)
-                tasks.submit((self, index, chain.state.evaluations), _advance, self.model, *work)
+                self.busy[index] = calls
+                tag = self, index, draws, chain.state.evaluations
+                tasks.submit(tag, _advance, self.model, *work)
         return draws > 0
 
-    def absorb(self, index: int, calls_before: int, chunk: Chunk, seconds: float) -> None:
+    def absorb(
+        self, index: int, draws: int, calls_before: int, chunk: Chunk, seconds: float
+    ) -> None:
         """Take in a chunk that `submit` started, and size the next to take so many seconds."""
-        state, generator, block, elapsed = chunk
-        chain = self.record.chains[index] = self.record.chains[index].after(state, generator, block)
-        self.busy.remove(index)
-        schedule.check_size(self.record, chain)
-        draws, calls = len(block["log_density"]), state.evaluations - calls_before
-        self.calls.timed(calls, elapsed)
+        calls = 0
+        if chunk.block is not None:
+            chain = self.record.chains[index].after(chunk.state, chunk.generator, chunk.block)
+            self.record.chains[index], calls = chain, chunk.state.evaluations - calls_before
+        del self.busy[index]
+        if chunk.calls > calls:
+            self._count(chunk.calls - calls)
+            calls = chunk.calls
+        schedule.check_size(self.record, self.record.chains[index])
+        self.calls.timed(calls, chunk.seconds)
         self.cost = max(calls / (draws * self._thin), self.cost / 2)
-        fitting = draws * seconds / max(elapsed, 1e-9)
+        fitting = draws * seconds / max(chunk.seconds, 1e-9)
         self.chunk = max(1, int(min(fitting, max(self.chunk, _CHUNK_GROWTH * draws))))
         self.probe()
 

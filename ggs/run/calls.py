@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from ggs._arrays import Vector
+from ggs.model import _budget
+from ggs.model._budget import Budget, OverBudgetError
 from ggs.run.kernel import Kernel
 from ggs.run.pool import Model, Pool, Tasks
 from ggs.run.record import Journal
@@ -24,10 +26,6 @@ _MEMORY = 0.7  # of the running mean of seconds a call, which must soon forget a
 _CALLS_A_WORKER = 20  # left in the budget, below which fewer calls are made on speculation
 
 
-class OverBudgetError(Exception):
-    """The next calls would pass ``max_evaluations``."""
-
-
 def _evaluate(kernel: Kernel[Any, Any], points: Vector, patience: float) -> tuple[Vector, float]:
     """The values at the points, or at the first of them if they are slow; and the seconds taken."""
     started = time.perf_counter()
@@ -37,6 +35,12 @@ def _evaluate(kernel: Kernel[Any, Any], points: Vector, patience: float) -> tupl
         parts.append(kernel.batch(points[done : 2 * done]))
         done += len(parts[-1])
     return _joined(parts), time.perf_counter() - started
+
+
+def _evaluate_within(kernel: Kernel[Any, Any], calls: float, *work: Any) -> tuple[Any, int]:
+    """`_evaluate` on a worker, and the calls that it used of those allowed."""
+    with Budget(calls) as budget:
+        return _evaluate(kernel, *work), budget.used
 
 
 def _joined(parts: list[Vector]) -> Vector:
@@ -71,14 +75,14 @@ class Batches:
         self._kernel: Kernel[Any, Any] = model.value
         self.seconds: float | None = None
         self._handling = 0.0  # this process's CPU seconds for each task of the last remote batch
-        self.begin([], math.inf)
+        self.begin([])
 
-    def begin(self, journal: Journal, allowance: float) -> None:
-        """Start on work that may make so many calls, of which ``journal`` holds those made."""
-        self._journal, self._allowance = journal, allowance
+    def begin(self, journal: Journal) -> None:
+        """Start on work whose calls so far are in ``journal``."""
+        self._journal = journal
         self._known = {x.tobytes(): y for entry in journal for x, y in zip(*entry, strict=True)}
         self.count, self.label, self.rows = 0, "", (0, 0)
-        self.width = max(1, int(min(self._pool.width, allowance / _CALLS_A_WORKER)))
+        self.width = max(1, int(min(self._pool.width, _budget.current().left / _CALLS_A_WORKER)))
 
     def stage(self, name: str) -> None:
         self.label = name
@@ -90,13 +94,14 @@ class Batches:
             self.seconds = _MEMORY * (self.seconds or each) + (1 - _MEMORY) * each
 
     def __call__(self, points: Vector) -> Vector:
-        if self.count + len(points) > self._allowance:
+        if len(points) > _budget.current().left:  # a part of a batch is of no use
             raise OverBudgetError
         if not self._known or not len(points):
             return self._compute(points)
         found = [self._known.get(x.tobytes()) for x in points]
         missing = [i for i, row in enumerate(found) if row is None]
         self.count += len(points) - len(missing)
+        _budget.current().spend(len(points) - len(missing))
         for i, row in zip(missing, self._compute(points[missing]) if missing else (), strict=True):
             found[i] = row
         return _joined([row[None] for row in found if row is not None])
@@ -143,7 +148,8 @@ class Batches:
     def _spread(self, points: Vector) -> Vector:
         tasks, waiting, left = Tasks(self._pool), deque([(0, len(points))]), len(points)
         parts: dict[int, Vector] = {}
-        started = time.process_time()
+        started, budget = time.process_time(), _budget.current()
+        each = budget.left / len(points)  # calls that a row may take, with padding and repeats
         while waiting or tasks:
             while waiting and len(tasks) < self._pool.depth:
                 start, end = waiting.popleft()
@@ -152,15 +158,17 @@ class Batches:
                     waiting.appendleft((stop, end))
                 left -= stop - start
                 patience = _OVERRUN * max((self.seconds or 0) * (stop - start), _LEAST_WORK)
-                tasks.submit((start, stop), _evaluate, self._model, points[start:stop], patience)
-            if tasks.wait(_MOST_WORK) and (finished := tasks.pop()):
-                (start, stop), result = finished
+                work = each * (stop - start), points[start:stop], patience
+                tasks.submit((start, stop), _evaluate_within, self._model, *work)
+            tasks.wait(_MOST_WORK)
+            self._tick()
+            while finished := tasks.pop():
+                (start, stop), (result, used) = finished
+                budget.spend(used)
                 parts[start] = self._keep(points[start:stop], *result)
                 if (start := start + len(parts[start])) < stop:
                     waiting.append((start, stop))
                     left += stop - start
-            else:
-                self._tick()
         if self._pool.remote:
             self._handling = (time.process_time() - started) / len(parts)
         return _joined([parts[start] for start in sorted(parts)])

@@ -59,6 +59,17 @@ def _processes(width: int) -> Any:
     )
 
 
+def _send_to_dask(client: Any, calls: list[tuple[Any, ...]]) -> list[Future[Any]]:
+    """Tasks that go out as one graph cost a cluster a quarter of the CPU time of single ones."""
+    import asyncio
+
+    async def result(future: Any) -> Any:
+        return await future
+
+    sent = client.map(shipping.work, *zip(*calls, strict=True), pure=False)
+    return [asyncio.run_coroutine_threadsafe(result(one), client.loop.asyncio_loop) for one in sent]
+
+
 def takes_work(executor: Any) -> bool:
     """Whether a user's executor is still open: a trace may outlive it."""
     try:
@@ -105,8 +116,6 @@ class Pool:
     """
 
     def __init__(self, compiled: bool, workers: int | None, executor: Any) -> None:
-        if hasattr(executor, "get_executor"):  # a Dask client
-            executor = executor.get_executor(pure=False)
         self._size = workers or getattr(executor, "_max_workers", None)
         self._inherited = None
         self.generation = 0
@@ -134,6 +143,19 @@ class Pool:
     def depth(self) -> int:
         """How many tasks are worth having under way: one that waits hides the time in transit."""
         return self.width * (1 + self.remote) if self._size else _GUESSED_DEPTH
+
+    def send(self, calls: list[tuple[Any, ...]]) -> list[Future[Any]]:
+        """Have other processes run `shipping.work` on each tuple of arguments."""
+        if hasattr(self.executor, "get_executor"):
+            return _send_to_dask(self.executor, calls)
+        futures = []
+        for arguments in calls:
+            try:
+                futures.append(self.executor.submit(shipping.work, *arguments))
+            except BrokenExecutor as error:
+                futures.append(Future())
+                futures[-1].set_exception(error)
+        return futures
 
     def replace(self, generation: int) -> bool:
         """Start new processes in place of those of which one died, if they are ggs's own."""
@@ -173,12 +195,21 @@ class _Task:
     deaths: int = 0
     generation: int = 0  # of the processes that it was sent to
 
+    def arguments(self) -> tuple[Any, ...]:
+        """Those of `shipping.work`."""
+        parts: list[Any] = [self.call]
+        for token, content in self.model.parcel, self.model.probe:
+            carried = token and (self.whole or len(content) < _SMALL_PARCEL)
+            parts += [token, content if carried else None]
+        return tuple(parts)
+
 
 class Tasks:
     """Calls ``function(model.value, *arguments)`` on a pool, and their results as they come."""
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
+        self._unsent: list[_Task] = []  # until `wait`, so that they go out together
         self._sent: dict[Future[Any], _Task] = {}
         self._done: deque[Future[Any]] = deque()
         self._woken = threading.Event()
@@ -190,7 +221,7 @@ class Tasks:
         self._parked: list[_Task] = []
 
     def __len__(self) -> int:
-        return len(self._sent) + len(self._parked) + len(self._results)
+        return len(self._unsent) + len(self._sent) + len(self._parked) + len(self._results)
 
     def submit(self, tag: Any, function: Callable[..., Any], model: Model, *arguments: Any) -> None:
         """Start a task, whose result `pop` returns with ``tag``."""
@@ -203,17 +234,9 @@ class Tasks:
             self._watch(future, _Task(tag, model))
 
     def _send(self, task: _Task, whole: bool = False) -> None:
-        parts: list[Any] = []
-        for token, content in task.model.parcel, task.model.probe:
-            parts += [token, content if token and (whole or len(content) < _SMALL_PARCEL) else None]
-        task.whole, task.generation = whole, self._pool.generation
+        task.whole = whole
         self._copies += whole
-        try:
-            future = self._pool.executor.submit(shipping.work, task.call, *parts)
-        except BrokenExecutor as error:
-            future = Future()
-            future.set_exception(error)
-        self._watch(future, task)
+        self._unsent.append(task)
 
     def _watch(self, future: Future[Any], task: _Task) -> None:
         self._sent[future] = task
@@ -226,6 +249,11 @@ class Tasks:
 
     def wait(self, seconds: float | None = None) -> bool:
         """Wait until `pop` has a result or an error, or so long. Ctrl-C here loses nothing."""
+        if tasks := self._unsent:
+            self._unsent, futures = [], self._pool.send([task.arguments() for task in tasks])
+            for future, task in zip(futures, tasks, strict=True):
+                task.generation = self._pool.generation
+                self._watch(future, task)
         if self._sent and not self._results:
             self._woken.clear()
             if not self._done:

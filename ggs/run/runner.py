@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -175,12 +175,10 @@ class _Runner:
         with signals.postponed(self.open[0].job.kernel.in_place):
             if (finished := self.tasks.pop()) is None:
                 return None
-            one: Run = finished[0][0]
-            (_, index, calls), chunk = finished
+            (one, *tag), chunk = finished
             self._changed(one)
-            seconds = REMOTE_CHUNK_SECONDS if one.pool.remote else CHUNK_SECONDS
-            one.absorb(index, calls, chunk, seconds)
-        return one
+            one.absorb(*tag, chunk, REMOTE_CHUNK_SECONDS if one.pool.remote else CHUNK_SECONDS)
+        return cast(Run, one)
 
     def _decide(self, one: Run) -> None:
         self._changed(one)

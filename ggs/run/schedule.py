@@ -16,6 +16,7 @@ import numpy as np
 
 from ggs._records import copied, from_plain
 from ggs.errors import ConvergenceError, DensityError, SamplerError, listing
+from ggs.model._budget import Budget, OverBudgetError
 from ggs.results.source import Verdicts
 from ggs.results.trace import Header, Trace
 from ggs.run.kernel import Calls, Job, Kernel, Warmup
@@ -44,12 +45,16 @@ def begin(job: Job, options: Options, seed: list[int]) -> Record:
     starts = [job.x0] * options.chains if job.starts is None else job.starts
     if len(starts) != options.chains:
         raise ValueError(f"there are {len(starts)} starts for {options.chains} chains")
-    chains = []
-    for x0, child in zip(starts, np.random.SeedSequence(seed).spawn(len(starts)), strict=True):
-        bits = np.random.SFC64(child)
-        state = kernel.start(x0, np.random.Generator(bits))
-        chains.append(Chain.fresh(state, dict(bits.state)))
-    labels = kernel.labels(chains[0].state)
+    generators = list(map(np.random.SFC64, np.random.SeedSequence(seed).spawn(len(starts))))
+    try:
+        with Budget(options.max_evaluations or math.inf) as budget:
+            states = list(map(kernel.start, starts, map(np.random.Generator, generators)))
+    except OverBudgetError:
+        raise ConvergenceError(
+            f"max_evaluations={options.max_evaluations:,} is too few to start the chains"
+        ) from None
+    chains = [Chain.fresh(s, dict(bits.state)) for s, bits in zip(states, generators, strict=True)]
+    labels = kernel.labels(states[0])
     header = Header(
         kind=kernel.trace_type.__name__,
         labels=None if labels is None else list(labels),
@@ -58,9 +63,10 @@ def begin(job: Job, options: Options, seed: list[int]) -> Record:
         warmup=0,
         warming=True,
         ess=options.trusted_ess,
-        periods=kernel.periods(chains[0].state),
+        periods=kernel.periods(states[0]),
+        evaluations=max(0, budget.used - sum(state.evaluations for state in states)),
     )
-    tuning = kernel.first_tuning([chain.state for chain in chains])
+    tuning = kernel.first_tuning(states)
     # Hashing the problem is left to `identity.identify`: most runs are never stored.
     return Record(job.name, {"seed": seed, **options.fixed}, header, chains, tuning, windows=-1)
 
@@ -131,7 +137,7 @@ def judge(trace: Trace, kernel: Kernel[Any, Any], ess: float) -> Verdicts:
         if criterion.decisive and not any(verdicts.values()):
             try:
                 verdicts[criterion.name] = list(criterion.shortfall(trace, ess))
-            except (DensityError, SamplerError) as error:
+            except (DensityError, SamplerError, OverBudgetError) as error:
                 verdicts[criterion.name] = [str(error)]
     return verdicts
 
@@ -204,7 +210,7 @@ def _bytes_of(value: Any) -> float:
 
 def check_size(record: Record, chain: Chain) -> None:
     """Refuse, from a chain's latest chunk, a phase whose draws no machine could hold."""
-    if chain.length.bit_count() > 1:
+    if chain.length.bit_count() != 1:
         return  # states may grow, but not so fast that each chunk needs a look
     block = chain.blocks[chain.length - 1]
     size = sum(map(_bytes_of, block.values())) / len(block["log_density"])

@@ -15,6 +15,7 @@ import skewed
 from batched import Independence
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from skewed import assert_same
 
 import ggs
@@ -164,6 +165,73 @@ def test_max_evaluations_of_a_sampler_without_batches():
     with pytest.raises(ggs.ConvergenceError, match="draws=10,000: it paid for"):
         sampler.run(0.0, max_evaluations=20_000, draws=10_000, rng=0)
     assert 19_500 < next(count) <= 20_000
+
+
+def lopsided(x):
+    return -np.logaddexp(x, -2 * x).sum(axis=-1)
+
+
+def overflowing(x):
+    """Batches that reach far are repeated a row at a time."""
+    if (x > 30).any():
+        raise OverflowError
+    return lopsided(x)
+
+
+def gibbs(function, **options):
+    blocks = {0: ggs.SliceSampler, 1: ggs.Block(ggs.MetropolisHastings, nudge)}
+    return ggs.GibbsSampler(function, blocks).run(np.ones(2), **options)
+
+
+def nudge(x, rng):
+    return x + rng.normal()
+
+
+BUDGETED = {
+    "sample": lambda f, **options: ggs.sample(f, np.ones(3), **options),
+    "vectorized": lambda f, **options: ggs.sample(f, np.ones(3), vectorized=True, **options),
+    "costly steps": lambda f, **options: ggs.SliceSampler(f).run(np.ones(30), **options),
+    "cubes": lambda f, **options: ggs.NeighborhoodSampler(f, ggs.Hypercube(1e6)).run(
+        [1, 1], **options
+    ),
+    "gibbs": gibbs,
+    "components": lambda f, **options: ggs.sample_components(
+        lambda rows, shared: f(rows.sum(axis=0)), {"a": stats.norm()}, stats.poisson(2), **options
+    ),
+}
+
+
+@pytest.mark.parametrize("threads", [False, True])
+@pytest.mark.parametrize("name", BUDGETED)
+def test_no_sampler_passes_its_budget(name, threads):
+    def counted(x):
+        rows.append(len(x) if x.ndim == 2 else 1)
+        return overflowing(x)
+
+    with ThreadPoolExecutor(3) as executor:
+        for budget in 3, 50, 700, 6000:
+            rows, options = [], {"executor": executor} if threads else {}
+            with pytest.raises(ggs.ConvergenceError, match=f"{budget:,} is too few") as caught:
+                BUDGETED[name](counted, max_evaluations=budget, ess=1e6, rng=0, **options)
+            assert sum(rows) <= budget
+    assert budget / 2 < caught.value.trace.evaluations <= budget
+    assert caught.value.trace.evaluations == pytest.approx(sum(rows), abs=threads * 1000)
+
+
+def test_a_step_that_the_budget_cuts_off_changes_no_draw():
+    run_slice = BUDGETED["costly steps"]
+    with pytest.raises(ggs.ConvergenceError) as caught:
+        run_slice(lopsided, max_evaluations=50, draws=5, warmup=5, rng=0)
+    whole = run_slice(lopsided, draws=5, warmup=5, rng=0)
+    np.testing.assert_array_equal(caught.value.trace.extend(draws=5).draws, whole.draws)
+
+
+def test_extras_are_the_same_under_a_budget():
+    def with_extras(x):
+        return -x * x, {"cube": x**3}
+
+    trace = ggs.sample(with_extras, 1.0, max_evaluations=10**6, rng=0)
+    np.testing.assert_allclose(trace["cube"], trace.draws**3)
 
 
 def test_progress_shows_the_stage_the_calls_and_the_time_left(capsys):
