@@ -192,4 +192,28 @@ def layers(seed):
     }
 
 
+@numba.njit
+def _misfit_of_bins(levels, y):
+    total = 0.0
+    for i in range(len(y)):
+        total += (y[i] - levels[int((i + 0.5) * (len(levels) / len(y))), 0]) ** 2
+    return total
+
+
+def equal_bins(signal, noise, most, seed=0):
+    """A level in each of k equal bins; and each count's probability."""
+    y = np.random.default_rng(seed).normal(signal, noise)
+    logs = np.full(most + 1, -np.inf)
+    for k in range(1, most + 1):
+        bins = ((np.arange(len(y)) + 0.5) * (k / len(y))).astype(int)
+        precisions, pulls = 1 / 9 + np.bincount(bins) / noise**2, np.bincount(bins, y) / noise**2
+        logs[k] = (pulls**2 / precisions - np.log(9 * precisions)).sum() / 2
+    model = {
+        "log_likelihood": numba.njit(lambda levels, _: -_misfit_of_bins(levels, y) / 2 / noise**2),
+        "component": {"level": stats.norm(0, 3)},
+        "count": stats.randint(1, most + 1),
+    }
+    return model, special.softmax(logs)
+
+
 PROBLEMS = [aliases, two_aliased, ten_years, spike, islands, mirrored]

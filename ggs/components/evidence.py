@@ -18,7 +18,7 @@ from ggs.components._mixture import Mixture
 from ggs.components._modes import StateMixture, TemperedPosition
 from ggs.components.joint import MAX_JOINT, fit_states
 from ggs.components.model import ComponentModel
-from ggs.components.search import NO_DENSITY
+from ggs.components.optimize import NO_DENSITY
 from ggs.components.state import ComponentState, JointMixture, Tuning
 from ggs.components.tuning import apart, best_key, spread
 from ggs.model._maps import Priors

@@ -59,6 +59,15 @@ class Rows(Layout):
         """Which prior each entry of a flat vector has."""
         return np.r_[np.arange(self.m), np.tile(np.arange(self.m, self.m + self.d), count)]  # type: ignore[no-any-return]
 
+    def entries(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Where the shared parameters and then some rows are in a flat vector."""
+        own = self.m + self.d * rows[:, None] + np.arange(self.d)
+        return np.concatenate([np.arange(self.m), own.ravel()])
+
+    def padded(self, z: Vector, count: int) -> Vector:
+        """Scores for another count: the last rows are dropped, or the priors' medians added."""
+        return np.concatenate([z, np.zeros(count * self.d)])[: self.m + count * self.d]
+
     def resized(self, z: Vector, count: int, rng: np.random.Generator) -> Vector:
         """Scores for another count: some rows are dropped at random, or drawn from the prior."""
         rows = z[self.m :].reshape(-1, self.d)

@@ -12,52 +12,22 @@ from dataclasses import replace
 import numpy as np
 
 from ggs._arrays import Vector
+from ggs.components import optimize
 from ggs.components.model import ComponentModel
-from ggs.components.peaks import NEGLIGIBLE, find
+from ggs.components.optimize import NEGLIGIBLE, Conditional
 from ggs.components.scan import MAX_POINTS, scan
 from ggs.components.state import ComponentState, Mode, Tuning
 from ggs.run.kernel import Calls
 
 _MAX_FREE = 16  # parameters that are searched together, unless one component has more
-_MAX_WHOLE = 64  # the rows' parameters at a count that is searched afresh
-_FAR_TAIL = 30  # nats of the count's prior, beyond which a likelihood may not expect to be called
-_MAX_WALK = 6  # counts each way: a posterior wider than that is one that births cross
-_PROMISING = 3  # counts that are searched wherever they are: a grid's best, its double, and a spare
 _MAX_ROWS = 64  # that are candidates for a search of their own
 _FEW_DRAWS = 16  # from the prior, by the best of which rows are ranked
 _MANY_DRAWS = 2048  # about as many as the warm-up's own births and redraws make
 _AS_GOOD = 4  # nats: a draw that fits this nearly as well would have been accepted now and then
 _PATIENCE = 2  # rows with no rival: aliases come of the data's spacing, so all rows have them
-_OUTWEIGHED = 10  # nats: a share of 1/1,000, and 3 for the error of a count's Laplace mass
 _MAX_RIVALS = 64  # modes, as each one slows every birth
 _RESCAN = 2**15  # points for the rivals of a row after the first round, which mostly came with it
 _STARTS = 16  # of the scan's best, and of the rows already known
-_BATCH = 2**20  # numbers in the points of one call
-NO_DENSITY = -1e30  # a lower log likelihood stands for -inf
-
-
-class Conditional:
-    """The likelihood of the shared parameters and some ``rows`` of a state, given the others."""
-
-    def __init__(self, model: ComponentModel, z: Vector, rows: list[int], calls: Calls) -> None:
-        d, m = model.layout.d, model.layout.m
-        self.model, self.calls, self.x = model, calls, model.values(z)
-        self.entries = np.r_[
-            np.arange(m), (m + d * np.array(rows, int)[:, None] + np.arange(d)).flat
-        ]
-        self.block: Vector = z[self.entries]
-
-    def __call__(self, tails: Vector) -> Vector:
-        """The log likelihood with the last scores of the block replaced by each row."""
-        found = []
-        for start in range(0, len(tails), size := 1 + _BATCH // len(self.x)):
-            part = tails[start : start + size]
-            blocks, points = (np.tile(one, (len(part), 1)) for one in (self.block, self.x))
-            blocks[:, -part.shape[1] :] = part
-            points[:, self.entries] = self.model.values(blocks)
-            found.append(self.calls(points)[:, 0])
-        values = np.concatenate(found) if found else np.empty(0)
-        return np.where(values > NO_DENSITY, values, -np.inf)
 
 
 class Round:
@@ -75,8 +45,8 @@ class Round:
         self.model, self.states, self.state = model, states, states[best]
         self.tuning, self.calls, self.rng = tuning, calls, rng
 
-    def modes(self, stuck: bool) -> list[Mode]:
-        """All that the round finds. ``stuck`` says that the best chain has kept one count."""
+    def modes(self) -> list[Mode]:
+        """All that the round finds."""
         model, z, count, m = self.model, self.state.z, self.state.count, self.model.layout.m
         self.calls.stage("searching for modes")
         grows = model.allows(count + 1)
@@ -91,61 +61,7 @@ class Round:
         if count > 1 and len(z) <= _MAX_FREE and (rivals or not grows):
             starts = np.array([one.z for one in self.states if one.count == count])
             found += self._search(Conditional(model, z, list(range(count)), self.calls), starts)
-        return found + (self._other_counts() if stuck or self.tuning.ordered else [])
-
-    def _other_counts(self) -> list[Mode]:
-        """The modes of counts to which no birth or death leads, since every row must move.
-
-        The search begins at the most promising, and walks both ways while counts have mass.
-        """
-        here, most = self.state.count, _MAX_WHOLE // self.model.layout.d
-        prior = self.model.count_prior
-        allowed = (1 + np.flatnonzero(prior[1:-1][:most] > prior[here] - _FAR_TAIL)).tolist()
-        if self.tuning.ordered:  # they may be a grid, whose best size is anywhere
-            first = sorted(allowed, key=self._promise)[-_PROMISING:]
-        else:
-            first = [here] if here in allowed else []
-        if not first or allowed == [here]:
-            return []
-        found = {count: self._whole(count) for count in {*first, here} & {*allowed}}
-
-        def competes(count: int) -> bool:
-            if count not in found:
-                found[count] = self._whole(count)
-            return found[count][0] > max(mass for mass, _ in found.values()) - _OUTWEIGHED
-
-        at = allowed.index(max(found, key=lambda count: found[count][0]))
-        for counts in allowed[:at][::-1], allowed[at + 1 :]:
-            idle = 0
-            for count in counts[:_MAX_WALK]:
-                if (idle := 0 if competes(count) else idle + 1) == _PATIENCE:
-                    break
-        # The masses are too rough to rank the counts, so the jumps try each alike.
-        near = list(filter(competes, found))
-        return [] if near == [here] else [mode for count in near for mode in found[count][1]]
-
-    def _starts_at(self, count: int) -> Vector:
-        """Each chain's state with rows dropped or added, and then stretched to the count."""
-        layout, scores = self.model.layout, [one.z for one in self.states]
-        resized = [layout.resized(z, count, self.rng) for z in scores]
-        return np.array(resized + [layout.stretched(z, count) for z in scores if layout.count(z)])
-
-    def _promise(self, count: int) -> float:
-        """A count's log mass, if its best start were a mode as wide as the usual steps."""
-        fit = self.calls(self.model.values(self._starts_at(count)))[:, 0]
-        volume = count * np.log(self.tuning.scales[self.model.layout.m :]).sum()
-        return float(np.fmax.reduce(fit, initial=-np.inf) + volume + self.model.count_prior[count])
-
-    def _whole(self, count: int) -> tuple[float, list[Mode]]:
-        """A count's log mass by Laplace's approximation, and its modes with every row free."""
-        starts = self._starts_at(count)
-        likelihood = Conditional(self.model, starts[0], list(range(count)), self.calls)
-        if not (modes := self._search(likelihood, starts)):
-            return -math.inf, []
-        mean, covariance = modes[0].mean, modes[0].covariance
-        mass = likelihood(mean[None])[0] + (np.linalg.slogdet(covariance)[1] - mean @ mean) / 2
-        copies = -math.log(modes[0].share) if self.tuning.ordered else math.lgamma(count + 1)
-        return float(mass + copies + self.model.count_prior[count]), modes
+        return found
 
     def _shortfall(self, likelihood: Conditional, size: int, draws: int) -> float:
         """How much worse than the state's the best of some draws from the prior fits."""
@@ -208,7 +124,7 @@ class Round:
         layout, block = self.model.layout, likelihood.block
         held = layout.m if len(block) > _MAX_FREE else 0
         steps, modes = self.tuning.scales[layout.parameters(layout.count(block))], []
-        for mode in find(likelihood, starts[:, held:], self.rng):
+        for mode in optimize.modes(likelihood, starts[:, held:], self.rng):
             covariance = np.diag(steps**2)
             covariance[held:, held:] = mode.covariance
             modes.append(Mode(np.r_[block[:held], mode.mean], covariance, mode.share))

@@ -8,28 +8,32 @@ import numpy as np
 
 from ggs._arrays import Vector
 from ggs.components.model import ComponentModel
+from ggs.components.optimize import log_likelihoods
 from ggs.components.state import ComponentState
 from ggs.run.kernel import Calls
 
 _SHIFT = 0.45  # of the least gap, so that nuclei keep their order
 
 
-def _differs(value: float, state: ComponentState) -> bool:
-    return not math.isclose(value, state.log_likelihood, rel_tol=1e-7, abs_tol=1e-4)  # float32
+def _differ(one: float, other: float) -> bool:
+    return not math.isclose(one, other, rel_tol=1e-7, abs_tol=1e-4)  # allowing for float32
 
 
-def order_matters(model: ComponentModel, states: list[ComponentState], calls: Calls) -> bool:
+def order_matters(
+    model: ComponentModel, states: list[ComponentState], calls: Calls, rng: np.random.Generator
+) -> bool:
     """Whether the likelihood changes when some state's rows are rotated, or two exchanged.
 
-    Those two make every other arrangement.
+    Those two make every other arrangement. A state with under two rows is first given two.
     """
-    d, m = model.layout.d, model.layout.m
-    for state in (one for one in states if one.count > 1):
-        rows = state.x[m:].reshape(-1, d)
-        others = np.roll(rows, 1, axis=0), np.r_[rows[1::-1], rows[2:]]
-        values = calls(np.array([np.r_[state.x[:m], one.ravel()] for one in others]))
-        if any(_differs(value, state) for value in values[:, 0]):
-            return True
+    layout = model.layout
+    for state in states:
+        if model.allows(count := max(state.count, 2)):
+            x, rows = model.values(layout.resized(state.z, count, rng)), np.arange(count)
+            orders = rows, np.roll(rows, 1), np.r_[1, 0, rows[2:]]
+            own, *others = log_likelihoods(calls, x[np.array(list(map(layout.entries, orders)))])
+            if any(_differ(own, value) for value in others):
+                return True
     return False
 
 
@@ -42,9 +46,9 @@ def nuclei_column(model: ComponentModel, states: list[ComponentState], calls: Ca
         felt = False
         for state in (one for one in states if one.count > 1 and not table.discrete):
             in_turn, one_way = calls(_shifted(model, state.x, column, table.x))[:, 0]
-            if _differs(in_turn, state):
+            if _differ(in_turn, state.log_likelihood):
                 break
-            felt |= _differs(one_way, state)
+            felt |= _differ(one_way, state.log_likelihood)
         else:
             if felt:
                 return column

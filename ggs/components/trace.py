@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import zlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -111,8 +112,7 @@ class ComponentTrace(Trace):
         """The evidence for one count over that for another.
 
         It is the posterior odds over the prior odds if the draws give those to within 10%, and
-        otherwise comes from each count's `log_evidence`, which calls the likelihood. If rougher
-        odds clearly contradict that, they stand.
+        otherwise comes from each count's `log_evidence`, which calls the likelihood.
 
         Raises
         ------
@@ -124,40 +124,53 @@ class ComponentTrace(Trace):
         if odds and odds.mcse < _PRECISE:
             return BayesFactor.from_log(odds)
         try:
+            for k in pair:  # both first, as each may correct the other
+                self._bridged(k)
             one, other = map(self.log_evidence, pair)
         except (ValueError, ConvergenceError):
             if odds:
                 return BayesFactor.from_log(odds)
             raise
         error = math.hypot(one.mcse, other.mcse) * (count != against)
-        bridged = Estimate(one.value - other.value, error, min(one.ess, other.ess))
-        if not odds or odds.mcse > _ROUGH:
-            return BayesFactor.from_log(bridged)
-        conflict = abs(odds.value - bridged.value) > _CONFLICT * math.hypot(odds.mcse, error)
-        return BayesFactor.from_log(odds if conflict else bridged)
+        log = Estimate(one.value - other.value, error, min(one.ess, other.ess))
+        return BayesFactor.from_log(log)
+
+    def _log_prior(self, count: int) -> float:
+        return float(max((state.count_prior for state in self.states), key=len)[count])
 
     def _log_odds(self, count: int, against: int) -> Estimate | None:
         """The log of posterior odds over prior odds, if both counts were visited."""
         one, other = self.count == count, self.count == against
         if not (one.any() and other.any()):
             return None
-        prior = max((state.count_prior for state in self.states), key=len)
-        value = math.log(one.mean() / other.mean()) + float(prior[against] - prior[count])
+        prior = self._log_prior(count) - self._log_prior(against)
         error = Estimate.of(one / one.mean() - other / other.mean())  # to first order
-        return Estimate(value, error.mcse, error.ess)
+        return Estimate(math.log(one.mean() / other.mean()) - prior, error.mcse, error.ess)
 
     def log_evidence(self, count: int | None = None) -> Estimate:
         """The log of the likelihood's mean under the priors: at one count, or over all.
 
         The first call for a count evaluates the likelihood, and adds to ``evaluations``.
         """
+        usual = int(np.bincount(self.count.ravel()).argmax())
         if count is None:
-            count = int(np.bincount(self.count.ravel()).argmax())
-            share, given = Estimate.of(self.count == count), self.log_evidence(count)
-            prior = max((state.count_prior for state in self.states), key=len)[count]
-            error = math.hypot(given.mcse, share.mcse / share.value)
-            return Estimate(given.value + float(prior) - math.log(share.value), error, given.ess)
-        if (count := whole_number("count", count, 0)) not in self.tuning.evidence:
+            share, given = Estimate.of(self.count == usual), self.log_evidence(usual)
+            value = given.value + self._log_prior(usual) - math.log(share.value)
+            return Estimate(value, math.hypot(given.mcse, share.mcse / share.value), given.ess)
+        found = self._bridged(count := whole_number("count", count, 0))
+        # A bridge that misses a mode is too low. Another count's, times the odds, then shows that.
+        for other in sorted({usual, *self.tuning.evidence} - {count}):
+            if (odds := self._log_odds(count, other)) and odds.mcse < _ROUGH:
+                with suppress(ValueError, ConvergenceError):  # it cannot be had
+                    base = self._bridged(other)
+                    value, error = base.value + odds.value, math.hypot(base.mcse, odds.mcse)
+                    if value > found.value + _CONFLICT * math.hypot(error, found.mcse):
+                        found = Estimate(value, error, min(base.ess, odds.ess))
+        return found
+
+    def _bridged(self, count: int) -> Estimate:
+        """One count's log evidence by bridge sampling, which is kept with the tuning."""
+        if count not in self.tuning.evidence:
             rng = np.random.default_rng([count, zlib.crc32(self.log_density.tobytes())])
             with self.reopened() as (kernel, _):
                 found, calls = kernel.log_evidence(self, count, rng)

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ggs.components import mixture, moves, structure
+from ggs.components import mixture, moves, optimize, structure
+from ggs.components.counts import CountSearch
 from ggs.components.joint import with_modes
 from ggs.components.model import ComponentModel
 from ggs.components.search import Round
@@ -22,6 +23,7 @@ _MIN_WINDOWS, _MAX_WINDOWS = 5, 12
 _CROWDED_WINDOW, _CROWD = 2, 16  # which window, and its extra components
 _SEARCH_WINDOW = 4  # by its end the chains have found what is easy, and shed the crowd
 _MAX_SEARCHES = 8  # each after the first follows a rise in the log density
+_BIRTHS_WORK = 0.01  # the part of births and deaths that is accepted, for them to cross a range
 _FIRST_SCALE = 0.5  # about the usual step of a slice under the prior
 _JUMP_SHARES = 0.3, 0.7  # the range of the jumps' part of the evaluations
 _SETTLED_RHAT = 1.1  # loose, as a window is short
@@ -45,6 +47,10 @@ def tune(
     if not tuning.warming:  # the kept draws disagreed
         search = replace(tuning.search, median_log_density=-math.inf)
         tuning = replace(tuning, warming=True, search=search, restarts=tuning.restarts + 1)
+    elif not warmup.last and left and model.layout.m > 1:
+        for state in states:  # or components would pile up to mend the shared parameters' misfit
+            top = optimize.summit(model, state.z, 0, warmup.calls)
+            optimize.move_to(top, state, model, warmup.calls)
     elif tuning.crowd:
         tuning = replace(tuning, crowd=0)
     elif warmup.last and len(warmup.last[0]["count"]) >= _WINDOW // _EXPLORING:
@@ -76,8 +82,12 @@ def _after_window(
     due = left > 0 and (warmup.windows >= _SEARCH_WINDOW or left < 2 * _WINDOW)
     new = medians[best] > search.median_log_density + rise and search.rounds < _MAX_SEARCHES
     if searching := due and new:
-        stuck = not np.ptp(window.series["count"][best])
-        modes = Round(model, states, best, learned, warmup.calls, warmup.rng).modes(stuck)
+        modes = Round(model, states, best, learned, warmup.calls, warmup.rng).modes()
+        if learned.ordered or not np.ptp(window.series["count"][best]):
+            counts = CountSearch(model, states, learned.ordered, warmup.calls, warmup.rng)
+            gains, _, tries = np.sum([s.tallies.moves[:, moves.Kind.BIRTH] for s in states], 0)
+            modes += counts.modes(gains > _BIRTHS_WORK * tries)
+            counts.move_chains(set(window.counts.tolist()))
         search = Search(modes, search.rounds + 1, float(medians[best]))
     if due or not left:
         learned = with_modes(replace(learned, search=search), window, model.layout)
@@ -101,7 +111,7 @@ def _learn(
 ) -> tuple[Tuning, float]:
     """The tuning that kept draws would have after this window, and its worst R-hat."""
     scales = learn_scales(states, tuning.scales)
-    ordered = tuning.ordered or structure.order_matters(model, states, warmup.calls)
+    ordered = tuning.ordered or structure.order_matters(model, states, warmup.calls, warmup.rng)
     nuclei = tuning.nuclei
     if nuclei < 0:
         nuclei = structure.nuclei_column(model, states, warmup.calls)

@@ -188,6 +188,30 @@ def test_narrow_peaks_from_a_cold_start():
     assert trace.given_count(5, "place")[:, :, 0].mean(axis=0) == pytest.approx(places, abs=2e-4)
 
 
+def test_components_do_not_pile_up_to_mend_a_baseline_that_starts_wrong():
+    x = np.linspace(0, 1, 40)
+    powers = x[:, None] ** np.arange(5)
+    y = powers @ [1, 2, -3, 1, 1] + np.exp(-0.5 * ((x - 0.4) / 0.03) ** 2)
+
+    @numba.njit
+    def fit(peaks, terms):
+        total = 0.0
+        for i in range(len(x)):
+            rest = y[i]
+            for j in range(len(terms)):
+                rest -= terms[j] * powers[i, j]
+            for place, height in peaks:
+                rest -= height * math.exp(-0.5 * ((x[i] - place) / 0.03) ** 2)
+            total -= 50 * rest * rest
+        return total
+
+    peak, terms = {"place": stats.uniform(), "height": stats.norm()}, stats.norm(np.zeros(5), 5)
+    trace = ggs.sample_components(
+        fit, peak, stats.poisson(2), {"terms": terms}, warmup=400, draws=50, rng=0
+    )
+    assert np.median(trace.count) <= 2  # about 20 without the first climb
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_a_short_segment_whose_two_ends_help_only_together(seed):
     n, y = 1000, np.random.default_rng(4).normal(0, 1, 1000)

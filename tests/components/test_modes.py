@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import ggs
-from ggs.components.peaks import find
+from ggs.components import optimize
 from ggs.components.scan import MAX_POINTS, scan
 
 
@@ -70,7 +70,8 @@ def test_peaks_on_plateaus_get_their_whole_width(seed):
         inside = (abs(z[:, 0] - centres) < 1e-5).any(axis=0)
         return np.where(inside, 40, 0) - 50 * (z[:, 1] - 1) ** 2
 
-    modes = find(log_likelihood, np.c_[centres + rng.uniform(-9e-6, 9e-6, (2, 1)), [1, 1]], rng)
+    starts = np.c_[centres + rng.uniform(-9e-6, 9e-6, (2, 1)), [1, 1]]
+    modes = optimize.modes(log_likelihood, starts, rng)
     for centre in centres[:, 0]:
         near = [mode for mode in modes if abs(mode.mean[0] - centre) < 1e-5]
         assert 2e-6 < max(np.sqrt(mode.covariance[0, 0]) for mode in near) < 2e-5

@@ -6,6 +6,7 @@ import math
 import numba
 import numpy as np
 import pytest
+from component_problems import equal_bins
 from scipy import special, stats
 
 import ggs
@@ -59,15 +60,17 @@ def test_the_evidence_has_every_arrangement(function, count, exact):
     assert abs(found.value - exact - 6 * WELL) < 4.5 * found.mcse < 1.5
 
 
-def test_rough_odds_overrule_evidences_that_contradict_them():
-    model = {"x": stats.norm()}, stats.poisson(1)
+@pytest.mark.parametrize("low", ["usual", "rare"])
+def test_odds_correct_an_evidence_that_missed_a_mode(low):
+    model = {"x": stats.norm()}, stats.poisson(0.7)
     trace = ggs.sample_components(lambda rows, shared: 0.0, *model, draws=300, rng=0)
     rare = min(k for k, p in trace.count_posterior().items() if p.mcse > 0.11 * p.value)
     trace.tuning.evidence.update({0: Estimate(0, 0.01, 1e3), rare: Estimate(0.02, 0.01, 1e3)})
     assert trace.bayes_factor(rare, against=0).log.value == 0.02
-    trace.tuning.evidence[rare] = Estimate(-5, 0.01, 1e3)
-    found = trace.bayes_factor(rare, against=0).log
-    assert abs(found.value) < 4.5 * found.mcse
+    trace.tuning.evidence[0 if low == "usual" else rare] = Estimate(-5, 0.01, 1e3)
+    evidences = map(trace.log_evidence, [0, rare, None])
+    for found in trace.bayes_factor(rare, against=0).log, *evidences:
+        assert abs(found.value) < 4.5 * found.mcse < 2
 
 
 def test_an_evidence_that_no_draw_supports_is_refused(monkeypatch):
@@ -93,16 +96,44 @@ def test_counts_that_no_birth_or_death_joins():
 
 
 def test_a_grid_whose_double_fits_as_well():
-    rng = np.random.default_rng(0)
-    data = rng.normal(np.repeat(rng.normal(0, 2, 11), 20), 0.02)
+    model, _ = equal_bins(np.repeat(np.random.default_rng(0).normal(0, 2, 11), 20), 0.02, 25)
+    assert ggs.sample_components(**model, ess=400, rng=0).count_posterior().keys() == {11}
 
-    @numba.njit
-    def bins(levels, shared):
-        rest = data - levels[np.arange(220) * len(levels) // 220, 0]
-        return -0.5 * (rest * rest).sum() / 0.02**2
 
-    model = {"level": stats.norm(0, 3)}, stats.randint(1, 26)
-    assert ggs.sample_components(bins, *model, ess=400, rng=0).count_posterior().keys() == {11}
+@pytest.mark.parametrize("largest_normal", [1000, 10])
+def test_a_fine_grid_far_from_where_the_chains_settle(largest_normal, monkeypatch):
+    monkeypatch.setattr("ggs.components.counts._MAX_NORMAL", largest_normal)
+    model, exact = equal_bins(np.repeat(np.random.default_rng(0).normal(0, 2, 150), 3), 0.1, 400)
+    trace = ggs.sample_components(**model, warmup=500, draws=10, rng=0)
+    assert exact[150] > 0.999
+    assert np.all(trace.count == 150)
+
+
+def test_fine_grids_that_share_the_mass():
+    model, exact = equal_bins(3 * np.sin(np.arange(400) * 45 / 400), 0.5, 200, seed=15)
+    found = ggs.sample_components(**model, ess=400, rng=0).count_posterior()
+    assert exact.max() < 0.6
+    for count in np.flatnonzero(exact > 0.05):
+        assert abs(found[count].value - exact[count]) < 4.5 * found[count].mcse < 0.15
+
+
+def test_counts_that_no_jump_joins_are_not_called_converged(monkeypatch):
+    monkeypatch.setattr("ggs.components.counts._MAX_NORMAL", 10)
+    monkeypatch.setattr("ggs.components.joint.MAX_JOINT", 10)
+    model, _ = equal_bins(3 * np.sin(np.arange(400) * 45 / 400), 0.5, 200, seed=15)
+    with pytest.raises(ggs.ConvergenceError, match="count") as caught:
+        ggs.sample_components(**model, warmup=500, max_draws=100, rng=0)
+    assert len(caught.value.trace.count_posterior()) > 1
+
+
+def test_order_is_noticed_from_a_single_row():
+    def only_forty(levels, shared):
+        fit = -50 * ((levels[:, 0] - np.sin(np.arange(len(levels)))) ** 2).sum()
+        return fit + (200 if len(levels) == 40 else -50 * len(levels))
+
+    model = {"level": stats.norm()}, stats.randint(1, 50)
+    trace = ggs.sample_components(numba.njit(only_forty), *model, draws=10, rng=0)
+    assert np.all(trace.count == 40)
 
 
 def test_nested_terms_that_all_change_with_the_count():
