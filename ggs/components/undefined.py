@@ -9,7 +9,7 @@ import numpy as np
 from ggs._arrays import Vector
 from ggs.components.model import ComponentModel
 from ggs.model import undefined
-from ggs.results.state import Undefined
+from ggs.model.undefined import Undefined
 
 _CHECKED = 2  # of a chunk's undefined points at the chain's own count, and at others
 _NEIGHBOURS = 32  # states of another count that must all be undefined for that count to be

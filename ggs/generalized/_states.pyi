@@ -1,7 +1,7 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, final
 
-from ggs.results.state import Undefined
+from ggs.model.undefined import Undefined
 
 _T = TypeVar("_T")
 

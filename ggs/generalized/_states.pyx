@@ -184,7 +184,8 @@ cdef class StateDensity:
             if self.tally is None or not is_arithmetic(error):
                 raise
             cause = error
-        if undefined.count(self.tally, x, cause) and not self.warming:
+        self.tally.add(x, cause)
+        if undefined.is_checked(self.tally) and not self.warming:
             undefined.check_far(self.strictly_at, self.origin, x, cause)
         return -INFINITY
 

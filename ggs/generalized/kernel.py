@@ -18,6 +18,7 @@ from ggs.generalized.monitored import named, objects, packed
 from ggs.generalized.trace import PythonState, StateTrace
 from ggs.model.bounds import check_names
 from ggs.model.density import check_repeatable, check_start
+from ggs.model.undefined import is_floor
 from ggs.results.trace import Columns, Trace
 from ggs.run.kernel import Criterion, Warmup
 from ggs.run.sampler import Sampler
@@ -29,8 +30,7 @@ Draw = Callable[[Any, Rng], Any]
 _DRIFT_DRAWS = 20_000  # a chain, after which a drift is no longer put down to chance
 _LEAST_RISE = 50  # of the log density: far more than it varies by in the typical set
 _DRIFT_ESS = 20  # a random walk's ESS stays at a few a chain, however long it runs
-_FLOOR = -1e15  # a log density that stays below this stands for -inf: rounding hides any slope
-_FLOOR_STEPS = 10_000  # in which a chain may wander off such a floor
+_FLOOR_STEPS = 10_000  # in which a chain may wander off a floor that stands for -inf
 _TRIAL_STEPS = 8  # that show whether the user's functions write fractions
 
 
@@ -129,7 +129,7 @@ class StateSampler(Sampler[PythonState, None]):
 
     def tune(self, states: list[PythonState], tuning: None, warmup: Warmup) -> tuple[None, int]:
         for state, window in zip(states, warmup.last, strict=False):
-            if state.log_density < _FLOOR and not np.ptp(window["log_density"]):
+            if is_floor(state.log_density) and not np.ptp(window["log_density"]):
                 if warmup.limit is None and warmup.steps < _FLOOR_STEPS:
                     return None, warmup.steps
                 raise density_error(

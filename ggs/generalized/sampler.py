@@ -17,7 +17,7 @@ from ggs.generalized.kernel import Rng, StateSampler, Statistics, check_function
 from ggs.generalized.reversibility import Pair
 from ggs.generalized.trace import PythonState
 from ggs.model.density import as_number
-from ggs.results.state import Undefined
+from ggs.model.undefined import Undefined
 
 PairFunction = Callable[[Any, Any], Any]
 

@@ -36,13 +36,8 @@ def between(a: Any, b: Any, share: float) -> Any:
     return b
 
 
-def count(tally: undefined.Tally, x: Any, error: Exception) -> bool:
-    """Count a state at which the density raised this error. Returns whether to check it."""
-
-    def again(_: Any) -> float:
-        raise error
-
-    undefined.count(tally, [x], again)
+def is_checked(tally: undefined.Undefined) -> bool:
+    """Whether to check the undefined state that was last counted."""
     return tally.count <= _ALL_CHECKED or tally.count % _INTERVAL == 0
 
 

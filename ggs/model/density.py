@@ -183,8 +183,8 @@ class Density:
                 form = "scalar" if scalar else "vector" if type(layout) is Layout else "other"
                 self._entries[layout] = jit.entry(self.function, layout, form, self.args)
             if entry := self._entries[layout]:
-                reporter.replay = entry.replay
-                return PointerTarget(reporter, entry.address, entry.user_data, False)
+                reporter.entry, user_data = entry, entry.arguments.ctypes.data
+                return PointerTarget(reporter, entry.compiled.address, user_data, False)
         function = self._with_args()
         return PythonTarget(reporter, function if scalar else layout.bind(function), scalar)
 
@@ -248,7 +248,7 @@ class _Reporter:
     """What a target calls when an evaluation is not an ordinary float."""
 
     layout: Layout
-    replay: Callable[[Vector], Any] | None = None
+    entry: jit.Entry | None = None  # of a numba function, which this keeps alive
     extras: dict[int, dict[str, Any]] | None = None  # by the number of the call, if wanted
 
     def number(self, result: Any, call: int) -> float:
@@ -260,9 +260,9 @@ class _Reporter:
 
     def failure(self, x: Vector, value: float, error: Exception | None = None) -> Exception:
         # A numba function that raised has returned NaN. Called from Python, it raises for real.
-        if self.replay is not None:
+        if self.entry is not None:
             try:
-                self.replay(x.copy())
+                self.entry.replay(x.copy())
             except Exception as raised:
                 error = raised
         if error is None:

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import functools
+import threading
+import types
+import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,14 +13,15 @@ import numpy as np
 
 from ggs._arrays import Vector
 
+_compiling = threading.Lock()  # threads that start together would each compile the same
+
 
 class Entry(NamedTuple):
     """A C function of ``(int, double *, void *)`` that returns NaN if the density raises."""
 
-    address: int
-    user_data: int
+    compiled: Any  # numba's cfunc, which owns the machine code
+    arguments: Any  # the bytes that are its user data
     replay: Callable[[Vector], Any]  # the same from Python, where it raises for real
-    owner: Any  # keeps the machine code and the arguments alive
 
 
 def is_parallel(function: Any) -> bool:
@@ -30,8 +34,11 @@ def is_parallel(function: Any) -> bool:
         if _options(one).get("parallel"):
             return True
         source = one.__wrapped__
-        named = [source.__globals__.get(name) for name in source.__code__.co_names]
+        names = source.__code__.co_names
+        named = [source.__globals__.get(name) for name in names]
         named += [cell.cell_contents for cell in source.__closure__ or ()]
+        modules = [value for value in named if isinstance(value, types.ModuleType)]
+        named += [vars(module).get(name) for module in modules for name in names]
         waiting += [value for value in named if type(value).__name__ == "CPUDispatcher"]
     return False
 
@@ -47,49 +54,56 @@ def entry(function: Any, layout: Any, form: str, args: tuple[Any, ...]) -> Entry
     """
     import numba
 
-    held = numba.typed.List([args]) if args else None
-    kind = numba.typeof(held).dtype if args else numba.typeof(())
-    if (compiled := _compile(function, layout, form, kind)) is None:
-        return None
-    flat, pointer = compiled
+    kind = numba.typeof(args)
+    with _compiling:
+        if (found := _compile(function, layout, form, kind)) is None:
+            return None
+    function, compiled = found
     context = numba.core.registry.cpu_target.target_context
     slot = np.zeros(context.get_abi_sizeof(context.get_value_type(kind)), np.uint8)
     if args:
-        _memory()[0](slot.ctypes.data, held)
-    return Entry(
-        pointer.address,
-        slot.ctypes.data,
-        lambda x: flat(x, slot.ctypes.data),
-        (pointer, held, slot),
-    )
+        hold, memory = _memory()[0], slot
+        hold(memory.ctypes.data, args, True)
+        slot = memory.view()
+        weakref.finalize(slot, lambda: hold(memory.ctypes.data, args, False))
+    return Entry(compiled, slot, layout.bind(lambda *point: function(*point, *args)))
 
 
 @functools.cache
 def _memory() -> tuple[Any, Any]:
-    """Compiled functions that put the first item of a typed list at an address, and fetch it.
+    """Compiled functions that hold a value at an address or let it go, and that fetch it.
 
     So ``args`` reach the function as C's user data: uncopied, and with nothing compiled anew.
     """
     import numba
     from numba.extending import intrinsic
 
+    def place(context: Any, builder: Any, address: Any, kind: Any) -> Any:
+        return builder.inttoptr(address, context.get_value_type(kind).as_pointer())
+
     def put(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[1], builder.inttoptr(values[0], values[1].type.as_pointer()))
+        (address, value, holding), kind = values, signature.args[1]
+        pointer = place(context, builder, address, kind)
+        with builder.if_else(holding) as (holds, lets_go):
+            with holds:
+                context.nrt.incref(builder, kind, value)
+                builder.store(value, pointer)
+            with lets_go:
+                context.nrt.decref(builder, kind, builder.load(pointer))
 
     def get(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = signature.return_type
-        value = builder.load(builder.inttoptr(values[0], context.get_value_type(kind).as_pointer()))
-        context.nrt.incref(builder, kind, value)
+        value = builder.load(place(context, builder, values[0], signature.return_type))
+        context.nrt.incref(builder, signature.return_type, value)
         return value
 
-    store = intrinsic(lambda _, address, value: (numba.void(address, value), put))
+    store = intrinsic(lambda _, address, value, holding: (numba.void(address, value, holding), put))
     load = intrinsic(lambda _, address, kind: (kind.instance_type(address, kind), get))
-    return numba.njit(lambda address, held: store(address, held[0])), load
+    return numba.njit(lambda address, value, holding: store(address, value, holding)), load
 
 
 @functools.lru_cache(maxsize=64)
 def _compile(function: Any, layout: Any, form: str, kind: Any) -> tuple[Any, Any] | None:
-    """A numba function of the flat vector and the arguments' address, and its C entry point."""
+    """The function as numba can call it, and its C entry point for arguments of that type."""
     import numba
 
     if not hasattr(function, "py_func"):
@@ -112,7 +126,7 @@ def _compile(function: Any, layout: Any, form: str, kind: Any) -> tuple[Any, Any
         except Exception:
             return np.nan
 
-    return flat, numba.cfunc("float64(intc, CPointer(float64), intp)")(call)
+    return function, numba.cfunc("float64(intc, CPointer(float64), intp)")(call)
 
 
 def _from_cfunc(function: Any, form: str) -> Any:

@@ -13,11 +13,11 @@ from ggs._arrays import Vector
 from ggs.errors import density_error, listing, show
 from ggs.model._coordinates import Kind, Transform
 from ggs.model._maps import Priors
+from ggs.model.bounds import check_names
 from ggs.model.density import Layout
 from ggs.model.parameter_kinds import Rule, as_parameter
 
 _RULE_SIZE = len(Rule(Kind.FIXED).row())
-_RESERVED = {"chain", "draw", "log_density"}  # a trace uses them
 # Coordinates at a table's end. Nearer than seven scores the end is an atom, which is the prior's.
 _END, _ATOM_REACH = 0.999, 7
 
@@ -84,10 +84,7 @@ class Parameters:
             for slot in self.layout.slots
             for index in np.ndindex(slot.shape)
         ]
-        if len({*self.labels, *_RESERVED}) < len(self.labels) + len(_RESERVED):
-            raise ValueError(
-                f"names must differ, also from chain, draw and log_density: {show(self.labels)}"
-            )
+        check_names(self.labels, len(self.labels))
         self.integers = [
             label
             for slot in self.layout.slots

@@ -35,7 +35,7 @@ _EDGE_ULPS = 4  # a cell's ends are read this far inside it, clear of a jump at 
 
 # Gauss-Legendre with 12 nodes is right to 1e-7 where the density falls by e**20. In a steeper
 # cell it covers only that part, which holds all but 2e-9 of the mass.
-_NODES, _MOST_FALL = 12, 20.0
+(_NODES, _WEIGHTS), _MOST_FALL = np.polynomial.legendre.leggauss(12), 20.0
 _PROBES = np.array([0, 0.21, 0.79, 1])  # the ends, and where a Hermite curve's slope errs most
 _MOST_STRETCH = 100.0  # of a slope at a cell's end; only a pole or a zero asks for more
 _LEAST_SCORE_STEP = 1e-6  # a smaller difference of scores has lost too many digits
@@ -200,10 +200,9 @@ class _Builder(NamedTuple):
         probed = self._logs_at(_probes(left, right))
         width, rise = right - left, probed[:, -1] - probed[:, 0]
         span = width / np.maximum(np.nan_to_num(np.abs(rise), posinf=0) / _MOST_FALL, 1)
-        nodes, weights = np.polynomial.legendre.leggauss(_NODES)
         centre = np.where(rise > 0, right - span / 2, left + span / 2)
-        inner = self._logs_at(centre[:, None] + span[:, None] * nodes / 2)
-        return np.column_stack([logsumexp(inner, 1, weights / 2) + np.log(span), probed])
+        inner = self._logs_at(centre[:, None] + span[:, None] * _NODES / 2)
+        return np.column_stack([logsumexp(inner, 1, _WEIGHTS / 2) + np.log(span), probed])
 
     def _logs_at(self, x: Vector) -> Vector:
         return self.logs(x.ravel()).reshape(x.shape)

@@ -9,7 +9,8 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +19,8 @@ from ggs.errors import DensityError
 
 # A fall in log density beyond which a region is negligible. For a normal it lies five sds out.
 NEGLIGIBLE_FALL = 12.0
-# A value below this that distant points share exactly is a floor, written in place of -inf.
-HIGHEST_FLOOR = -1e6
+HIGHEST_FLOOR = -1e6  # users write nothing higher in place of -inf
+_ABSURD = -1e15  # a log density below which rounding hides any slope
 _HALVINGS = 400  # of the way to an undefined point, which may be absurdly far
 _FINER = 20  # of those, after the first that lands where the density is defined
 _CHECKED = 2  # undefined points at a time: the nearest
@@ -35,12 +36,32 @@ class UndefinedError(DensityError, ArithmeticError):
     """A log density that is NaN, masked or complex."""
 
 
-class Tally(Protocol):
-    """Where a chain counts its undefined points."""
+@dataclass
+class Undefined:
+    """The calls that gave NaN, a masked value or an arithmetic error, and counted as zero."""
 
-    count: int
-    point: Any
-    cause: str
+    count: int = 0
+    point: Any = None  # the first such, as the user knows it
+    cause: str = ""  # what happened there
+
+    def add(self, point: Any, error: Exception | float) -> None:
+        """Count a point at which the density raised this error."""
+        if not self.count:
+            self.point = getattr(error, "point", point)
+            if isinstance(error, UndefinedError | float):
+                self.cause = "masked" if "masked" in str(error) else "nan"
+            else:
+                self.cause = f"{type(error).__name__}: {error}"
+        self.count += 1
+
+
+def is_floor(value: float) -> bool:
+    """Whether a log density that distant points share is a floor, written in place of -inf.
+
+    A plateau of a real density is no round number, such as -1e10 or -9999999.
+    """
+    digits = set(f"{value:.6e}"[3:9])
+    return value < _ABSURD or (value <= HIGHEST_FLOOR and len(digits) == 1)
 
 
 def is_arithmetic(error: BaseException) -> bool:
@@ -59,16 +80,12 @@ def _attempt(density: Callable[[Vector], float], x: Vector) -> float | Exception
         return error
 
 
-def count(tally: Tally, points: Sequence[Vector], density: Callable[[Vector], float]) -> None:
+def count(tally: Undefined, points: Sequence[Vector], density: Callable[[Vector], float]) -> None:
     """Count undefined points. ``density`` raises at such a point, which gives the cause."""
+    total = tally.count + len(points)
     if len(points) and not tally.count:
-        error = _attempt(density, points[0])
-        tally.point = getattr(error, "point", points[0])
-        if isinstance(error, UndefinedError | float):
-            tally.cause = "masked" if "masked" in str(error) else "nan"
-        else:
-            tally.cause = f"{type(error).__name__}: {error}"
-    tally.count += len(points)
+        tally.add(points[0], _attempt(density, points[0]))
+    tally.count = total
 
 
 def check_far(

@@ -18,10 +18,10 @@ from ggs.generalized.kernel import Rng
 from ggs.generalized.monitored import objects
 from ggs.generalized.trace import PythonState
 from ggs.model.density import as_number, refuse
+from ggs.model.undefined import Undefined
 from ggs.neighborhood._neighborhood import NODE, Nodes
 from ggs.neighborhood.spaces import ENDLESS, Walk
 from ggs.results.diagnostics import mean_error
-from ggs.results.state import Undefined
 from ggs.results.trace import Trace
 from ggs.run.kernel import Criterion
 

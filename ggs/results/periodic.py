@@ -6,6 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 _ARCS = 24  # of 15 degrees: wide enough for a short run to fill, narrow enough to fit between modes
+# How much each arc's draws crowd each edge: by the inverse square of their distance.
+_STEPS = (np.arange(_ARCS) - np.arange(_ARCS)[:, None]) % _ARCS + 0.5
+_CROWDING = np.minimum(_STEPS, _ARCS - _STEPS) ** -2.0
 
 
 def unwrapped(values: NDArray[np.float64], low: float, high: float) -> NDArray[np.float64]:
@@ -15,8 +18,8 @@ def unwrapped(values: NDArray[np.float64], low: float, high: float) -> NDArray[n
     """
     period = high - low
     counts, edges = np.histogram(values, _ARCS, (low, high))
-    beside = counts + np.roll(counts, 1)  # on both sides of each edge
-    if beside[0] <= 2 * beside.min():  # the user's own cut is about as good as any
+    crowding = _CROWDING @ counts
+    if crowding[0] <= 2 * crowding.min():  # the user's own cut is about as good as any
         return values
-    moved = np.where(values < edges[beside.argmin()], values + period, values)
+    moved = np.where(values < edges[crowding.argmin()], values + period, values)
     return moved - period if moved.mean() >= high else moved

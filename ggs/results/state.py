@@ -3,16 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
 
-
-@dataclass
-class Undefined:
-    """The calls that gave NaN, a masked value or an arithmetic error, and counted as zero."""
-
-    count: int = 0
-    point: Any = None  # the first such, as the user knows it
-    cause: str = ""  # what happened there
+from ggs.model.undefined import Undefined
 
 
 @dataclass(kw_only=True)

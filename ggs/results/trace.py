@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Protocol, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -34,6 +34,7 @@ Columns = dict[str, NDArray[Any]]
 
 _SAMPLED = 4096  # values of a column: a CRC of all would cost a fast run a tenth of its time
 _MOST_PLOTTED = 12  # quantities, unless the user names them: more do not fit a page
+_EMPTY = "this trace is empty: its run stopped before every chain had a draw"
 
 
 class Estimate(NamedTuple):
@@ -83,6 +84,13 @@ class Parts(Protocol):
 
     def stacked(self) -> Columns: ...
     def ragged(self) -> dict[str, list[NDArray[Any]]]: ...
+
+
+class _NoColumns(dict[str, Any]):
+    """What a trace with no draws has in place of its kernel's columns."""
+
+    def __missing__(self, name: str) -> NoReturn:
+        raise ValueError(_EMPTY)
 
 
 class Trace:
@@ -140,6 +148,8 @@ class Trace:
     @cached_property
     def statistics(self) -> Columns:
         """The named statistics, each (chain, draw)."""
+        if not self.log_density.size:
+            return _NoColumns()
         return {
             name: values
             for name, values in self._columns.items()
@@ -154,12 +164,14 @@ class Trace:
     @cached_property
     def ragged(self) -> dict[str, list[NDArray[Any]]]:
         """A kernel's private columns, as an array for each chain."""
-        return self._parts.ragged()
+        return self._parts.ragged() if self.log_density.size else _NoColumns()
 
     def __getstate__(self) -> dict[str, Any]:
         kept = {name: getattr(self, name) for name in ("_columns", "ragged", "verdicts")}
-        # The run holds the user's functions.
-        return {**vars(self), **kept, "_parts": None, "_source": None}
+        # The run holds the user's functions, and views would be stored as copies.
+        state = {**vars(self), **kept, "_parts": None, "_source": None}
+        state.pop("_series", None)
+        return state
 
     def __repr__(self) -> str:
         chains, draws = self.log_density.shape
@@ -179,13 +191,14 @@ class Trace:
 
         A periodic one is moved by whole periods, so that its range does not cut through its mass.
         """
-        found = {**self._coordinates(), **self.statistics}
+        found = {**self._coordinates(), **self.statistics} if self.log_density.size else {}
         for name in self._header.periods.keys() & found.keys():
             found[name] = unwrapped(found[name], *self._header.periods[name])
         if self._header.watches_log_density:
             found["log_density"] = self.log_density
         return found
 
+    @cached_property
     def _series(self) -> Columns:
         """The quantities as they were drawn, but for the log density."""
         found = self.quantities() | self._coordinates() | self.statistics
@@ -194,7 +207,7 @@ class Trace:
 
     def variables(self) -> Columns:
         """The draws and statistics by name, with ``b[0]``, ``b[1]``, ... as one array ``b``."""
-        return export.grouped(self._series())
+        return export.grouped(self._series)
 
     @property
     def names(self) -> list[str]:
@@ -203,9 +216,11 @@ class Trace:
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         """The (chain, draw, ...) values of a quantity, a vector of them, or an extra."""
-        found = {"log_density": self.log_density, **self.extras, **self._series()}
+        if name in self._series:
+            return self._series[name]
+        found = {"log_density": self.log_density, **self.extras}
         if name not in found:
-            found |= self.variables()
+            found |= self._series | self.variables()
         if name not in found:
             raise KeyError(f"no quantity is named {name!r}; there are {listing(list(found), 30)}")
         return found[name]
@@ -263,11 +278,11 @@ class Trace:
         faults = [phrase for phrases in self.verdicts.values() for phrase in phrases]
         verdict = f"NOT CONVERGED: {listing(faults)}." if faults else "Converged."
         last = f"{chains} chains of {draws:,} draws. {verdict}"
-        return Summary(rows, not faults, [*self.notes(), last])
+        return Summary(rows, not faults, [*self.notes(), last] if draws else [last])
 
     def _require_draws(self) -> None:
         if not self.log_density.size:
-            raise ValueError("this trace is empty: its run stopped before every chain had a draw")
+            raise ValueError(_EMPTY)
 
     def apply(self, function: Callable[..., Any], thin: int = 1) -> NDArray[Any]:
         """A function's values at every ``thin``-th draw, as (chain, draw, ...).
@@ -343,7 +358,7 @@ class Trace:
         ``options`` go to ``corner.corner``, such as ``truths=``.
         """
         self._require_draws()
-        varying = [name for name, x in self._series().items() if x.min() < x.max()]
+        varying = [name for name, x in self._series.items() if x.min() < x.max()]
         return plots.plot_pairs(self._chosen(names or varying[:_MOST_PLOTTED]), options)
 
     def _run(self) -> Source[Trace]:

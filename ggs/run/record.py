@@ -70,7 +70,7 @@ class Record:
         """The draws that every chain has made, or the first ``most`` of them."""
         draws = min(chain.draws for chain in self.chains)
         parts = _Parts(list(self.chains), min(draws, most or draws))
-        kind = Trace.kinds.get(self.header.kind, Trace) if draws else Trace
+        kind = Trace.kinds.get(self.header.kind, Trace)
         return kind(self.header, parts, [chain.state for chain in self.chains], self.tuning, source)
 
 

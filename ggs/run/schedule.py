@@ -159,13 +159,19 @@ def next_target(trace: Trace, kernel: Kernel[Any, Any], options: Options) -> int
     if criterion.decisive and (draws >= budget or hopeless):
         worst = sorted(short, key=short.__getitem__, reverse=True)
         error = ConvergenceError(
-            f"no convergence in {draws:,} draws a chain: {listing(worst)}. {kernel.advice(trace)} "
+            f"no convergence in {draws:,} draws a chain: {listing(worst)}. {_advice(trace, kernel)}"
             "The draws are in this error's trace; max_draws= sets the budget."
         )
         error.trace = trace
         raise error
     growth = min(max(_MARGIN * max(short.values()), _LEAST_GROWTH), _MOST_GROWTH)
     return min(budget, math.ceil(draws * growth))
+
+
+def _advice(trace: Trace, kernel: Kernel[Any, Any]) -> str:
+    if trace.converged:
+        return "Only the ESS that you asked for is short, so trace.converged is True. "
+    return f"{kernel.advice(trace)} "
 
 
 def budget_error(trace: Trace, options: Options, short: str, advice: str = "") -> ConvergenceError:
@@ -188,8 +194,7 @@ def out_of_calls(trace: Trace, record: Record, kernel: Kernel[Any, Any], options
     if short := [
         one for found in judge(trace, kernel, options.wanted_ess).values() for one in found
     ]:
-        advice = f"{kernel.advice(trace)} "
-        raise budget_error(trace, options, f"convergence: {listing(short)}", advice)
+        raise budget_error(trace, options, f"convergence: {listing(short)}", _advice(trace, kernel))
     return trace
 
 

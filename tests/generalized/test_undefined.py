@@ -116,15 +116,16 @@ def test_a_noisy_density_is_named(make, start):
         make(lambda x: -x @ x + (x[0] != 0) * noise()).run(np.array([start]), warmup=100, rng=0)
 
 
-def test_a_floor_is_left_or_named():
+@pytest.mark.parametrize("floor", [-1e100, -1e10, -9999999, -(2.0**63)])
+def test_a_floor_is_left_or_named(floor):
     def walk(centre):
         return ggs.MetropolisHastings(
-            lambda x: -((x - centre) ** 2) if abs(x - centre) < 3 else -1e100,
+            lambda x: -((x - centre) ** 2) if abs(x - centre) < 3 else floor,
             lambda x, rng: rng.uniform(-300, 300) if rng.random() < 0.5 else x + rng.normal(),
         )
 
     assert walk(200).run(0.0, draws=50, rng=0).log_density.min() > -10
-    with pytest.raises(ggs.DensityError, match=r"-1e\+100 all around the start"):
+    with pytest.raises(ggs.DensityError, match=r"e\+\d+ all around the start"):
         walk(1e6).run(0.0, rng=0)
 
 

@@ -1,5 +1,8 @@
 import ctypes
+import gc
 import traceback
+import types
+import weakref
 
 import numba
 import numpy as np
@@ -8,6 +11,7 @@ from scipy import LowLevelCallable
 from scipy.optimize import Bounds
 
 import ggs
+from ggs.model.density import Density, Layout
 
 
 def normal(x):
@@ -153,6 +157,17 @@ def test_args_reach_the_function(wrap):
         assert trace.draws.mean(axis=(0, 1)) == pytest.approx([mean, mean], abs=0.6)
 
 
+def test_compiled_args_live_as_long_as_a_target_and_no_longer():
+    density = Density(numba.njit(shifted), (3.0, sds := np.array([0.5, 2.0])))
+    target, alive = density.target(Layout()), weakref.ref(sds)
+    del density, sds
+    gc.collect()
+    assert target(np.array([4.0, 5.0])) == -2.5
+    del target
+    gc.collect()
+    assert alive() is None
+
+
 def test_a_vectorized_function_gives_the_same_draws_from_few_sizes_of_batch():
     sizes = set()
 
@@ -222,6 +237,9 @@ def test_a_parallel_function_is_called_from_one_thread():
     assert ggs.AdaptiveSliceSampler(numba.njit(normal)).compiled
     assert not ggs.AdaptiveSliceSampler(inner).compiled
     assert not ggs.AdaptiveSliceSampler(numba.njit(lambda x: inner(x))).compiled
+    helpers = types.ModuleType("helpers")
+    helpers.inner = inner
+    assert not ggs.AdaptiveSliceSampler(numba.njit(lambda x: helpers.inner(x))).compiled
 
 
 @pytest.mark.parametrize("bounds", [Bounds([0, 1], [2, 9]), Bounds([0, 1], 9)])

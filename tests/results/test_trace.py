@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib import pyplot
 from scipy.signal import lfilter
+from scipy.stats import norm, poisson
 
 import ggs
 from ggs.results.diagnostics import diagnose, mean_error
@@ -97,6 +98,41 @@ def test_a_trace_with_no_draws_says_so():
     for use in caught.value.trace.plot, lambda: caught.value.trace.expectation(abs):
         with pytest.raises(ValueError, match="trace is empty"):
             use()
+
+
+def test_a_trace_with_no_draws_is_of_its_samplers_class():
+    with pytest.raises(ggs.ConvergenceError) as density:
+        ggs.sample(shifted, [0, 0], max_evaluations=20)
+    with pytest.raises(ggs.ConvergenceError) as components:
+        ggs.sample_components(lambda *_: 0.0, {"a": norm()}, poisson(2), max_evaluations=12)
+    for trace in density.value.trace, components.value.trace:
+        assert "0 draws. NOT CONVERGED" in str(trace.summary())
+    for use in density.value.trace.log_evidence, components.value.trace.count_posterior:
+        with pytest.raises(ValueError, match="trace is empty"):
+            use()
+
+
+def test_an_error_says_when_only_the_ess_is_short():
+    with pytest.raises(ggs.ConvergenceError, match="Only the ESS") as caught:
+        ggs.sample(shifted, [0, 0], ess=10**5, max_evaluations=20_000, rng=0)
+    assert caught.value.trace.converged
+
+
+def test_a_quantity_over_many_decades_gets_a_log_axis():
+    z = np.random.default_rng(0).normal(size=(4, 500, 3))
+    trace = made(np.dstack([np.exp(3 * z[..., 0]), np.abs(z[..., 1]), z[..., 2]]), None)
+    for axes in trace.plot().axes[1::2], trace.corner().axes[-3:]:
+        assert [one.get_xscale() for one in axes] == ["log", "linear", "linear"]
+    pyplot.close("all")
+
+
+def test_a_circle_is_not_cut_beside_a_mode():
+    rng = np.random.default_rng(0)
+    angles = rng.normal(rng.choice([60, 210], (4, 500, 1)), 3)
+    strays = rng.uniform(-20, 20, (4, 5, 1)) % 360
+    trace = made(np.hstack([angles, strays]), ["phase"], periods={"phase": (0, 360)})
+    row = trace.summary()["phase"]
+    assert (row.q5, row.q95) == pytest.approx((60, 210), abs=6)
 
 
 @pytest.fixture(scope="module")

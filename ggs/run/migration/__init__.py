@@ -5,7 +5,7 @@ It maps plain data to plain data, so it imports no kernel.
 
 from __future__ import annotations
 
-from ggs.run.migration import components, continuous, motifs, resequencing, segmentation, states
+from ggs.run.migration import components, continuous, motifs, resequencing, segmentation
 from ggs.run.record import Record
 
 # By a key that only that kind of state had: users' subclasses leave the kernel's name no guide.
@@ -21,4 +21,5 @@ _KINDS = {
 def upgrade(record: Record) -> Record:
     """A run read from a file of format 1, as format 2 would hold it."""
     state = record.chains[0].state
-    return next((_KINDS[key] for key in _KINDS if key in state), states.upgrade)(record)
+    # The samplers of Python states need no change: their keys are the fields of `PythonState`.
+    return next((_KINDS[key](record) for key in _KINDS if key in state), record)
