@@ -172,8 +172,7 @@ class ComponentTrace(Trace):
         """One count's log evidence by bridge sampling, which is kept with the tuning."""
         if count not in self.tuning.evidence:
             rng = np.random.default_rng([count, zlib.crc32(self.log_density.tobytes())])
-            with self.reopened() as (kernel, _):
-                found, calls = kernel.log_evidence(self, count, rng)
+            found, calls = self._kernel().log_evidence(self, count, rng)
             self.tuning.evidence[count] = tuple(found)
             self.evaluations += calls
         return Estimate(*self.tuning.evidence[count])

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Protocol, Self, Unpack
@@ -18,7 +17,7 @@ from ggs._records import from_plain
 from ggs.errors import listing, show
 from ggs.results import diagnostics, export, plots
 from ggs.results.periodic import unwrapped
-from ggs.results.source import Calls, Source, Verdicts
+from ggs.results.source import Source, Verdicts
 from ggs.results.state import ChainState
 from ggs.results.summary import Row, Summary
 
@@ -381,12 +380,9 @@ class Trace:
         """Write the trace in the checkpoint format, for `ggs.load` or ``checkpoint=``."""
         self._run().save(path, self)
 
-    def reopened(self) -> AbstractContextManager[tuple[Any, Calls]]:
-        """The run's kernel and workers, for a subclass that calls the density after the run.
-
-        The calls are added to `evaluations`.
-        """
-        return self._run().reopened(self)
+    def _kernel(self) -> Any:
+        """The run's kernel, for a subclass that calls the density after the run."""
+        return self._run().kernel()
 
 
 Trace.kinds["Trace"] = Trace

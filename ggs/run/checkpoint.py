@@ -226,7 +226,7 @@ class Stored:
             "checkpoint= naming the file, and more draws= or a higher ess="
         )
 
-    def reopened(self, trace: Trace) -> NoReturn:
+    def kernel(self) -> NoReturn:
         raise ValueError(
             "a loaded trace has no density; repeat the call that made it, with checkpoint= naming "
             "the file"

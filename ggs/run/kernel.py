@@ -5,13 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar, cast
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 
 from ggs._arrays import Vector
 from ggs.results import diagnostics
-from ggs.results.source import Calls as Calls
 from ggs.results.state import ChainState
 from ggs.results.trace import Columns, Trace
 
@@ -34,6 +33,19 @@ class Criterion(NamedTuple):
 
 #: Every quantity has the ESS wanted, and an R-hat of at most 1.01.
 MIXING = Criterion("mixing", lambda trace, ess: trace.unmixed(ess))
+
+
+class Calls(Protocol):
+    """Evaluates the density at many points, on all the workers that the run has."""
+
+    #: The calls worth having under way, 1 when serial. It guides speculation, never results.
+    width: int
+
+    def __call__(self, points: Vector) -> Vector:
+        """The (n, k) values of `Kernel.batch` at (n, d) points, in order."""
+
+    def stage(self, name: str) -> None:
+        """Name what the next calls are for, as progress shows it."""
 
 
 @dataclass

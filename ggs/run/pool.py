@@ -70,15 +70,6 @@ def _send_to_dask(client: Any, calls: list[tuple[Any, ...]]) -> list[Future[Any]
     return [asyncio.run_coroutine_threadsafe(result(one), client.loop.asyncio_loop) for one in sent]
 
 
-def takes_work(executor: Any) -> bool:
-    """Whether a user's executor is still open: a trace may outlive it."""
-    try:
-        executor.submit(int)
-    except Exception:  # each kind of executor has its own
-        return False
-    return True
-
-
 class Model:
     """What many tasks share. Each worker process is sent it once."""
 

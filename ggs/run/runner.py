@@ -6,7 +6,7 @@ from __future__ import annotations
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -17,11 +17,10 @@ from ggs.results.source import Verdicts
 from ggs.results.trace import Trace
 from ggs.run import identity, schedule, signals
 from ggs.run.active import Run
-from ggs.run.calls import Batches
 from ggs.run.checkpoint import Checkpoint, Stored
 from ggs.run.kernel import Job, Kernel
 from ggs.run.options import Options, RunOptions
-from ggs.run.pool import Model, Pool, Tasks, takes_work
+from ggs.run.pool import Pool, Tasks
 from ggs.run.progress import Progress
 from ggs.run.record import Path, Record
 
@@ -84,23 +83,8 @@ class _Source:
         (trace,) = _Runner(merged).drive(iter([continued]))
         return trace
 
-    @contextmanager
-    def reopened(self, trace: Trace) -> Iterator[tuple[Any, Batches]]:
-        def tick() -> None:
-            progress.show(calls.label, *calls.rows, trace.evaluations + calls.count)
-
-        model, options = Model(self.job.kernel), self.options
-        if options.executor is not None and not takes_work(options.executor):
-            options = replace(options, executor=None, workers=None)
-        with (
-            Pool(self.job.kernel.compiled, options.workers, options.executor) as pool,
-            closing(Progress(options.progress)) as progress,
-        ):
-            if pool.remote:
-                identity.probe(model, self.record.chains[0].state)
-            calls = Batches(model, pool, tick)
-            yield self.job.kernel, calls
-        trace.evaluations += calls.count
+    def kernel(self) -> Kernel[Any, Any]:
+        return self.job.kernel
 
 
 class _Runner:
