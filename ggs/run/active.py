@@ -23,8 +23,7 @@ from ggs.run.progress import Progress
 from ggs.run.record import Record
 
 _CHUNK_GROWTH = 32  # at most, from one chunk to the next, whose time may have been luck
-# Chains that grow evenly, from so many draws, have some to show if an error stops them.
-_FIRST_DRAWS, _CHAIN_GROWTH = 64, 8
+_FIRST_DRAWS = 64  # chains that grow evenly from here have some to show if an error stops them
 # Calls slower than this are worth a trip each to a worker, which takes a few tenths of it.
 SLOW_CALL_SECONDS = 5e-4
 # Steps of a chunk of all chains. The pool idles at its end, so it fills each worker many times.
@@ -287,7 +286,7 @@ class Run:
         index, chain = waiting[0], self.record.chains[waiting[0]]
         draws = int(min(self.chunk, self.record.target - chain.draws, self._affordable()))
         if not self.record.header.warming:
-            draws = min(draws, _FIRST_DRAWS + _CHAIN_GROWTH * chain.draws)
+            draws = min(draws, _FIRST_DRAWS + _CHUNK_GROWTH * chain.draws)
         if draws:
             calls = self._share()
             work = chain.state, self.record.tuning, chain.generator, draws, self._thin, calls
