@@ -21,7 +21,11 @@ _SHORTEST_PIECE = 100
 # Pseudocounts for each site, so that a matrix made from copies of one word can admit its variants.
 _LOOSENESS = 0.02
 _NEIGHBOURS = (-2, 0, 2.5)  # nats from a threshold: about one letter of a site
-_SHUFFLED_LETTERS, _MOST_COPIES = 100_000, 8  # of a set: more add little to the power of a test
+_SHUFFLED_LETTERS, _MOST_COPIES = 100_000, 24  # of a set: more add little to the power of a test
+# Two sets are aligned at a column if it is so much alike in both, and the letters that it favours
+# fill so much of it beyond their frequency. A column of two bases has 0.5.
+_ALIKE, _FAVOURED = 0.9, 0.4
+_ALIGNED_REACH, _ALIGNED_SAMPLE = 100, 1000  # the columns from each end, and sequences, looked at
 _PRIOR_MATCHES = 1  # added to both sides of an odds ratio, so that a few matches imply little
 
 
@@ -39,8 +43,8 @@ class TwoSets:
     """Our sequences and theirs, with the same lengths, under independent letters.
 
     Composition alone makes a matrix match one set more than the other, as it does their shuffles.
-    So only an odds ratio beyond that of the shuffles counts. They keep words of length ``kept``;
-    with 0 there are none.
+    So only an odds ratio beyond that of the shuffles counts. They keep words of length ``kept``
+    (with 0 there are no shuffles), and the columns at which both sets were aligned.
     """
 
     ours: MotifModel
@@ -64,12 +68,17 @@ class TwoSets:
 
     @cached_property
     def _shuffles(self) -> list[Alignment]:
+        if not self.kept:
+            return []
         chains, rng = [], np.random.default_rng(0)
-        for side in (self.ours, self.theirs) if self.kept else ():
-            text = side.encoded
-            copies = int(np.clip(_SHUFFLED_LETTERS // len(text.codes), 1, _MOST_COPIES))
+        columns = _aligned_columns(self.ours.encoded, self.theirs.encoded)
+        for side in self.ours, self.theirs:
+            text = side.encoded.repeated(_SHUFFLED_LETTERS, _MOST_COPIES)
+            fixed = np.zeros(len(text.codes), bool)
+            for column in columns:
+                fixed[_places(text, column)] = True
             shuffles = ScoredSequences.under_frequencies(
-                text.shuffles(copies, self.kept, rng), text.background.frequencies
+                text.shuffled(rng, self.kept, fixed), side.encoded.background.frequencies
             )
             chains.append(Alignment(replace(side, encoded=shuffles)))
         return chains
@@ -135,6 +144,33 @@ class TwoSets:
 def least_log_pvalue(ours: int, theirs: int) -> float:
     """What `TwoSets.log_pvalue` gives if all of our sequences match, and none of theirs."""
     return log_fisher(ours, ours, 0, theirs) + float(np.log(len(_NEIGHBOURS)))
+
+
+def _aligned_columns(ours: EncodedSequences, theirs: EncodedSequences) -> list[int]:
+    """The columns at which both sets favour the same letters alike, as windows about a serine do.
+
+    Shuffles that moved those letters would lack what both sets have beside them.
+    """
+
+    def shares(text: EncodedSequences, column: int) -> Floats:
+        letters = text.codes[_places(text, column)]
+        return np.bincount(letters, minlength=text.size)[: text.size] / len(text)
+
+    texts = [text.subset(np.arange(min(len(text), _ALIGNED_SAMPLE))) for text in (ours, theirs)]
+    composition = np.maximum(*(text.frequencies() for text in texts))
+    reach, columns = min(_ALIGNED_REACH, int(texts[0].lengths.max())), []
+    for column in range(-reach, reach):
+        common = np.minimum(*(shares(text, column) for text in texts))
+        if common.sum() > _ALIKE and (common - composition).clip(0).sum() > _FAVOURED:
+            columns.append(column)
+    return columns
+
+
+def _places(text: EncodedSequences, column: int) -> NDArray[np.int32]:
+    """A column's position in each sequence that has it. A negative one counts from the end."""
+    edges = text.bounds[:-1] if column >= 0 else text.bounds[1:] - 1
+    places: NDArray[np.int32] = edges[text.lengths > max(column, -1 - column)] + column
+    return places
 
 
 def _above(scores: Floats, cuts: Floats) -> NDArray[np.intp]:

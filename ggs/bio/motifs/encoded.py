@@ -63,21 +63,38 @@ class EncodedSequences:
     def masked(self, marks: NDArray[np.bool_]) -> Self:
         return replace(self, codes=np.where(marks, np.uint8(self.size), self.codes))
 
-    def shuffled(
-        self, rng: np.random.Generator, triples: bool = True, copies: int = 1
-    ) -> EncodedSequences:
-        """A copy that keeps each sequence's triples or pairs of bases, or its amino acids."""
-        long = triples and np.median(self.lengths) >= _ROOM_FOR_TRIPLES
-        return self.shuffles(copies, 3 if long else 2, rng)
+    def frequencies(self) -> Floats:
+        """Of the letters, with a pseudocount."""
+        counts = np.array([np.count_nonzero(self.codes == code) for code in range(self.size)]) + 1
+        frequencies: Floats = counts / counts.sum()
+        return frequencies
 
-    def shuffles(self, copies: int, word: int, rng: np.random.Generator) -> EncodedSequences:
-        """Copies, end to end, that keep each sequence's words of bases, or its amino acids."""
-        text: EncodedSequences = self
-        if copies > 1:
-            starts, ends = np.tile([self.bounds[:-1], self.bounds[1:] - 1], copies)
-            text = EncodedSequences.of(self.codes, starts, ends, self.size)
-        codes = shuffle(text.codes, text.bounds, self.size, 1 if self.size > 4 else word, rng)
-        return EncodedSequences(codes, text.bounds, self.size)
+    def subset(self, indices: NDArray[Any]) -> EncodedSequences:
+        starts, ends = self.bounds[indices], self.bounds[indices + 1] - 1
+        return EncodedSequences.of(self.codes, starts, ends, self.size)
+
+    def repeated(self, letters: int, most: int) -> EncodedSequences:
+        """Up to ``most`` copies end to end: as many as have so many letters, or else one."""
+        copies = min(letters // len(self.codes), most)
+        return self.subset(np.tile(np.arange(len(self)), copies)) if copies > 1 else self
+
+    def shuffled(
+        self, rng: np.random.Generator, word: int | None = None, fixed: Marks | None = None
+    ) -> EncodedSequences:
+        """A copy that keeps each sequence's amino acids, or its words of bases.
+
+        By default those are triples, or pairs in short sequences. ``fixed`` letters stay in place.
+        """
+        if self.size > 4:
+            word = 1
+        elif word is None:
+            word = 3 if np.median(self.lengths) >= _ROOM_FOR_TRIPLES else 2
+        if fixed is None:
+            codes = shuffle(self.codes, self.bounds, self.size, word, rng)
+        else:
+            codes, bounds = self.codes.copy(), np.flatnonzero(fixed).searchsorted(self.bounds)
+            codes[~fixed] = shuffle(codes[~fixed], self.bounds - bounds, self.size, word, rng)
+        return EncodedSequences(codes, self.bounds, self.size)
 
     def sample(self, letters: int, width: int, rng: np.random.Generator) -> EncodedSequences:
         """Random sequences, or stretches of long ones, of which none gives more than it must."""
@@ -125,11 +142,7 @@ class ScoredSequences(EncodedSequences):
     @classmethod
     def over(cls, text: EncodedSequences, background: Background | None = None) -> ScoredSequences:
         """``text`` under the given background, or one fitted to it."""
-        if background is None:
-            counts = np.array([np.count_nonzero(text.codes == code) for code in range(text.size)])
-            frequencies = (counts + 1) / (counts + 1).sum()
-        else:
-            frequencies = background.frequencies
+        frequencies = background.frequencies if background else text.frequencies()
         contexts = contexts_of(text.codes, text.bounds, frequencies)
         background = background or Background.fit(text.codes, contexts, frequencies)
         return cls(text.codes, text.bounds, text.size, background, contexts)

@@ -93,8 +93,11 @@ class Comparison:
     ) -> None:
         self.both_strands = both_strands
         self.frequencies = usable_background(frequencies, both_strands)
-        other = _shuffled(text) if control is None else control
-        self.sets = [(one, words_of(one.codes, one.size)) for one in (text, other)]
+        if control is None:
+            # The seed is fixed so that the figures depend on the motif and the sequences alone.
+            copies = text.repeated(_BACKGROUND_LETTERS, _BACKGROUND_SEQUENCES // len(text))
+            control = copies.shuffled(np.random.default_rng(0), 2)
+        self.sets = [(one, words_of(one.codes, one.size)) for one in (text, control)]
 
     def enrichment(self, motif: KnownMotif) -> Enrichment:
         (text, _), (other, _) = self.sets
@@ -126,16 +129,6 @@ class Comparison:
         owners = np.searchsorted(text.bounds, starts, "right") - 1
         windows = np.maximum(0, text.lengths.astype(np.int64) - len(matrix.matrix) + 1)
         return _Matches(owners, starts - text.bounds[owners], scores, windows)
-
-
-def _shuffled(text: EncodedSequences) -> EncodedSequences:
-    copies = max(1, min(_BACKGROUND_SEQUENCES // len(text), _BACKGROUND_LETTERS // len(text.codes)))
-    first, last = text.bounds[[0, -1]]
-    codes = np.tile(text.codes[first:last], copies)
-    bounds = np.append(0, np.tile(text.lengths + 1, copies).cumsum()).astype(np.int32)
-    # The seed is fixed so that the figures depend on the motif and the sequences alone.
-    rng = np.random.default_rng(0)
-    return EncodedSequences(codes, bounds, text.size).shuffled(rng, triples=False)
 
 
 def _central_share(matches: _Matches, least: int) -> float:

@@ -31,11 +31,11 @@ _FEW_LETTERS = 20_000  # with more, their exact level hardly matters
 # So many controls are enough if the log E-value is so far from the threshold.
 _CONTROLS = ((3, 3.0), (8, 1.2), (16, 0.0))
 
-_HELD_OUT = 1 / 3  # finding a motif takes more evidence than confirming it
+# Among bases, finding a motif takes more evidence than confirming it. Among amino acids a motif is
+# plain in few sites, but is much of a peptide's composition, and so harder to confirm.
+_HELD_OUT, _HELD_OUT_PROTEINS = 1 / 3, 1 / 2
 _FEWEST_HELD_OUT = 6  # or half: with fewer, no difference is significant
 _KEPT_WORDS = 2  # pairs of bases are composition, as GC content and CpG are, and not motifs
-# Up to this length a peptide's composition is largely its motif's, as in a kinase's acidic sites.
-_PEPTIDE = 25
 _TESTED = 3  # candidates in a round, for all of which an E-value allows
 _FIRST_STEPS, _FINAL_STEPS = 2, 3  # of refinement: for every start, and for the best
 _RARE, _GROWING_SWEEPS = (
@@ -202,7 +202,7 @@ class ShuffleFinder:
 def search_shuffled(model: MotifModel, seed: int) -> Run:
     """The best run of the whole search on a shuffled copy of the sequences."""
     rng = np.random.default_rng(seed)
-    shuffled = ScoredSequences.over(model.encoded.shuffled(rng, triples=False))
+    shuffled = ScoredSequences.over(model.encoded.shuffled(rng, 2))
     return search.search(replace(model, encoded=shuffled), rng)[0]
 
 
@@ -227,10 +227,8 @@ class ControlFinder:
                 f"too few sequences to test against a control: outside of repeats and copies there "
                 f"are {len(texts[0]):,}, and {len(texts[1]):,} in the control"
             )
-        peptides = control.size > 4 and np.median(texts[0].lengths) <= _PEPTIDE
         self.training, self.held_out = (
-            TwoSets.of(model, one, other, 0 if peptides else _KEPT_WORDS)
-            for one, other in (training, held_out)
+            TwoSets.of(model, one, other, _KEPT_WORDS) for one, other in (training, held_out)
         )
 
     def candidates(self, model: MotifModel, glance: bool) -> Iterator[Candidate]:
@@ -287,9 +285,6 @@ def _hold_out(text: EncodedSequences) -> tuple[EncodedSequences, EncodedSequence
     """The sequences to search, and those to test on."""
     # Not the user's seed, so that trying seeds cannot find a lucky split.
     order = np.random.default_rng(0).permutation(len(text))
-    held = max(round(_HELD_OUT * len(text)), min(_FEWEST_HELD_OUT, len(text) // 2))
-    training, held_out = (
-        EncodedSequences.of(text.codes, text.bounds[part], text.bounds[part + 1] - 1, text.size)
-        for part in (order[held:], order[:held])
-    )
-    return training, held_out
+    share = _HELD_OUT_PROTEINS if text.size > 4 else _HELD_OUT
+    held = max(round(share * len(text)), min(_FEWEST_HELD_OUT, len(text) // 2))
+    return text.subset(order[held:]), text.subset(order[:held])

@@ -40,8 +40,7 @@ def enriched(
         return []
     kept = 0 if control is None else 1  # shuffles that kept pairs would keep the repeats
     if control is None:
-        copies = np.clip(_SHUFFLED_LETTERS // len(text.codes), 1, _SHUFFLES)
-        control = text.shuffled(rng, copies=int(copies))
+        control = text.repeated(_SHUFFLED_LETTERS, _SHUFFLES).shuffled(rng)
     contrast = TwoSets.of(model, *matched(text, control, model.min_width), kept)
     found = []
     for unit in units:

@@ -15,6 +15,7 @@ from ggs.bio.motifs.fisher import log_fisher, log_ratio
 from ggs.bio.motifs.kernel import load
 
 WORD, SHARED = "TGACCGTAAC", "GGATTCCTAGCA"
+AMINO_ACIDS, ACIDIC = "ACDEFGHIKLMNPQRSTVWY", [1, 1, 5, 5] + [1] * 16
 
 
 @pytest.fixture
@@ -65,8 +66,8 @@ def test_a_control_with_less_room_is_no_difference(rng, cut):
     assert ggs.find_motifs(random_dna(rng, 1000), control=control, max_evalue=1e-3, rng=0) == []
 
 
-def drawn(rng, count, weights, letters="ACGT"):
-    rows = rng.choice(list(letters), (count, 80), p=np.divide(weights, sum(weights)))
+def drawn(rng, count, weights, letters="ACGT", length=80):
+    rows = rng.choice(list(letters), (count, length), p=np.divide(weights, sum(weights)))
     return ["".join(row) for row in rows]
 
 
@@ -76,7 +77,7 @@ def drawn(rng, count, weights, letters="ACGT"):
         ([[2, 3, 3, 2]], "ACGT"),
         ([[4, 1, 1, 4]], "ACGT"),
         ([[3, 1, 1, 3], [1, 3, 3, 1]], "ACGT"),
-        ([[3] * 4 + [1] * 16], "ACDEFGHIKLMNPQRSTVWY"),
+        ([[3] * 4 + [1] * 16], AMINO_ACIDS),
     ],
     ids=["GC", "AT", "more varied", "protein"],
 )
@@ -91,6 +92,38 @@ def test_another_composition_hides_no_motif(rng, word):
     ours = with_sites(rng, drawn(rng, 400, [2, 3, 3, 2]), word, 0.3)
     (motif,) = ggs.find_motifs(ours, control=drawn(rng, 400, [3, 2, 2, 3]), max_evalue=1e-3, rng=0)
     assert holds(motif, word)
+
+
+@pytest.mark.parametrize(
+    ("layout", "weights", "letters"),
+    [
+        ("{}{}", ACIDIC, AMINO_ACIDS),
+        ("{}S{}", ACIDIC, AMINO_ACIDS),
+        ("{}{}K", ACIDIC, AMINO_ACIDS),
+        ("{}GT{}", [1, 3, 3, 1], "ACGT"),
+    ],
+    ids=["peptides", "about a serine", "cut after lysine", "about a splice site"],
+)
+def test_another_composition_of_short_windows_is_no_motif(rng, layout, weights, letters):
+    ours, control = (
+        [layout.format(text[:7], text[7:]) for text in drawn(rng, 2000, mix, letters, 14)]
+        for mix in (weights, [1] * len(letters))
+    )
+    assert ggs.find_motifs(ours, control=control, max_evalue=1e-3, rng=0) == []
+
+
+def test_a_kinase_motif_among_acidic_peptides(rng):
+    ours = [f"{t[:7]}S{t[7:9]}E{t[10:]}" for t in drawn(rng, 100, ACIDIC, AMINO_ACIDS, 14)]
+    control = [f"{t[:7]}S{t[7:]}" for t in drawn(rng, 500, [1] * 20, AMINO_ACIDS, 14)]
+    assert "SxxE" in ggs.find_motifs(ours, control=control, n_motifs=1, rng=0)[0].consensus
+
+
+def test_a_motif_at_one_place_that_the_control_has_less_often(rng):
+    ours, control = (
+        [t[:10] + WORD + t[20:] if rng.random() < share else t for t in random_dna(rng, 400, 40)]
+        for share in (1, 0.7)
+    )
+    assert holds(ggs.find_motifs(ours, control=control, n_motifs=1, rng=0)[0], WORD[2:8])
 
 
 def test_a_control_of_proteins_is_named_as_the_fault(rng):
