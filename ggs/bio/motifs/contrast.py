@@ -20,7 +20,6 @@ _ENOUGH_UNITS = 60  # fewer sequences than this are cut into pieces, if they are
 _SHORTEST_PIECE = 100
 # Pseudocounts for each site, so that a matrix made from copies of one word can admit its variants.
 _LOOSENESS = 0.02
-_NEIGHBOURS = (-2, 0, 2.5)  # nats from a threshold: about one letter of a site
 _SHUFFLED_LETTERS, _MOST_COPIES = 100_000, 24  # of a set: more add little to the power of a test
 # Two sets are aligned at a column if it is so much alike in both, and the letters that it favours
 # fill so much of it beyond their frequency. A column of two bases has 0.5.
@@ -107,16 +106,17 @@ class TwoSets:
         """Fisher's test of more of our sequences matching than of theirs.
 
         They must also exceed their shuffles by more than theirs do, and the weaker test counts.
-        A threshold chosen on other sequences is rough, so its neighbours are tried too, at the
-        price of Bonferroni's correction.
         """
         ours, theirs = (chain.match(rule.pwm)[1] for chain in self._chains)
-        cuts = rule.threshold + np.array(_NEIGHBOURS)
-        logs = _log_pvalues(ours, theirs, cuts, np.ones(len(cuts)))
-        if self.kept:
-            own, other = (chain.match(rule.pwm)[1] for chain in self._shuffles)
-            logs = np.maximum(logs, _log_pvalues(ours, own, cuts, _odds(theirs, other, cuts)))
-        return float(logs.min() + np.log(len(_NEIGHBOURS)))
+
+        def against(others: Floats, odds: float) -> float:
+            matches = [np.count_nonzero(scores > rule.threshold) for scores in (ours, others)]
+            return log_fisher(matches[0], len(ours), matches[1], len(others), odds)
+
+        if not self.kept:
+            return against(theirs, 1)
+        own, other = (chain.match(rule.pwm)[1] for chain in self._shuffles)
+        return max(against(theirs, 1), against(own, float(_odds(theirs, other, rule.threshold))))
 
     def refine(self, pwm: Floats, steps: int, rng: np.random.Generator) -> Rule:
         """The best rule met in remaking a matrix from those of our sites that pass its threshold.
@@ -139,11 +139,6 @@ class TwoSets:
             counts = found + pseudocounts * text.background.frequencies
             pwm = counts / counts.sum(1, keepdims=True)
         return max(rules[1:], key=lambda rule: rule.gain)
-
-
-def least_log_pvalue(ours: int, theirs: int) -> float:
-    """What `TwoSets.log_pvalue` gives if all of our sequences match, and none of theirs."""
-    return log_fisher(ours, ours, 0, theirs) + float(np.log(len(_NEIGHBOURS)))
 
 
 def _aligned_columns(ours: EncodedSequences, theirs: EncodedSequences) -> list[int]:
@@ -173,21 +168,17 @@ def _places(text: EncodedSequences, column: int) -> NDArray[np.int32]:
     return places
 
 
-def _above(scores: Floats, cuts: Floats) -> NDArray[np.intp]:
+def _above(scores: Floats, cuts: Floats | float) -> Any:
     return len(scores) - np.sort(scores).searchsorted(cuts, "right")
 
 
-def _odds(one: Floats, other: Floats, cuts: Floats) -> Floats:
+def _odds(one: Floats, other: Floats, cuts: Floats | float) -> Floats:
     """For each threshold, the odds ratio of a match between two sets of scores; at least 1."""
     prior = _PRIOR_MATCHES / min(len(one), len(other))
     shares = (_above(scores, cuts) / len(scores) for scores in (one, other))
     first, second = ((share + prior) / (1 - share + prior) for share in shares)
-    return np.maximum(first / second, 1.0)
-
-
-def _log_pvalues(one: Floats, other: Floats, cuts: Floats, odds: Floats) -> Floats:
-    tables = zip(_above(one, cuts).tolist(), _above(other, cuts).tolist(), odds, strict=True)
-    return np.array([log_fisher(a, len(one), b, len(other), ratio) for a, b, ratio in tables])
+    odds: Floats = np.maximum(first / second, 1.0)
+    return odds
 
 
 def matched(

@@ -218,15 +218,15 @@ class _Discovery:
         """Sample a candidate's sites, and erase them."""
         run = self._untangled(candidate.run)
         run, log_evalue, rivals = self._unblended(run, candidate.log_evalue)
-        # The background has learned some of a strong motif, and would hide its weaker parts.
+        # The background has learned some of a strong motif, and would make its sites too doubtful.
         background = self.model.encoded.background
-        if run.score > SURE or self._crowded(run):
+        if run.score > SURE:
             background = self.model.encoded.masked(self._covered(run)).refit()
         text = replace(self.whole.masked(rivals), background=background)
         model = replace(self.model, encoded=text)
         self.taken += 1
         options: RunOptions = {**self.options, "rng": self.rng}
-        framed = search.frame(model, run, self.rng)
+        framed = site_calling.with_flanks(model, run, self.rng)
         called = site_calling.sampled(model, framed, self.survey, f"sites {self.taken}", options)
         if not self.finder.keeps(run, called.pwm):
             called = site_calling.fixed(model, run, self.survey, self.rng)
@@ -246,13 +246,10 @@ class _Discovery:
             pwm, self.enriched, both
         )
 
-    def _crowded(self, run: Run) -> bool:
-        filled = len(run.starts) * len(run.counts) / self.model.encoded.letters
-        return run.score > CLEAR and filled > _CROWDED
-
     def _untangled(self, run: Run) -> Run:
         """Redraw a motif that fills so much of the text that its contexts are the background's."""
-        if self.against is not None or not self._crowded(run):
+        filled = len(run.starts) * len(run.counts) / self.model.encoded.letters
+        if self.against is not None or run.score <= CLEAR or filled <= _CROWDED:
             return run
         text = replace(self.model.encoded, background=self.model.encoded.background.independent())
         optimizer = search.Optimizer(replace(self.model, encoded=text), run.piece, self.rng)

@@ -107,15 +107,16 @@ class EncodedSequences:
         chosen = np.sort(order[(ends - starts)[order].cumsum() <= letters])
         return EncodedSequences.of(self.codes, starts[chosen], ends[chosen], self.size)
 
-    def spelled(self, sites: NDArray[np.int32], width: int, reach: int = 0) -> NDArray[np.int32]:
-        """(site, column): the letters in sites and ``reach`` beside them, on the motif's strand.
+    @staticmethod
+    def positions(sites: NDArray[Any], width: int, reach: int = 0) -> NDArray[np.int64]:
+        """(site, column): the positions in sites and ``reach`` beside them, along the motif."""
+        span = np.arange(-reach, reach + width)
+        return (sites[:, None] >> 1) + np.where(sites[:, None] & 1, span[::-1], span)
 
-        An ambiguous letter has a code above any other's.
-        """
-        span, flipped = np.arange(-reach, reach + width), sites[:, None] & 1
-        letters = self.codes[(sites[:, None] >> 1) + np.where(flipped, span[::-1], span)]
-        result: NDArray[np.int32] = letters ^ 3 * flipped
-        return result
+    def spelled(self, sites: NDArray[Any], width: int, reach: int = 0) -> NDArray[np.int32]:
+        """The letters at `positions`, on the motif's strand. Ambiguous ones have the top codes."""
+        letters: NDArray[np.int32] = self.codes[self.positions(sites, width, reach)]
+        return letters ^ 3 * (sites[:, None] & 1)
 
     def covering(self, starts: NDArray[Any], width: int) -> Marks:
         """Which positions lie in windows of ``width`` from ``starts``."""

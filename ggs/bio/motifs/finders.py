@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Protocol
@@ -10,16 +11,17 @@ import numpy as np
 
 from ggs.bio.motifs import search, seeds, significance, site_calling
 from ggs.bio.motifs.background import Floats
-from ggs.bio.motifs.contrast import Rule, TwoSets, least_log_pvalue, matched
+from ggs.bio.motifs.contrast import Rule, TwoSets, matched
 from ggs.bio.motifs.encoded import EncodedSequences, ScoredSequences
+from ggs.bio.motifs.fisher import log_fisher
 from ggs.bio.motifs.model import MotifModel
 from ggs.bio.motifs.search import CHANCE, SURE, Run, Spread
 
 SEARCH_LETTERS = 200_000  # well beyond this, the first search is of a sample
 _GLANCE_LETTERS = 2_000_000  # 20,000 peaks, in which a factor that binds 3% of them shows
+_GLANCED = 3  # motifs of that sample, which are tried on all the sequences
 _WELL_BEYOND = 1.25
 _PROMINENCE_POWER = 1.5  # of the number of sequences, as which prominence grows
-_DOUBTFUL = 3  # of the sample's weak motifs, that are tried on all the sequences
 _INTACT = 0.7  # of its score: a motif with less has been partly erased
 _POSSIBLE = 5  # nats beyond chance: no weaker motif can be significant
 _RIVAL = 1 / 20  # of the best score: no weaker motif can be the most prominent
@@ -38,10 +40,6 @@ _FEWEST_HELD_OUT = 6  # or half: with fewer, no difference is significant
 _KEPT_WORDS = 2  # pairs of bases are composition, as GC content and CpG are, and not motifs
 _TESTED = 3  # candidates in a round, for all of which an E-value allows
 _FIRST_STEPS, _FINAL_STEPS = 2, 3  # of refinement: for every start, and for the best
-_RARE, _GROWING_SWEEPS = (
-    0.02,
-    10,
-)  # a chain from a rule: its first share of sites, its length
 _KEPT_GAIN = 0.8  # a matrix with less has strayed from what tells the sets apart
 
 
@@ -97,23 +95,52 @@ class ShuffleFinder:
     controls: list[Run] = field(default_factory=list)
     _controlled: MotifModel | None = None  # whose shuffles gave the controls
     _shuffles: list[ScoredSequences] = field(default_factory=list)
-    _rare: list[Run] = field(default_factory=list)  # from the last search of all the sequences
     _growth: float = 1.0  # of the input over the sample that was shuffled
+    _runs: list[Run] = field(default_factory=list)  # of the last search
+    # What the last search of all the sequences left; None while a sample still has sure motifs.
+    _rare: list[Run] | None = None
 
     def candidates(self, model: MotifModel, glance: bool) -> Iterator[Candidate]:
+        common = self._common(model) if self._rare is None else ()
+        for run in itertools.chain(common, self._rarer(model, glance)):
+            log_evalue = self.log_evalue(model, run)
+            spurious = run.score > SURE and log_evalue > self.threshold
+            yield Candidate(run, log_evalue, self._runs, spurious)
+
+    def _common(self, model: MotifModel) -> Iterator[Run]:
+        """The motifs of a small input, or the sure ones of a large input's sample."""
         searched = _searched(model, SEARCH_LETTERS, self.rng)
-        runs = search.search(searched, self.rng, self.spread)
+        self._runs = search.search(searched, self.rng, self.spread)
         # The shuffles of a strong motif's sites keep traces of it, which go once it is erased.
         if self._controlled is None or (searched is model and self.controls[0].score > 0):
             self._controlled, self.controls = searched, []
             self._search_controls(1)
-        for run in (
-            self._ranked(model, runs)
-            if searched is model
-            else self._carried(model, searched, runs, glance)
-        ):
-            log_evalue = self.log_evalue(model, run)
-            yield Candidate(run, log_evalue, runs, run.score > SURE and log_evalue > self.threshold)
+        if searched is model:
+            yield from self._ranked(model, self._runs)
+            return
+        growth = model.encoded.letters / max(1, searched.encoded.letters)
+        for run in self._ranked(searched, [run for run in self._runs if run.score > SURE]):
+            if len((settled := search.settle(model, run, self.rng)).starts) > 1:
+                yield replace(settled, prominence=run.prominence * growth**_PROMINENCE_POWER)
+        self._rare = []
+
+    def _rarer(self, model: MotifModel, glance: bool) -> Iterator[Run]:
+        """The motifs of a large input that show only in the words of all its sequences."""
+        if self._rare is None:
+            return
+        while self._rare:  # that search is dear, so what else it found is used first
+            if (run := self._rare.pop(0)).score <= SURE:
+                continue
+            settled = search.settle(model, run, self.rng)
+            if settled.score > max(SURE, _INTACT * run.score):
+                yield replace(settled, prominence=run.prominence)
+        searched = _searched(model, _GLANCE_LETTERS, self.rng) if glance else model
+        runs = self._runs = search.search(searched, self.rng, self.spread, kinds=search.WORD_STARTS)
+        if searched is not model:
+            runs = [search.settle(model, run, self.rng) for run in runs[:_GLANCED]]
+        self._rare = self._ranked(model, runs)
+        while self._rare:
+            yield self._rare.pop(0)
 
     def _ranked(self, model: MotifModel, runs: list[Run]) -> list[Run]:
         """The distinct motifs: the likely ones by prominence, then the others by score."""
@@ -123,56 +150,29 @@ class ShuffleFinder:
         ranked = [replace(run, prominence=search.prominence(model, run, self.rng)) for run in clear]
         return sorted(ranked, key=lambda run: -run.prominence) + runs[len(clear) :]
 
-    def _carried(
-        self, model: MotifModel, sample: MotifModel, runs: list[Run], glance: bool
-    ) -> Iterator[Run]:
-        """The sample's sure motifs, and then those of a search of all the sequences."""
-        growth, doubtful = model.encoded.letters / max(1, sample.encoded.letters), []
-        for run in self._ranked(sample, runs):
-            if run.score <= SURE:
-                doubtful.append(run)
-            elif len((settled := search.settle(model, run, self.rng)).starts) > 1:
-                yield replace(settled, prominence=run.prominence * growth**_PROMINENCE_POWER)
-        while self._rare:  # that search is dear, so what else it found is used first
-            if (run := self._rare.pop(0)).score <= SURE:
-                continue
-            settled = search.settle(model, run, self.rng)
-            if settled.score > max(SURE, _INTACT * run.score):
-                yield replace(settled, prominence=run.prominence)
-        # A rare motif shows only in the words of all the sequences.
-        wider = _searched(model, _GLANCE_LETTERS, self.rng) if glance else model
-        runs = search.search(wider, self.rng, self.spread, kinds=search.WORD_STARTS)
-        if wider is not model:
-            doubtful, runs = search.distinct(runs), []
-        runs += [search.settle(model, run, self.rng) for run in doubtful[:_DOUBTFUL]]
-        self._rare = self._ranked(model, runs)
-        while self._rare:
-            yield self._rare.pop(0)
-
     def log_evalue(self, model: MotifModel, run: Run) -> float:
-        by_factor = -run.score
-        if run.score > 0:
+        score = run.score
+        if score > 0:
             # A fresh copy of each, so that its costs are freed after the scan.
             shuffles = (
                 replace(model, encoded=replace(text), piece=run.piece)
                 for text in self._shuffled(model)
             )
-            by_factor = significance.log_evalue_by_bayes_factor(run, shuffles, self._growth)
-        letters = model.encoded.letters
+            score -= significance.gain_in_shuffles(run, shuffles, self._growth)
+        # A Bayes factor exceeds t with probability at most 1 / t.
+        by_factor, letters = -score, model.encoded.letters
         if letters > _CONTROLLED_LETTERS or by_factor < min(self.threshold, -SURE):
             return by_factor
         # No more are searched for a motif that would fail however low they came out.
-        hopeless = significance.log_evalue_by_controls(
-            run.score, [-np.inf] * _CONTROLS[-1][0], letters
-        )
+        hopeless = significance.log_evalue(score, [-np.inf] * _CONTROLS[-1][0], letters)
         for wanted, margin in _CONTROLS if letters <= _FEW_LETTERS else _CONTROLS[:1]:
             if hopeless <= self.threshold:
                 self._search_controls(wanted)
             scores = [control.score for control in self.controls]
-            by_controls = significance.log_evalue_by_controls(run.score, scores, letters)
-            if abs(min(by_factor, by_controls) - self.threshold) > margin:
+            log_evalue = min(by_factor, significance.log_evalue(score, scores, letters))
+            if abs(log_evalue - self.threshold) > margin:
                 break
-        return min(by_factor, by_controls)
+        return log_evalue
 
     def _shuffled(self, model: MotifModel) -> list[ScoredSequences]:
         if not self._shuffles:
@@ -222,7 +222,7 @@ class ControlFinder:
         texts = matched(model.encoded, control, model.min_width)
         training, held_out = zip(*map(_hold_out, texts), strict=True)
         ours, theirs = map(len, held_out)
-        if not ours * theirs or np.log(_TESTED) + least_log_pvalue(ours, theirs) > threshold:
+        if np.log(_TESTED) + log_fisher(ours, ours, 0, theirs) > threshold:
             raise ValueError(
                 f"too few sequences to test against a control: outside of repeats and copies there "
                 f"are {len(texts[0]):,}, and {len(texts[1]):,} in the control"
@@ -237,15 +237,10 @@ class ControlFinder:
         runs = search.search(_searched(ours, SEARCH_LETTERS, self.rng), self.rng, self.spread)
         starts = [model.columns.mean(run.counts) for run in search.distinct(runs)]
         for spaced in (False, True):
-            words = seeds.contrasting(training.ours, training.theirs.encoded, spaced)
-            starts += [seeds.matrix(model, word, search.WORD_TRUST) for word in words]
+            starts += seeds.contrasting(training.ours, training.theirs.encoded, spaced)
         rules = [training.refine(pwm, _FIRST_STEPS, self.rng) for pwm in starts]
         rules = sorted(rules, key=lambda rule: -rule.gain)[: 2 * _TESTED]
-        # A threshold holds a matrix near its word, while a chain can grow it into the whole motif.
-        optimizer = search.Optimizer(ours, 0, self.rng)
-        grown = [optimizer.start(rule.pwm, False, _RARE, 0, _GROWING_SWEEPS) for rule in rules]
-        starts = [rule.pwm for rule in rules] + [model.columns.mean(run.counts) for run in grown]
-        rules += [training.refine(pwm, _FINAL_STEPS, self.rng) for pwm in starts]
+        rules += [training.refine(rule.pwm, _FINAL_STEPS, self.rng) for rule in rules]
         tested: list[Run] = []
         for rule in sorted(rules, key=lambda rule: -rule.gain):
             run = search.adopt(model, rule.pwm, rule.share, self.rng)

@@ -19,6 +19,7 @@ _COPY_SCORE = 10  # matches less mismatches, beyond the greatest width: 20 bits 
 # Letters beyond the greatest width, from which a stretch that many sequences share is no motif.
 # That makes 70 by default: the longest known motifs have about 40, and the shortest SINEs 80.
 _REPEAT_LENGTH = 40
+_WIDE, _RARE = 25, 0.01  # more columns than nearly any known motif has; a share of the sequences
 _WHOLE = 0.8  # of a short sequence: a copy of so much is a copy of the sequence
 _SHORT = 40  # letters; a shorter sequence may have no word by which its copies are found
 _WORD_LETTERS, _WORD_BITS = 12, 26  # the most in such a word
@@ -82,7 +83,9 @@ def family(
     There is a family if some sites are alike far beyond any motif's ends. The ``hidden`` ones, in
     known copies, help to show that: the copies that are left are the old and broken ones.
     """
-    longest = max(max_width, _USUAL_MAX_WIDTH) + _REPEAT_LENGTH
+    # The sites of a wide and rare motif may be just the copies that their sequences cut short.
+    suspect = width >= _WIDE and len(sites) < _RARE * len(text)
+    longest = max(max_width, _USUAL_MAX_WIDTH) + (_COPY_SCORE if suspect else _REPEAT_LENGTH)
     marks = np.zeros(len(text.codes), bool)
     few, helpers = (some[:: 1 + len(some) // _PROBED] for some in (sites, hidden))
     scores, lengths = _align_flanks(text, np.concatenate([few, helpers]), width)
@@ -95,7 +98,7 @@ def family(
     before, after = np.where(sites & 1, lengths[::-1], lengths)[:, alike].astype(int)
     spans = before + width + after
     marks[np.repeat((sites[alike] >> 1) - before, spans) + ranks_within(spans)] = True
-    return float(alike.mean()), marks
+    return float(np.mean(scores > _ALIKE if suspect else alike)), marks
 
 
 def _align_flanks(

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from itertools import product
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -26,21 +26,18 @@ CHANCE = -17  # about the best that the search finds in sequences with no motif
 # Where no source is given, a value below was chosen on ChIP-seq peaks and on planted motifs.
 
 # Starts
-WORD_STARTS = ("spaced words", "words")
-STARTS = (*WORD_STARTS, "random sites", "random windows")
-WORD_TRUST, _WINDOW_TRUST = 0.9, 0.5  # how far a start's matrix favours its letters
-_WORD_SHARE, _RANDOM_SHARE = 0.2, 0.5  # of the sequences, that have a site at the start
-_WORD_SITES = 300  # at most, or a rare motif would take many sweeps to shed the false ones
+WORD_STARTS = ("spaced words", "words", "flanked words")
+STARTS = (*WORD_STARTS, "random sites")
+# Of the sequences, that have a site at the start.
+_RARE_SHARE, _WORD_SHARE, _RANDOM_SHARE = 0.02, 0.2, 0.5
 _CARRIED_SHARES = (0.01, 0.9)  # the limits on that share for a motif found elsewhere
-_RANDOM_LETTERS, _MAX_RANDOM = 100_000, 100  # random starts of a kind: letters in all, and number
-_RANDOM_PALINDROMES = 0.3  # their share of the starts from random sites
+_RANDOM_LETTERS, _MAX_RANDOM = 100_000, 100  # random starts: their letters in all, and number
 _LONG = 1.5  # pieces, from which a sequence may hold several sites
 
 # Sweeps. The frame changes after every third.
 SHORT_SWEEPS = 6  # from a word, or from a motif found elsewhere
 _HELD_SWEEPS, _FREE_SWEEPS = 14, 4  # from a random start
 FINAL_SWEEPS = 18  # for a finalist
-_SMALL = 20_000  # letters, below which a score's noise matters and finalists get twice as many
 _FINALISTS, _SHORTLIST = 6, 20
 _PROMINENCE_SWEEPS = (10, 2, 2)
 
@@ -56,14 +53,6 @@ _TOLL = 0.03
 
 # Two runs are on one motif if this share of one's sites overlap the other's by so many letters.
 _SAME_SHARE, _SAME_OVERLAP = 0.3, 3
-
-# The reported frame
-_FLANK_BONUS = 0.7  # nats a column: a weak flank is twice as bad to lose as an idle one is to keep
-_USUAL_WIDTH = 10
-_FEW_SITES = 100  # fewer cannot tell weak flanks from none, so up to that width all are shown
-_WEAK_FLANK = 0.04  # nats from the letters' frequencies: with more sites, a flank must have this
-_ROOMY = 4 * _USUAL_WIDTH  # letters, in a sequence that has flanks to show
-_KEPT = 0.95  # the share of sites that must have room for a flank
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,24 +145,12 @@ class Optimizer:
         return self.start(self.model.columns.mean(run.counts), run.mirrored, share, 0, sweeps)
 
     def reframed(
-        self,
-        sites: NDArray[np.int32],
-        width: int,
-        mirrored: bool = False,
-        fold: bool = False,
-        bonus: float = 0.0,
+        self, sites: NDArray[np.int32], width: int, mirrored: bool = False, fold: bool = False
     ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-        """Sites and counts in their most probable frame, with ``bonus`` nats for each column.
-
-        With ``fold``, the frame is that of a palindrome.
-        """
+        """Sites and counts in their most probable frame: with ``fold``, that of a palindrome."""
         self.chain.set(sites, width, mirrored)
-        _search.climb(self.chain, self.prior + bonus * np.arange(MAX_WIDTH + 1), _TOLL, fold)
+        _search.climb(self.chain, self.prior, _TOLL, fold)
         return self.chain.sites, self.chain.matrix
-
-    def resume(self, run: Run, fold: bool) -> Run:
-        self.reframed(run.sites, len(run.counts), run.mirrored, fold)
-        return self.ascend(0, FINAL_SWEEPS * (2 if self.model.encoded.letters < _SMALL else 1), run)
 
 
 def _optimizers(model: MotifModel, rng: np.random.Generator) -> list[Optimizer]:
@@ -182,32 +159,28 @@ def _optimizers(model: MotifModel, rng: np.random.Generator) -> list[Optimizer]:
     return [Optimizer(model, piece, rng) for piece in ([0, model.piece] if long else [0])]
 
 
-def _begin(model: MotifModel, task: tuple[tuple[str, bool], int]) -> list[Run]:
+def _begin(model: MotifModel, task: tuple[str, int]) -> list[Run]:
     """Short runs from one kind of start."""
-    (kind, palindromes), rng = task[0], np.random.default_rng(task[1])
-    optimizers, runs = _optimizers(model, rng), []
-    if kind in WORD_STARTS:
-        for word in seeds.enriched(model, kind == "spaced words"):
-            pwm = seeds.matrix(model, word, WORD_TRUST)
-            # A word that is a palindrome may be part of a motif that is none.
-            ties = [False, True] if palindromes and seeds.is_palindrome(pwm) else [False]
-            for one, mirrored in product(optimizers, ties):
-                share = min(_WORD_SHARE, _WORD_SITES / one.model.units)
-                runs.append(one.start(pwm, mirrored, share, 0, SHORT_SWEEPS))
-        return runs
-    letters = model.encoded.bounds[-1] - model.encoded.bounds[0]
-    for index in range(np.clip(_RANDOM_LETTERS // letters, 1, _MAX_RANDOM)):
-        trust = _WINDOW_TRUST if kind == "random windows" else 0
-        pwm = seeds.matrix(model, seeds.window(model, rng), trust)
-        mirrored = palindromes and not trust and rng.random() < _RANDOM_PALINDROMES
-        optimizer = optimizers[index % len(optimizers)]
-        runs.append(optimizer.start(pwm, mirrored, _RANDOM_SHARE, _HELD_SWEEPS, _FREE_SWEEPS))
-    return runs
+    kind, rng = task[0], np.random.default_rng(task[1])
+    optimizers = _optimizers(model, rng)
+    if kind == "random sites":
+        letters = model.encoded.bounds[-1] - model.encoded.bounds[0]
+        count = np.clip(_RANDOM_LETTERS // letters, 1, _MAX_RANDOM)
+        return [
+            one.start(seeds.flat(model, rng), False, _RANDOM_SHARE, _HELD_SWEEPS, _FREE_SWEEPS)
+            for one in islice(cycle(optimizers), count)
+        ]
+    if kind == "flanked words":
+        starts, share = seeds.flanked(model), _RARE_SHARE
+    else:
+        starts, share = seeds.enriched(model, kind == "spaced words"), _WORD_SHARE
+    return [one.start(pwm, False, share, 0, SHORT_SWEEPS) for pwm in starts for one in optimizers]
 
 
-def _finish(model: MotifModel, task: tuple[tuple[Run, bool], int]) -> Run:
-    (run, fold), rng = task[0], np.random.default_rng(task[1])
-    return Optimizer(model, run.piece, rng).resume(run, fold)
+def _finish(model: MotifModel, task: tuple[Run, int], fold: bool = False) -> Run:
+    run, optimizer = task[0], Optimizer(model, task[0].piece, np.random.default_rng(task[1]))
+    optimizer.reframed(run.sites, len(run.counts), fold=fold)
+    return optimizer.ascend(0, FINAL_SWEEPS, run)
 
 
 def serially(
@@ -225,20 +198,14 @@ def search(
 ) -> list[Run]:
     """The finished runs, the best first."""
 
-    def each(function: Callable[[MotifModel, Any], Any], tasks: list[Any]) -> list[Any]:
+    def each(function: Callable[[MotifModel, Any], Any], tasks: Iterable[Any]) -> list[Any]:
         return list(spread(function, model, [(task, rng.integers(2**63)) for task in tasks]))
 
-    palindromes &= model.both_strands
-    groups = each(_begin, [(kind, palindromes) for kind in kinds])
-    runs = best_first(run for group in groups for run in group)
-    # Two runs on one motif may end in different frames, so the best gets a second chance.
-    finalists = list(dict.fromkeys([*runs[:2], *distinct(runs[:_SHORTLIST])]))[:_FINALISTS]
-    runs = best_first(each(_finish, [(run, False) for run in finalists]))
-    if palindromes and runs:
-        # The best run is tried as a palindrome if it is none, and untied if it is one.
-        turned = replace(runs[0], mirrored=False), not runs[0].mirrored
-        twin = _finish(model, (turned, int(rng.integers(2**63))))
-        runs = [twin, *runs[1:]] if twin.score > runs[0].score else runs
+    runs = best_first(run for group in each(_begin, kinds) for run in group)
+    runs = best_first(each(_finish, distinct(runs[:_SHORTLIST])[:_FINALISTS]))
+    if palindromes and model.both_strands and runs:
+        folded = _finish(model, (runs[0], int(rng.integers(2**63))), fold=True)
+        runs[0] = best_first([runs[0], folded])[0]
     return runs
 
 
@@ -268,27 +235,3 @@ def prominence(model: MotifModel, run: Run, rng: np.random.Generator) -> float:
     runs += [optimizer.ascend(0, sweeps) for sweeps in _PROMINENCE_SWEEPS[1:]]
     sites = np.mean([len(one.starts) for one in runs])
     return float(max(0, np.mean([one.score for one in runs]) - CHANCE) * np.sqrt(sites))
-
-
-def frame(model: MotifModel, run: Run, rng: np.random.Generator) -> Run:
-    """Choose the columns to report."""
-    optimizer, text = Optimizer(model, run.piece, rng), model.encoded
-    sites, counts = optimizer.reframed(run.sites, len(run.counts), run.mirrored, bonus=_FLANK_BONUS)
-    if optimizer.chain.count >= _KEPT * len(run.starts):  # else too many have no room for flanks
-        run = replace(run, sites=sites, counts=counts)
-    width = len(run.counts)
-    pad = min((_USUAL_WIDTH + 1 - width) // 2, (model.max_width - width) // 2)
-    if pad <= 0 or np.median(text.lengths) < _ROOMY or not len(run.starts):
-        return run
-    letters = text.spelled(run.sites[run.sites >= 0], width, pad)
-    shares = np.array([(letters == code).mean(0) for code in range(text.size)]).T
-    # Only as far as its sites have room, or those at the end of a sequence would be lost.
-    shown = shares.sum(1) >= _KEPT
-    if len(run.starts) >= _FEW_SITES:
-        # The background's contexts can explain a flank that still belongs in the matrix.
-        odds = np.maximum(shares, 1e-9) / text.background.frequencies
-        noise = (text.size - 1) / len(run.starts)  # twice what chance gives on average
-        shown &= (shares * np.log(odds)).sum(1) > _WEAK_FLANK + noise
-    before, after = shown[:pad][::-1].cumprod().sum(), shown[-pad:].cumprod().sum()
-    sides = (min(before, after),) * 2 if run.mirrored else (before, after)
-    return replace(run, counts=np.pad(run.counts, (sides, (0, 0))))

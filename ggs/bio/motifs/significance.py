@@ -1,4 +1,4 @@
-"""A motif's E-value without a control: from its Bayes factor, and from shuffled sequences."""
+"""A motif's E-value without a control: from shuffled copies of the sequences."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _OUTLIER = 1.5 * SCALE  # a control further below the median is a search that fa
 _FLOOR, _FLOOR_LETTERS, _FLOOR_SLOPE = CHANCE, 6000, 4.6
 
 
-def log_evalue_by_controls(score: float, controls: Sequence[float], letters: int) -> float:
+def log_evalue(score: float, controls: Sequence[float], letters: int) -> float:
     """The log of the number of motifs expected to score as high in sequences that have none.
 
     Parameters
@@ -39,12 +39,12 @@ def log_evalue_by_controls(score: float, controls: Sequence[float], letters: int
     return float((mode - score) / SCALE + 1 / len(scores))
 
 
-def log_evalue_by_bayes_factor(run: Run, shuffles: Iterable[MotifModel], growth: float) -> float:
-    """The same, from the fact that a Bayes factor exceeds t with probability at most 1 / t.
+def gain_in_shuffles(run: Run, shuffles: Iterable[MotifModel], growth: float) -> float:
+    """How much of a motif's score it owes to a flaw of the background, such as varied composition.
 
-    That needs a right background, under which a sequence's odds of a site average 1. So the factor
-    is divided by what this motif gains from the odds that it has in ``shuffles`` of the sequences,
-    or of a sample that is ``growth`` times smaller.
+    Under a right background a sequence's odds of a site average 1. This is what the motif gains
+    from the odds that it has in ``shuffles`` of the sequences, or of a sample that is ``growth``
+    times smaller.
     """
     sites = run.sites[run.sites >= 0]
     forward = (np.count_nonzero(sites & 1 == 0) + 1) / (len(sites) + 2)
@@ -55,4 +55,4 @@ def log_evalue_by_bayes_factor(run: Run, shuffles: Iterable[MotifModel], growth:
     odds = odds[odds > -np.inf]
     share = len(sites) / max(growth * len(odds), len(sites) + 1)
     flaw = growth * np.logaddexp(np.log1p(-share), np.log(share) + odds).sum()
-    return float(max(flaw, 0) - run.score)
+    return float(max(flaw, 0))

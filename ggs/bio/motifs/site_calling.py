@@ -13,18 +13,22 @@ from ggs.bio.motifs.encoded import Marks
 from ggs.bio.motifs.kernel import SiteKernel, SiteTrace
 from ggs.bio.motifs.model import Floats, MotifModel
 from ggs.bio.motifs.motif import Site, Survey
-from ggs.bio.motifs.search import Run
+from ggs.bio.motifs.search import Optimizer, Run
 from ggs.run.options import RunOptions
 from ggs.run.runner import Job, run_each
 
 Tally = NDArray[np.float32]  # (strand, position): the probability of a site
 
+_USUAL_WIDTH = 10
+_FEW_SITES = 100  # fewer cannot tell weak flanks from none, so up to that width all are shown
+_WEAK_FLANK = 0.04  # nats from the letters' frequencies: with more sites, a flank must have this
+_ROOMY = 4 * _USUAL_WIDTH  # letters, in a sequence that has flanks to show
+_KEPT = 0.95  # the share of sites that must have room for a flank
+
 _LISTED = 0.12  # under anr, the least probability of a reported site; chosen on the CRP sites
 _FAINT = 0.01  # windows less probable than this are left out of the matrix
 _TELLING = 0.1  # and those less probable than this say nothing of whether a sequence has a site
 _ERASED = 0.3  # windows more probable than this are erased, with a random draw of the others
-_WEAK = 10  # a log Bayes factor below which chains can stray from the motif
-_STRAYED = 0.5  # they have, if they keep less of the sites that its matrix gives
 _MAX_SHARE = 0.95  # of the units, that have a site at the start
 # The letters that all chains together, and that one chain's draws, should cover; with the limits
 # on their numbers. More letters pin down the matrix, so that fewer draws are as precise.
@@ -42,6 +46,30 @@ class Called(NamedTuple):
     density: float  # the expected sites a letter
 
 
+def with_flanks(model: MotifModel, run: Run, rng: np.random.Generator) -> Run:
+    """A run in the frame to report: its most probable one, and weak flanks if that is narrow."""
+    optimizer, text = Optimizer(model, run.piece, rng), model.encoded
+    sites, counts = optimizer.reframed(run.sites, len(run.counts), run.mirrored)
+    if optimizer.chain.count >= _KEPT * len(run.starts):  # else too many have no room for flanks
+        run = replace(run, sites=sites, counts=counts)
+    width = len(run.counts)
+    pad = min((_USUAL_WIDTH + 1 - width) // 2, (model.max_width - width) // 2)
+    if pad <= 0 or np.median(text.lengths) < _ROOMY or not len(run.starts):
+        return run
+    letters = text.spelled(run.sites[run.sites >= 0], width, pad)
+    shares = np.array([(letters == code).mean(0) for code in range(text.size)]).T
+    # Only as far as its sites have room, or those at the end of a sequence would be lost.
+    shown = shares.sum(1) >= _KEPT
+    if len(run.starts) >= _FEW_SITES:
+        # The background's contexts can explain a flank that still belongs in the matrix.
+        odds = np.maximum(shares, 1e-9) / text.background.frequencies
+        noise = (text.size - 1) / len(run.starts)  # twice what chance gives on average
+        shown &= (shares * np.log(odds)).sum(1) > _WEAK_FLANK + noise
+    before, after = shown[:pad][::-1].cumprod().sum(), shown[-pad:].cumprod().sum()
+    sides = (min(before, after),) * 2 if run.mirrored else (before, after)
+    return replace(run, counts=np.pad(run.counts, (sides, (0, 0))))
+
+
 def sampled(model: MotifModel, run: Run, survey: Survey, name: str, options: RunOptions) -> Called:
     """The posterior of the sites, with the matrix integrated out."""
     model = _at_width(model, run, survey)
@@ -51,11 +79,7 @@ def sampled(model: MotifModel, run: Run, survey: Survey, name: str, options: Run
     (trace,) = run_each([job], _lengths(len(model.encoded.codes), options))
     assert isinstance(trace, SiteTrace)
     tally = trace.tally
-    del trace
-    if run.score < _WEAK:
-        given = _given(model, *start, np.random.default_rng(options["rng"]))[0]
-        if (tally * given).sum() < _STRAYED * (given * given).sum():
-            tally = given
+    del trace  # each chain holds a tally of its own
     return _call(model, tally, run.mirrored, survey)
 
 

@@ -10,7 +10,6 @@ from ggs.bio.motifs import repeats, seeds
 from ggs.bio.motifs.contrast import Rule, TwoSets, matched
 from ggs.bio.motifs.encoded import EncodedSequences, Marks
 from ggs.bio.motifs.model import MotifModel
-from ggs.bio.motifs.search import WORD_TRUST
 
 _SHUFFLES, _SHUFFLED_LETTERS = 8, 200_000  # the most of each: more add little to the test's power
 _UNITS = 4  # the commonest are tested
@@ -49,7 +48,7 @@ def enriched(
             np.resize(np.frombuffer(unit, np.uint8), max(width, model.min_width))
             for width in widths
         ]
-        rules = [contrast.rule(seeds.matrix(model, word, WORD_TRUST)) for word in words]
+        rules = [contrast.rule(seeds.matrix(model, word)) for word in words]
         rule = max(rules, key=lambda rule: rule.gain)
         # Every unit of this length might have been tried, at each width and number of mismatches.
         tests = len(unit) * np.log(text.size) + np.log(widths.sum() / 2)

@@ -146,6 +146,15 @@ def test_sets_with_no_motif_rarely_give_one(rng, count, sets):
     assert sum(found) <= binom.ppf(0.999, sets, 0.05)
 
 
+@pytest.mark.parametrize(
+    ("letters", "count", "length", "evenness"), [("ACGT", 600, 24, 1.5), (AMINO_ACIDS, 300, 100, 1)]
+)
+def test_varied_composition_is_no_motif(rng, letters, count, length, evenness):
+    mixes = rng.dirichlet([evenness] * len(letters), (4, count))
+    sets = (["".join(rng.choice(list(letters), length, p=mix)) for mix in one] for one in mixes)
+    assert not any(ggs.find_motifs(one, max_evalue=0.01, rng=rng) for one in sets)
+
+
 def test_without_a_threshold_insignificant_motifs_are_listed(rng):
     motifs = ggs.find_motifs(random_dna(rng, 30), max_evalue=None, rng=0)
     assert len(motifs) == 3

@@ -30,11 +30,12 @@ def test_the_factor_comes_first_at_500_sequences(data, name):
 
 def test_a_strong_motif_does_not_hide_rare_ones(data):
     rng, known = np.random.default_rng(0), truths(data)
-    counts = {"USF1": 3760, "REST": 120, "CTCF": 120}
+    counts = {"FOXA1": 3800, "REST": 120, "CTCF": 80}  # no word of CTCF's motif is common
     sequences = [text for name, n in counts.items() for text in some(rng, peaks(data, name), n)]
     motifs = ggs.find_motifs(sequences, n_motifs=8, rng=0)
     for name in counts:
         assert max(likeness(motif.pwm, known[name]) for motif in motifs) >= HIT
+    assert not any(holds(motif, "TGTAATCCC") for motif in motifs)  # of Alu
 
 
 def test_no_piece_of_alu_is_reported(data):
@@ -52,7 +53,7 @@ def test_the_sites_of_a_kinase_against_other_serines(data):
     )
     motif = ggs.find_motifs(sites, control=others, n_motifs=1, rng=0)[0]
     assert re.search("S..[DE]", motif.consensus)
-    assert motif.evalue < 1e-20
+    assert motif.evalue < 1e-6
 
 
 def test_crp_sites(data):
