@@ -20,6 +20,18 @@ def data():
     return Path(os.environ["GGS_DATA"])
 
 
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    """A function that writes text or bytes to one file, and returns its path."""
+    path = tmp_path_factory.mktemp("saved") / "input.txt"
+
+    def save(contents):
+        path.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
+        return path
+
+    return save
+
+
 def pytest_make_parametrize_id(val, argname):
     """File contents make poor ids: some are huge, and a gzip's differs from worker to worker."""
     return argname if isinstance(val, bytes) else None

@@ -8,8 +8,7 @@ from typing import Any
 
 import click
 
-from ggs.bio.motifs import find_motifs
-from ggs.bio.motifs.api import DEFAULT_SIZE
+from ggs.bio.motifs.api import DEFAULT_SIZE, find_motifs
 from ggs.bio.motifs.result import writing
 from ggs.cli.options import (
     INPUT,

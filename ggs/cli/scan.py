@@ -10,7 +10,7 @@ import click
 
 from ggs._files import replacing_all
 from ggs.bio.io.writing import write_lines
-from ggs.bio.motifs import read_motifs
+from ggs.bio.motifs.motif_files import read_motifs
 from ggs.bio.motifs.scanning import DEFAULT_PVALUE
 from ggs.cli.options import INPUT, given, mask_lowercase_option
 from ggs.cli.outputs import OUTPUT

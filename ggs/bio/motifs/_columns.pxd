@@ -1,4 +1,7 @@
+from libc.math cimport log
 from libc.stdint cimport int32_t
+
+from ggs._core cimport bitgen_t, exponentiate, pick
 
 
 cdef extern from "scan.h" nogil:
@@ -20,3 +23,15 @@ cdef class Mixture:
     cdef const double[:, ::1] rising
 
     cdef double marginal(self, const int32_t *counts, double *weights) noexcept nogil
+
+
+cdef inline double log_sum_and_draw(double *logs, int n, bitgen_t *rng, int *drawn) noexcept nogil:
+    """The log of the sum of weights given as logs. Given `rng`, one of them is drawn."""
+    cdef double top = logs[0]
+    cdef int i
+    for i in range(n):
+        top = max(top, logs[i])
+    cdef double total = exponentiate(logs, n)
+    if rng:
+        drawn[0] = pick(logs, n, total, rng)
+    return top + log(total)

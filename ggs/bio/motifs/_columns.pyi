@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 UNITS_PER_BIT: int
+WIDTH_LIMIT: int
 
 @final
 class Mixture:

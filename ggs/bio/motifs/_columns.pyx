@@ -7,6 +7,7 @@ from ggs._core cimport exponentiate
 import numpy as np
 
 UNITS_PER_BIT = BIT
+WIDTH_LIMIT = MAX_WIDTH
 
 
 cdef inline double _rising(Mixture mixture, int row, int n) noexcept nogil:

@@ -3,15 +3,8 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memset
 
 from ggs.bio.motifs._columns cimport MAX_SIZE, MAX_WIDTH
-from ggs.bio.motifs._sites cimport Scan
 
 import numpy as np
-
-
-cdef extern from "scan.h" nogil:
-    int SCAN_RANGE
-    int scan_best_variant()
-    void scan_run(Scan *scan, int variant)
 
 cdef enum:
     TILE = 512  # windows a call; most tiles have no site, and then their weights are not read

@@ -5,7 +5,8 @@ from libc.string cimport memset
 
 from ggs._core cimport bitgen_of, bitgen_t
 from ggs.bio.motifs._columns cimport BIT, MAX_KINDS, MAX_SIZE, MAX_WIDTH
-from ggs.bio.motifs._sites cimport EMPTY, FREE, HELD, Alignment, Mode
+from ggs.bio.motifs._scan cimport EMPTY
+from ggs.bio.motifs._sites cimport FREE, HELD, Alignment, Mode
 
 import numpy as np
 
@@ -24,7 +25,7 @@ cdef void _extend(Alignment chain, int32_t *counts, double *gains, double toll) 
     cdef Py_ssize_t unit
     memset(counts, 0, sizeof(int32_t) * span * size)
     for column in range(span):
-        gains[column] = -(OVERHANG + toll) * chain.voices
+        gains[column] = -(OVERHANG + toll) * chain.counted
     for unit in range(chain.units):
         site = chain.site[unit]
         if site == EMPTY or chain.silent.shape[0] and chain.silent[site >> 1]:

@@ -2,25 +2,10 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 from ggs._core cimport bitgen_t
 from ggs.bio.motifs._columns cimport MAX_SIZE, MAX_WIDTH, Mixture
+from ggs.bio.motifs._scan cimport Scan
 
-
-cdef extern from "scan.h" nogil:
-    ctypedef struct Scan:
-        const uint8_t *words
-        const uint32_t *cost
-        const int32_t *bonus
-        const int32_t *scores
-        int32_t *tables
-        float *forward
-        float *reverse
-        float sums[32]
-        Py_ssize_t windows
-        int32_t lean[2]
-        int32_t offset
-        int width, size, stale
 
 cdef enum:
-    EMPTY = -1
     ZONES = 16
     MAX_PROFILES = 32
     CELLS = (MAX_WIDTH + 4) * MAX_SIZE
@@ -45,14 +30,14 @@ cdef class Alignment:
     cdef Py_ssize_t units
     cdef readonly Py_ssize_t trials  # the units with room for a site
 
-    # The state. A site is twice its start, plus 1 on the reverse strand.
+    # The state
     cdef int32_t[::1] site, spare
     cdef readonly int width, count
     cdef readonly bint mirrored
 
     # What follows from it, and the kinds, profile and lean last drawn
     cdef int reversed  # the sites on the reverse strand
-    cdef int voices  # the sites that count toward the matrix
+    cdef int counted  # the sites that count toward the matrix
     cdef int32_t counts[CELLS]
     cdef int32_t scores[CELLS]
     cdef int32_t rows[CELLS]

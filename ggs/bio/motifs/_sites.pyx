@@ -7,15 +7,11 @@ cimport cython
 from libc.math cimport INFINITY, M_LN2, exp2, lgamma, log, log2, lrint
 from libc.string cimport memset
 
-from ggs._core cimport below, bitgen_of, exponential, exponentiate, pick, uniform
-from ggs.bio.motifs._columns cimport BIT, MAX_KINDS
+from ggs._core cimport below, bitgen_of, exponential, pick, uniform
+from ggs.bio.motifs._columns cimport BIT, MAX_KINDS, log_sum_and_draw
+from ggs.bio.motifs._scan cimport EMPTY, best_site, scan_best_variant, scan_run, site_at_mark
 
 import numpy as np
-
-
-cdef extern from "scan.h" nogil:
-    int scan_best_variant()
-    void scan_run(Scan *scan, int variant)
 
 #: The variants of the scan that this processor can run, the fastest last.
 VARIANTS = ("portable", "avx2", "avx512")[: scan_best_variant() + 1]
@@ -31,7 +27,7 @@ cdef inline int _windows(Alignment self, Py_ssize_t unit) noexcept nogil:
     return self.piece if self.piece else self.bounds[unit + 1] - self.bounds[unit] - self.width
 
 
-cdef inline bint _counted(Alignment self, int site) noexcept nogil:
+cdef inline bint _is_counted(Alignment self, int site) noexcept nogil:
     return not (self.silent.shape[0] and self.silent[site >> 1])
 
 
@@ -39,9 +35,9 @@ cdef inline void _count(Alignment self, int site, int change, bint rescore) noex
     """Add a site to the counts, or take it out."""
     self.count += change
     self.reversed += change * (site & 1)
-    if not _counted(self, site):
+    if not _is_counted(self, site):
         return
-    self.voices += change
+    self.counted += change
     cdef int width = self.width, size = self.size, step = 1 - 2 * (site & 1), flip = 3 * (site & 1)
     cdef const uint8_t *letters = &self.codes[(site >> 1) + (site & 1) * (width - 1)]
     cdef int column, cell, mirror
@@ -49,7 +45,7 @@ cdef inline void _count(Alignment self, int site, int change, bint rescore) noex
     cdef int32_t *scores = self.scores + size
     cdef const int32_t *logs = &self.mixture.logs[0, 0]
     cdef Py_ssize_t reach = self.mixture.reach
-    cdef bint tabled = 2 * self.voices + 2 < reach, mirrored = self.mirrored
+    cdef bint tabled = 2 * self.counted + 2 < reach, mirrored = self.mirrored
     for column in range(width):
         cell = column * size + (letters[step * column] ^ flip)
         counts[cell] += change
@@ -65,12 +61,12 @@ cdef inline void _count(Alignment self, int site, int change, bint rescore) noex
 
 cdef inline int32_t _norm(Alignment self) noexcept nogil:
     """The sum over columns of the log of the predictive probabilities' denominator."""
-    cdef int slot = self.voices & 7, column, n, side
-    if self.normed[slot] != self.voices:
-        self.normed[slot], self.norms[slot] = self.voices, 0
+    cdef int slot = self.counted & 7, column, n, side
+    if self.normed[slot] != self.counted:
+        self.normed[slot], self.norms[slot] = self.counted, 0
         for column in range(self.width):
             side = 2 * column + 1 - self.width
-            n = 2 * self.voices + (side > 0) if self.mirrored and side else self.voices
+            n = 2 * self.counted + (side > 0) if self.mirrored and side else self.counted
             self.norms[slot] += _log(
                 self.mixture, self.kinds[column] * (self.size + 1) + self.size, n)
     return self.norms[slot]
@@ -135,41 +131,10 @@ cdef inline double _scan(Alignment self, int32_t offset, double empty) noexcept 
     return empty
 
 
-cdef double _mix(double *logs, int n, bitgen_t *rng, int *drawn) noexcept nogil:
-    """The log of the sum of weights given as logs. Given `rng`, one of them is drawn."""
-    cdef double top = logs[0]
-    cdef int i
-    for i in range(n):
-        top = max(top, logs[i])
-    cdef double total = exponentiate(logs, n)
-    if rng:
-        drawn[0] = pick(logs, n, total, rng)
-    return top + log(total)
-
-
 cdef inline void _add(float *sums, const float *terms, float scale, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
         sums[i] += scale * terms[i]
-
-
-cdef inline int _choose(Scan *scan, float mark) noexcept nogil:
-    """The window and strand, coded as a site, at which the running sum passes `mark`."""
-    cdef int lane = 0, level, lanes, window, chosen = EMPTY
-    cdef bint right
-    for level in range(4):
-        lanes = 1 << level
-        right = (mark >= scan.sums[2 * lanes + lane]) & (scan.sums[3 * lanes + lane] > 0)
-        mark -= right * scan.sums[2 * lanes + lane]
-        lane += right * lanes
-    # Arithmetic in place of branches, which no processor could predict here.
-    for window in range(lane, scan.windows, 16):
-        chosen += ((scan.forward[window] > 0) & (mark >= 0)) * (2 * window - chosen)
-        mark -= scan.forward[window]
-        if scan.reverse:
-            chosen += ((scan.reverse[window] > 0) & (mark >= 0)) * (2 * window + 1 - chosen)
-            mark -= scan.reverse[window]
-    return chosen
 
 
 cdef void _fix(Alignment self, const double[:, ::1] pwm, bint mirrored) noexcept nogil:
@@ -183,21 +148,6 @@ cdef void _fix(Alignment self, const double[:, ::1] pwm, bint mirrored) noexcept
         self.scores[self.size + cell] = lrint(
             BIT * log2(max(1e-6, pwm[cell // self.size, cell % self.size])))
     self.scan.stale, self.scan.width = True, self.width
-
-
-cdef inline int _greatest(Scan *scan) noexcept nogil:
-    """The window and strand, coded as a site, with the greatest weight."""
-    cdef int lane, window, chosen = EMPTY
-    cdef float top = 0
-    for lane in range(16):
-        if scan.sums[16 + lane] <= top:
-            continue
-        for window in range(lane, scan.windows, 16):
-            if scan.forward[window] > top:
-                chosen, top = 2 * window, scan.forward[window]
-            if scan.reverse and scan.reverse[window] > top:
-                chosen, top = 2 * window + 1, scan.reverse[window]
-    return chosen
 
 
 @cython.final
@@ -282,7 +232,7 @@ cdef class Alignment:
                 if self.scan.windows <= 0:
                     continue
                 scale = _scan(self, 0, 1)
-                site = _greatest(&self.scan)
+                site = best_site(&self.scan)
                 if site != EMPTY:
                     sites[unit] = 2 * first + site
                     best[unit] = log(self.weights[site & 1, site >> 1] / scale)
@@ -324,7 +274,7 @@ cdef class Alignment:
         cdef Py_ssize_t unit
         memset(self.counts, 0, sizeof(int32_t) * self.width * self.size)
         memset(self.scores + (self.width + 1) * self.size, 0, sizeof(int32_t) * self.size)
-        self.count = self.reversed = self.voices = 0
+        self.count = self.reversed = self.counted = 0
         for unit in range(self.units):
             if self.site[unit] != EMPTY:
                 _count(self, self.site[unit], 1, False)
@@ -382,7 +332,7 @@ cdef class Alignment:
             if self.site[unit] == EMPTY:
                 continue
             start, windows = self.site[unit] >> 1, _windows(self, unit)
-            if _counted(self, self.site[unit]):
+            if _is_counted(self, self.site[unit]):
                 total += (self.cost[start + self.width] - self.cost[start]) * (M_LN2 / BIT)
             choices *= <double>windows * self.strands
             if choices > 1e250:
@@ -398,12 +348,13 @@ cdef class Alignment:
             total += (lgamma(self.count + 1) + lgamma(self.trials - self.count + 1)
                       - lgamma(self.trials + 2))
         if profiles:
-            total += _mix(shapes, profiles, NULL if mode == HELD else rng, &profile)
+            total += log_sum_and_draw(shapes, profiles, NULL if mode == HELD else rng, &profile)
         if self.strands == 2 and not self.mirrored:
             for shape in range(self.leans.shape[0]):
                 shapes[shape] = (self.leans[shape, 2] + self.leans[shape, 1] * self.reversed
                                  + self.leans[shape, 0] * (self.count - self.reversed))
-            total += _mix(shapes, self.leans.shape[0], NULL if mode == HELD else rng, &lean)
+            total += log_sum_and_draw(
+                shapes, self.leans.shape[0], NULL if mode == HELD else rng, &lean)
         if rng:
             self.profile = profile
             for cell in range(2):
@@ -448,7 +399,7 @@ cdef class Alignment:
                 _add(tally + strand * self.codes.shape[0] + first, &self.weights[strand, 0], scale,
                      self.scan.windows)
             mark = uniform(rng) * total - empty
-            site = EMPTY if mark < 0 else _choose(&self.scan, mark)
+            site = EMPTY if mark < 0 else site_at_mark(&self.scan, mark)
             chance *= (empty if site == EMPTY else self.weights[site & 1, site >> 1]) / total
             if chance < 1e-200:
                 log_chance, chance = log_chance + log(chance), 1

@@ -12,13 +12,13 @@ from typing import Any, Unpack
 import numpy as np
 
 from ggs.bio.alphabet import DNA, Alphabet
-from ggs.bio.motifs.database import read_motifs
 from ggs.bio.motifs.discovery import Settings, discover
 from ggs.bio.motifs.encoded import EncodedSequences
 from ggs.bio.motifs.enrichment import Comparison
 from ggs.bio.motifs.kernel import MAX_LETTERS, SiteModel, check_rules, check_widths, load
 from ggs.bio.motifs.match import Comparer
 from ggs.bio.motifs.motif import Motif, Survey
+from ggs.bio.motifs.motif_files import read_motifs
 from ggs.bio.motifs.output import as_known
 from ggs.bio.motifs.peaks import PeakSequences, resolve_peaks
 from ggs.bio.motifs.report import Provenance, describe

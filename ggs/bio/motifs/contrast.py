@@ -110,7 +110,7 @@ class TwoSets:
         ours, theirs = (chain.match(rule.pwm)[1] for chain in self._chains)
 
         def against(others: Floats, odds: float) -> float:
-            matches = [np.count_nonzero(scores > rule.threshold) for scores in (ours, others)]
+            matches = [_above(scores, rule.threshold) for scores in (ours, others)]
             return log_fisher(matches[0], len(ours), matches[1], len(others), odds)
 
         if not self.kept:

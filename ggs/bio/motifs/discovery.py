@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ggs.bio.motifs import mixtures, repeats, search, site_calling, tandem_motifs
+from ggs.bio.motifs import mixtures, repeats, search, site_calling, tandems
 from ggs.bio.motifs.encoded import EncodedSequences, Marks, ScoredSequences
 from ggs.bio.motifs.finders import (
     Candidate,
@@ -66,7 +66,7 @@ def discover(
     survey, wanted = discovery.survey, settings.n_motifs
     significant = min(settings.max_log_evalue, _SIGNIFICANT)
     found: list[tuple[float, Motif]] = []
-    tandems: list[Motif] = []
+    impure: list[Motif] = []
     for candidate in discovery.candidates():
         if discovery.full:
             survey.more = bool(candidate.log_evalue <= significant)
@@ -74,23 +74,23 @@ def discover(
         if (motif := discovery.take(candidate)) is None:
             continue
         if motif.repeat:
-            tandems.append(motif)
+            impure.append(motif)
         else:
             found.append((max(candidate.run.prominence, 0), motif))
             discovery.full = len(found) == wanted
     found.sort(key=lambda pair: (-pair[0], pair[1].log10_evalue))
     survey.controls = [run.scores for run in discovery.finder.controls]
-    motifs, left = _chosen([motif for _, motif in found], discovery.tandem_motifs(tandems), wanted)
+    motifs, left = _chosen([motif for _, motif in found], discovery.tandem_motifs(impure), wanted)
     survey.more |= any(motif.evalue <= np.exp(significant) for motif in left)
     survey.passed_over += [motif.consensus for motif in left if motif.repeat]
     return motifs, survey
 
 
 def _chosen(
-    motifs: list[Motif], tandems: list[Motif], wanted: int
+    motifs: list[Motif], repeated: list[Motif], wanted: int
 ) -> tuple[list[Motif], list[Motif]]:
     """The motifs to report, with tandem repeats after the other significant ones, and the rest."""
-    ordered = sorted(motifs + tandems, key=lambda motif: motif.evalue > np.exp(_SIGNIFICANT))
+    ordered = sorted(motifs + repeated, key=lambda motif: motif.evalue > np.exp(_SIGNIFICANT))
     chosen, left = ordered[:wanted], ordered[wanted:]
     # So that weaker motifs cannot hide a repeat, it may take the last place, but never the first.
     if left and left[0].repeat and wanted > 1 and left[0].log10_evalue < chosen[-1].log10_evalue:
@@ -125,8 +125,8 @@ class _Discovery:
         seed = _seed(self.checked, text)
         self.rng, self.taken = np.random.default_rng(seed), 0
         both, least, most = settings.both_strands, settings.min_width, settings.max_width
-        self.tandems, self.copies = repeats.tandems(text), repeats.copies(text, both, most)
-        hidden = self.tandems | self.copies
+        self.in_tandems, self.in_copies = tandems.marked(text), repeats.copies(text, both, most)
+        hidden = self.in_tandems | self.in_copies
         clean = ScoredSequences.over(text.masked(hidden))
         columns, required = column_prior(clean, read.alphabet, both), settings.model == "oops"
         #: What is left to search.
@@ -141,10 +141,10 @@ class _Discovery:
         self.finder = self._finder()
         self.full = False  # whether enough motifs are found, so that the next only tells of more
         unmasked = ScoredSequences.under_frequencies(
-            text.masked(self.copies & ~self.tandems), frequencies
+            text.masked(self.in_copies & ~self.in_tandems), frequencies
         )
         self.with_tandems = replace(self.model, encoded=unmasked)
-        tested = tandem_motifs.enriched(self.with_tandems, self.tandems, self.against, self.rng)
+        tested = tandems.enriched(self.with_tandems, self.in_tandems, self.against, self.rng)
         limit = min(settings.max_log_evalue, _SIGNIFICANT)
         self.enriched = {tandem.unit: tandem for tandem in tested if tandem.log_evalue <= limit}
 
@@ -152,9 +152,9 @@ class _Discovery:
         settings, control = self.settings, self.against
         if control is None:
             return ShuffleFinder(settings.max_log_evalue, self.rng, self._spread)
-        tandems = repeats.tandems(control)
+        marks = tandems.marked(control)
         copies = repeats.copies(control, settings.both_strands, settings.max_width)
-        self.against, control = control.masked(copies & ~tandems), control.masked(copies | tandems)
+        self.against, control = control.masked(copies & ~marks), control.masked(copies | marks)
         if not control.has_room(settings.min_width).any():
             raise ValueError(
                 f"the control has no {settings.min_width} letters in a row outside of repeats"
@@ -242,7 +242,7 @@ class _Discovery:
 
     def _is_tandem(self, pwm: Floats) -> bool:
         both, nucleic = self.model.both_strands, self.survey.sequences.alphabet.is_nucleic
-        return (nucleic and repeats.is_tandem(pwm, both)) or repeats.is_run_of(
+        return (nucleic and tandems.is_tandem(pwm, both)) or tandems.is_run_of(
             pwm, self.enriched, both
         )
 
@@ -268,7 +268,7 @@ class _Discovery:
                     own = max(log_evalue, self.finder.log_evalue(self.model, alone))
                 if own <= self.settings.max_log_evalue:
                     return alone, own, rivals
-        return run, log_evalue, np.zeros_like(self.tandems)
+        return run, log_evalue, np.zeros_like(self.in_tandems)
 
     def tandem_motifs(self, impure: list[Motif]) -> list[Motif]:
         """A motif for each enriched unit of tandem repeats, of which the search met ``impure``."""
@@ -279,7 +279,7 @@ class _Discovery:
             by_unit[unit] = self._motif(called, run, log_evalue, [run], True)
         for motif in impure:
             letters = motif.pwm.argmax(1).astype(np.uint8).tobytes()
-            by_unit.setdefault(repeats.unit_of(letters, model.both_strands) or letters, motif)
+            by_unit.setdefault(tandems.unit_of(letters, model.both_strands) or letters, motif)
         return sorted(by_unit.values(), key=lambda motif: motif.log10_evalue)
 
     def _motif(

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ggs.bio.alphabet import Codes
 from ggs.bio.euler import shuffle
+from ggs.bio.motifs._scan import words_of
 from ggs.bio.motifs.background import Background, Contexts, Floats, contexts_of
 
 MARGIN = 256  # ambiguous letters at each end, so that no loop need check where it reads
@@ -111,12 +112,15 @@ class EncodedSequences:
     def positions(sites: NDArray[Any], width: int, reach: int = 0) -> NDArray[np.int64]:
         """(site, column): the positions in sites and ``reach`` beside them, along the motif."""
         span = np.arange(-reach, reach + width)
-        return (sites[:, None] >> 1) + np.where(sites[:, None] & 1, span[::-1], span)
+        offsets = np.where(sites[:, None] & 1, span[::-1], span)
+        positions: NDArray[np.int64] = (sites[:, None] >> 1) + offsets
+        return positions
 
     def spelled(self, sites: NDArray[Any], width: int, reach: int = 0) -> NDArray[np.int32]:
         """The letters at `positions`, on the motif's strand. Ambiguous ones have the top codes."""
-        letters: NDArray[np.int32] = self.codes[self.positions(sites, width, reach)]
-        return letters ^ 3 * (sites[:, None] & 1)
+        forward = self.codes[self.positions(sites, width, reach)]
+        letters: NDArray[np.int32] = forward ^ 3 * (sites[:, None] & 1)
+        return letters
 
     def covering(self, starts: NDArray[Any], width: int) -> Marks:
         """Which positions lie in windows of ``width`` from ``starts``."""
@@ -170,11 +174,7 @@ class ScoredSequences(EncodedSequences):
 
     @cached_property
     def words(self) -> Codes:
-        if self.size != 4:
-            return self.codes % np.uint8(self.size)
-        words = self.codes & np.uint8(3)
-        words[:-1] = words[:-1] * np.uint8(4) + words[1:]
-        return words
+        return words_of(self.codes, self.size)
 
     @cached_property
     def cost(self) -> NDArray[np.uint32]:

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ggs.bio.alphabet import PROTEIN, Alphabet
+from ggs.bio.motifs._columns import WIDTH_LIMIT
 from ggs.bio.motifs._sites import Alignment
 from ggs.bio.motifs.encoded import EncodedSequences, ScoredSequences
-from ggs.bio.motifs.model import MAX_WIDTH, ColumnPrior, Floats, MotifModel
+from ggs.bio.motifs.model import ColumnPrior, Floats, MotifModel
 from ggs.bio.motifs.search import search
 from ggs.bio.sequences import Sequences, Source, read_sequences
 from ggs.results.state import ChainState
@@ -53,8 +54,8 @@ def check_widths(width: int | tuple[int, int]) -> tuple[int, int]:
     pair = tuple(width) if isinstance(width, (tuple, list)) else (width, width)
     if len(pair) != 2:
         raise ValueError(f"width must be a number or a pair (least, greatest), not {width!r}")
-    least = whole_number("width", pair[0], 2, MAX_WIDTH)
-    return least, whole_number("the greatest width", pair[1], least, MAX_WIDTH)
+    least = whole_number("width", pair[0], 2, WIDTH_LIMIT)
+    return least, whole_number("the greatest width", pair[1], least, WIDTH_LIMIT)
 
 
 def column_prior(encoded: ScoredSequences, alphabet: Alphabet, both_strands: bool) -> ColumnPrior:

@@ -13,7 +13,6 @@ from ggs.bio.motifs._columns import Mixture
 from ggs.bio.motifs.background import Floats as Floats
 from ggs.bio.motifs.encoded import ScoredSequences
 
-MAX_WIDTH = 100
 ZONES = 16  # of a sequence, in each of which the prior on a site's position is flat
 
 # The prior on a column. Its kinds are anything, like the background, and conserving one letter.

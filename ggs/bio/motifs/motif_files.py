@@ -1,21 +1,29 @@
-"""Parsers of motif files: MEME's text formats, JASPAR's, and MEME's background files."""
+"""`read_motifs`: known motifs from MEME's text formats, JASPAR's, or its installed database."""
 
 from __future__ import annotations
 
-import math
+import itertools
+import os
 import re
 from collections.abc import Iterator
-from typing import NamedTuple, TextIO
+from contextlib import closing
+from typing import TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ggs.bio.alphabet import DNA, PROTEIN, RNA, Alphabet
-from ggs.bio.io.formats import FormatError
-from ggs.bio.motifs.known import DEFAULT_SITES, KnownMotif
+from ggs.bio.io.formats import FormatError, label_of, open_text
+from ggs.bio.motifs.known import (
+    DEFAULT_SITES,
+    ROUNDING,
+    KnownMotif,
+    parse_frequencies,
+    parse_numbers,
+)
+from ggs.bio.motifs.scanning import KnownMotifs
 
 MAX_CHARACTERS = 200_000_000  # the largest public collections have a tenth of this
-_ROUNDING = 0.1  # how far from 1 a row of probabilities may sum; 20 values at two decimals can
 
 _FLAGS = re.MULTILINE | re.IGNORECASE
 _MOTIF = re.compile(r"^MOTIF(?: (.*))?$", re.MULTILINE)
@@ -27,17 +35,63 @@ _BACKGROUND = re.compile(r"^Background letter frequencies.*\n\s*((?:\w [\d.][^\s
 _SETTING = re.compile(r"\b(\w+) ?= ?(\S+)")
 _ROW = re.compile(r"[-+]?\.?\d|(nan|inf)\b", re.IGNORECASE)
 
+TAXA = ("vertebrates", "plants", "insects", "fungi", "nematodes", "urochordates", "all")
 
-class MotifFile(NamedTuple):
-    """The motifs of a file, with its letter frequencies and whether it is for both strands."""
+# The latest version of each curated matrix. pyjaspar's own call takes a second for these.
+_MATRICES = """
+    SELECT id, base_id || '.' || version, name FROM matrix AS m
+    WHERE collection = 'CORE'
+      AND (base_id, version) IN (SELECT base_id, max(version) FROM matrix GROUP BY base_id)
+      AND id IN (SELECT id FROM matrix_annotation WHERE tag = 'tax_group' AND ? IN (val, 'all'))
+    ORDER BY base_id
+"""
+_COUNTS = "SELECT val FROM matrix_data WHERE id = ? ORDER BY row, col"
 
-    motifs: list[KnownMotif]
-    frequencies: NDArray[np.float64]
-    alphabet: Alphabet
-    both_strands: bool
+
+def read_motifs(source: str | os.PathLike[str]) -> KnownMotifs:
+    """Read motifs, to scan for or to name others by.
+
+    Parameters
+    ----------
+    source
+        A MEME file (minimal, or the text output of MEME or STREME) or a JASPAR file, compressed
+        or not. Or ``"jaspar"`` for the vertebrates of JASPAR CORE, which the extra ``jaspar``
+        installs; ``"jaspar:plants"``, ``insects``, ``fungi``, ``nematodes``, ``urochordates``
+        and ``all`` choose other groups.
+
+    Returns
+    -------
+    KnownMotifs
+        A list of `KnownMotif`.
+    """
+    if not isinstance(source, (str, os.PathLike)):
+        raise TypeError(f"motifs must be a path or 'jaspar', not {source!r:.60}")
+    name, _, taxon = os.fspath(source).lower().partition(":")
+    if isinstance(source, str) and name == "jaspar":
+        return _installed_jaspar(taxon or TAXA[0])
+    with open_text(source) as text:
+        return _parse(text, label_of(source))
 
 
-def parse_motifs(text: TextIO) -> MotifFile:
+def _installed_jaspar(taxon: str) -> KnownMotifs:
+    if taxon not in TAXA:
+        raise ValueError(f"JASPAR's groups are {', '.join(TAXA)}; not {taxon!r}")
+    try:
+        from pyjaspar import jaspardb
+    except ImportError:
+        raise ValueError(
+            "JASPAR is not installed: pip install 'ggs-mcmc[jaspar]', or name a MEME or JASPAR file"
+        ) from None
+    jaspar, motifs = jaspardb(), []
+    with closing(jaspar.conn) as tables:
+        for key, id, name in tables.execute(_MATRICES, [taxon]).fetchall():
+            counts = np.fromiter(itertools.chain(*tables.execute(_COUNTS, [key])), float)
+            motifs.append(_from_counts(id, name, counts.reshape(4, -1).T, DNA))
+    label = f"JASPAR {jaspar.release.removeprefix('JASPAR')} CORE, {taxon}"
+    return KnownMotifs(motifs, DNA, np.full(4, 0.25), True, label)
+
+
+def _parse(text: TextIO, label: str) -> KnownMotifs:
     """Read a MEME or a JASPAR file, whichever it is."""
     whole = text.read(MAX_CHARACTERS + 1)
     if len(whole) > MAX_CHARACTERS:
@@ -49,39 +103,15 @@ def parse_motifs(text: TextIO) -> MotifFile:
     if whole.lstrip().startswith("<"):
         raise FormatError("this is XML or HTML; give the text file, such as meme.txt or streme.txt")
     if _MOTIF.search(whole) or re.search("^MEME version", whole, _FLAGS):
-        return _meme(whole)
+        return _meme(whole, label)
     if not whole.strip():
         raise FormatError("it is empty")
     motifs = [*_jaspar(whole)]
-    return MotifFile(motifs, np.full(4, 0.25), motifs[0].alphabet, motifs[0].alphabet == DNA)
+    alphabet = motifs[0].alphabet
+    return KnownMotifs(motifs, alphabet, np.full(4, 0.25), alphabet == DNA, label)
 
 
-def parse_frequencies(words: list[str], alphabet: Alphabet) -> NDArray[np.float64]:
-    """Letter frequencies from words in pairs, such as ``A 0.3``. Longer words are passed over."""
-    given = dict(zip(map(str.upper, words[::2]), words[1::2], strict=False))
-    if alphabet.is_nucleic:
-        given[alphabet.letters[3]] = given.get("T") or given.get("U", "")
-    if missing := [letter for letter in alphabet.letters if not given.get(letter)]:
-        raise FormatError(f"the background gives no frequency for {missing[0]}")
-    values = np.array(_numbers([given[letter] for letter in alphabet.letters], "the background"))
-    if abs(values.sum() - 1) > _ROUNDING:
-        raise FormatError(f"the background's frequencies sum to {values.sum():.3g}, not to 1")
-    return values
-
-
-def _numbers(words: list[str], owner: str) -> list[float]:
-    values = []
-    for word in words:
-        try:
-            values.append(float(word))
-        except ValueError:
-            values.append(math.nan)
-        if not 0 <= values[-1] < 1e15:
-            raise FormatError(f"{owner} has {word[:30]!r} in place of a number, 0 or more")
-    return values
-
-
-def _meme(whole: str) -> MotifFile:
+def _meme(whole: str, label: str) -> KnownMotifs:
     head, *rest = _MOTIF.split(whole)
     blocks = [(title or "", body) for title, body in zip(rest[::2], rest[1::2], strict=True)]
     matrices = [_meme_matrix(title, body) for title, body in blocks]
@@ -98,7 +128,7 @@ def _meme(whole: str) -> MotifFile:
         frequencies = parse_frequencies(background[1].split(), alphabet)
     strands = _STRANDS.search(head)
     both = alphabet.is_nucleic and ("-" in strands[1] if strands else alphabet == DNA)
-    return MotifFile(motifs, frequencies, alphabet, both)
+    return KnownMotifs(motifs, alphabet, frequencies, both, label)
 
 
 def _meme_alphabet(head: str, size: int) -> Alphabet:
@@ -135,13 +165,15 @@ def _meme_matrix(title: str, body: str) -> tuple[str, str, NDArray[np.float64], 
     for line in filter(None, body[heading.end() :].split("\n")):
         if not _ROW.match(line):
             break
-        rows.append(_numbers(line.split(), owner))
-    width, sites = _numbers([settings.get("w", str(len(rows))), settings.get("nsites", "0")], owner)
+        rows.append(parse_numbers(line.split(), owner))
+    width, sites = parse_numbers(
+        [settings.get("w", str(len(rows))), settings.get("nsites", "0")], owner
+    )
     if not rows or len(rows) != width or len({*map(len, rows)}) > 1:
         raise FormatError(f"{owner} is cut short, or has not {width:.0f} rows of equal length")
     pwm = np.array(rows)
     totals = pwm.sum(1, keepdims=True)
-    if (off := np.abs(totals - 1)).max() > _ROUNDING:
+    if (off := np.abs(totals - 1)).max() > ROUNDING:
         row = int(off.argmax())
         raise FormatError(f"row {row + 1} of {owner} sums to {totals[row, 0]:.3g}, not to 1")
     return id, name or id, pwm / totals, sites or DEFAULT_SITES
@@ -169,16 +201,16 @@ def _jaspar(whole: str) -> Iterator[KnownMotif]:
         if not rows[0] or len({*map(len, rows)}) > 1:
             raise FormatError(f"{owner} is cut short, or its rows differ in length")
         order = sorted(range(4), key=(labels or "ACGT").__getitem__)
-        counts = np.array([_numbers(rows[index], owner) for index in order]).T
-        yield from_counts(id, name or id, counts, RNA if "U" in labels else DNA)
+        counts = np.array([parse_numbers(rows[index], owner) for index in order]).T
+        yield _from_counts(id, name or id, counts, RNA if "U" in labels else DNA)
 
 
-def from_counts(id: str, name: str, counts: NDArray[np.float64], alphabet: Alphabet) -> KnownMotif:
+def _from_counts(id: str, name: str, counts: NDArray[np.float64], alphabet: Alphabet) -> KnownMotif:
     """A motif from counts, (width, letters). Probabilities stand for `DEFAULT_SITES` sites."""
     totals = counts.sum(1, keepdims=True)
     if not totals.all():
         raise FormatError(f"column {totals.argmin() + 1} of motif {id[:60]} has no counts")
     sites = float(totals.mean())
     return KnownMotif(
-        id, name, counts / totals, alphabet, sites if sites > 1 + _ROUNDING else DEFAULT_SITES
+        id, name, counts / totals, alphabet, sites if sites > 1 + ROUNDING else DEFAULT_SITES
     )

@@ -102,7 +102,7 @@ def _row(rank: int, motif: Motif) -> dict[str, object]:
             "name": _inert(best.label),
             "match_id": _inert(best.id),
             "match_evalue": f"{best.evalue:.1e}",
-            "other_matches": _inert(", ".join(match.label for match in others)),
+            "other_matches": _inert(", ".join(f"{one.label} ({one.id})" for one in others)),
         }
     return row
 

@@ -1,9 +1,6 @@
-"""Repeats: tandem ones, copies of a stretch, and families of old copies such as Alu."""
+"""Interspersed repeats: copies of a stretch, and families of old copies such as Alu."""
 
 from __future__ import annotations
-
-from collections import Counter
-from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +9,7 @@ from ggs.bio.motifs import _background
 from ggs.bio.motifs.background import Floats
 from ggs.bio.motifs.encoded import EncodedSequences, Marks, ranks_within
 
-_MAX_PERIOD = 12
-_BEYOND_CHANCE = 20  # bits of likeness, which chance gives once in a million places
+BEYOND_CHANCE = 20  # bits of likeness, which chance gives once in a million places
 _USUAL_MAX_WIDTH = 30  # the default; a narrower search does not make more things repeats
 _COPY_SCORE = 10  # matches less mismatches, beyond the greatest width: 20 bits in DNA
 # Letters beyond the greatest width, from which a stretch that many sequences share is no motif.
@@ -31,22 +27,7 @@ _PATIENCE = 15  # columns that gain nothing, after which the alignment stops
 _ALIKE = 3  # nats, after the toll: chance gives that to under one site in twenty
 _FAMILY = 0.1  # of the sites: chance takes fewer of a long motif's that far
 _PROBED = 200  # sites that are enough to tell whether there is a family
-_FIRM = 0.5  # the probability above which a column counts as one letter
-_RUN = 7  # repeated letters: on two strands, a run of eight is poly-A and no binding site
-_MOSTLY = 0.75  # of a motif's firm columns
-_STRETCHES = 2000  # enough to count the common units of tandem repeats
 _COMPLEMENT = bytes.maketrans(b"\0\1\2\3", b"\3\2\1\0")
-
-
-def _net_letters(size: int) -> int:
-    return int(np.ceil(_BEYOND_CHANCE / np.log2(size)))
-
-
-def tandems(text: EncodedSequences) -> Marks:
-    """The positions in tandem repeats."""
-    marks = np.zeros(len(text.codes), np.uint8)
-    _background.mark_tandems(text.codes, text.size, _MAX_PERIOD, _net_letters(text.size), marks)
-    return marks.view(np.bool_)
 
 
 def copies(text: EncodedSequences, both_strands: bool, max_width: int) -> Marks:
@@ -62,9 +43,9 @@ def copies(text: EncodedSequences, both_strands: bool, max_width: int) -> Marks:
     )
     # Copies of a still shorter sequence come of chance and a motif, and are its evidence.
     seen = set()
-    for index in np.flatnonzero((text.lengths < _SHORT) & (text.lengths * bits >= _BEYOND_CHANCE)):
+    for index in np.flatnonzero((text.lengths < _SHORT) & (text.lengths * bits >= BEYOND_CHANCE)):
         where = slice(text.bounds[index], text.bounds[index + 1] - 1)
-        key = min(_strands(text.codes[where].tobytes(), both_strands))
+        key = min(strands(text.codes[where].tobytes(), both_strands))
         if key in seen:
             marks[where] = True
         seen.add(key)
@@ -145,52 +126,6 @@ def _align(flanks: NDArray[np.int32], size: int) -> tuple[Floats, Floats]:
     return best, length
 
 
-def is_tandem(pwm: Floats, both_strands: bool) -> bool:
-    """Whether a motif is a microsatellite or poly-A, whose impure copies escaped the mask."""
-    size = pwm.shape[1]
-    consensus = np.where(pwm.max(1) > _FIRM, pwm.argmax(1), size).astype(np.uint8)
-    marks = np.zeros_like(consensus)
-    _background.mark_tandems(consensus, size, _MAX_PERIOD, _net_letters(size), marks)
-    if both_strands:  # on one strand, runs of a letter are what many proteins bind in RNA
-        _background.mark_tandems(consensus, size, 1, _RUN, marks)
-    return bool(marks.sum() > _MOSTLY * np.count_nonzero(consensus < size))
-
-
-def is_run_of(pwm: Floats, units: Iterable[bytes], both_strands: bool) -> bool:
-    """Whether a motif is just three or more copies of one of these units of several letters."""
-    (firm,) = np.nonzero(pwm.max(1) > _FIRM)
-    letters = pwm.argmax(1)[firm.min(initial=len(pwm)) : firm.max(initial=0) + 1].astype(np.uint8)
-    return any(
-        len(letters) >= 3 * len(unit) > 3 and strand in unit * (len(letters) + 1)
-        for unit in units
-        for strand in _strands(letters.tobytes(), both_strands)
-    )
-
-
-def tandem_units(text: EncodedSequences, marks: Marks, both_strands: bool) -> Counter[bytes]:
-    """About how many of the marked stretches repeat each unit."""
-    stretches = (np.flatnonzero(np.diff(marks)) + 1).reshape(-1, 2)
-    step, counts = 1 + len(stretches) // _STRETCHES, Counter[bytes]()
-    for start, end in stretches[::step].tolist():
-        unit = unit_of(text.codes[start:end].tobytes(), both_strands)
-        if unit and max(unit) < text.size:
-            counts[unit] += step
-    return counts
-
-
-def unit_of(letters: bytes, both_strands: bool) -> bytes:
-    """The shortest unit that most of ``letters`` repeat, in its first rotation; or nothing."""
-    codes = np.frombuffer(letters, np.uint8)
-    for period in range(1, min(_MAX_PERIOD, len(letters) // 2) + 1):
-        if np.count_nonzero(codes[period:] == codes[:-period]) > _MOSTLY * (len(codes) - period):
-            unit = bytes(
-                max(set(phase), key=phase.count)
-                for phase in (letters[at::period] for at in range(period))
-            )
-            strands = _strands(unit, both_strands)
-            return min(one[at:] + one[:at] for one in strands for at in range(period))
-    return b""
-
-
-def _strands(letters: bytes, both_strands: bool) -> list[bytes]:
+def strands(letters: bytes, both_strands: bool) -> list[bytes]:
+    """Coded letters and, if both strands count, their reverse complement."""
     return [letters, letters[::-1].translate(_COMPLEMENT)] if both_strands else [letters]

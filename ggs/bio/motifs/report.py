@@ -123,7 +123,7 @@ def _positions(motif: Motif, survey: Survey) -> Plot:
 
 def _convergence(runs: list[Floats], survey: Survey, width: int) -> Plot:
     """The graph of Lawrence et al. (1993): scores by iteration, beside those of controls."""
-    groups = [(survey.controls, "Shuffled controls", "grey"), (runs, "Runs", "blue")]
+    groups = [(runs, "Runs", "blue"), (survey.controls, "Shuffled controls", "orange")]
     lines = [
         Line(np.arange(1, len(scores) + 1), scores, label, color)
         for group, label, color in groups

@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 from ggs.bio.alphabet import Alphabet, Codes
 from ggs.bio.io.formats import open_text
 from ggs.bio.io.genomes import holds_records
+from ggs.bio.motifs._columns import WIDTH_LIMIT
 from ggs.bio.motifs._scan import words_of
 from ggs.bio.motifs.hits import HitArrays, Hits, bed_lines, hits_of
-from ggs.bio.motifs.known import KnownMotif, usable_background
-from ggs.bio.motifs.motif_files import parse_frequencies
+from ggs.bio.motifs.known import KnownMotif, parse_frequencies, usable_background
 from ggs.bio.motifs.peaks import resolve_peaks
-from ggs.bio.motifs.scoring import MAX_WIDTH, ScoreMatrix
+from ggs.bio.motifs.scoring import ScoreMatrix
 from ggs.bio.motifs.streaming import BLOCK, SequenceStream
 from ggs.bio.sequences import Sequences, Source
 from ggs.errors import listing
@@ -172,8 +172,8 @@ class _Scanner:
         for block in self.stream:
             text = np.concatenate([text, block])
             # A window that starts later may end in the next block.
-            while (starts := min(self.step, len(text) - MAX_WIDTH)) > 0:
-                yield from self._hits(text[: starts + MAX_WIDTH], starts, position)
+            while (starts := min(self.step, len(text) - WIDTH_LIMIT)) > 0:
+                yield from self._hits(text[: starts + WIDTH_LIMIT], starts, position)
                 text, position = text[starts:], position + starts
         yield from self._hits(text, len(text), position)
 

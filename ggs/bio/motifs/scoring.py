@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ggs.bio.alphabet import Codes
+from ggs.bio.motifs._columns import WIDTH_LIMIT
 from ggs.bio.motifs._scan import sites_above
 from ggs.bio.motifs.known import KnownMotif
 
-MAX_WIDTH = 100  # of scan.h
 _LEVELS = 1000  # of a column's score, as in FIMO, so that the same windows pass a threshold
 
 
@@ -26,8 +26,8 @@ class ScoreMatrix:
         max_pvalue: float,
         or_best: bool = False,
     ) -> None:
-        if motif.width > MAX_WIDTH:
-            raise ValueError(f"motif {motif.id} is wider than the limit of {MAX_WIDTH} columns")
+        if motif.width > WIDTH_LIMIT:
+            raise ValueError(f"motif {motif.id} is wider than the limit of {WIDTH_LIMIT} columns")
         bits = np.log2(motif.smoothed(background) / background)
         self.offset = np.floor(bits.min() if np.ptp(bits) else bits.min() - 1)
         self.scale = np.floor(_LEVELS / (bits.max() - self.offset))

@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ggs.bio.motifs import _search, seeds
+from ggs.bio.motifs._columns import WIDTH_LIMIT
 from ggs.bio.motifs._sites import Alignment
-from ggs.bio.motifs.model import MAX_WIDTH, Floats, MotifModel
+from ggs.bio.motifs.model import Floats, MotifModel
 
 #: ``spread(function, model, items)`` is ``function(model, item)`` for each item, run anywhere.
 Spread = Callable[[Callable[[MotifModel, Any], Any], MotifModel, Iterable[Any]], Iterable[Any]]
@@ -110,7 +111,7 @@ def distinct(runs: Sequence[Run]) -> list[Run]:
 def _width_prior(least: int, most: int) -> Floats:
     """The log prior of each width."""
     logs = -0.5 * (np.log(np.arange(least, most + 1) / _MEDIAN_WIDTH) / _WIDTH_SPREAD) ** 2
-    prior = np.full(MAX_WIDTH + 1, -np.inf)
+    prior = np.full(WIDTH_LIMIT + 1, -np.inf)
     prior[least : most + 1] = logs - np.logaddexp.reduce(logs)
     return prior
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from statistics import median
 
 from ggs import datasets
-from ggs.bio.motifs import find_motifs
+from ggs.bio.motifs.api import find_motifs
 
 
 def run(seed: int) -> Iterator[str]:

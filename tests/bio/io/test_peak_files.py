@@ -14,18 +14,6 @@ NARROW = (
 PEAKS = [("chr1", 100000, 100300, "+", 100020), ("chr2", 5, 50, "-", 27)]
 HEADING = "chrom\tchromStart\tchromEnd\tname\tscore\tstrand\tsignal\tp\tq\tpeak\n"
 
-
-@pytest.fixture(scope="module")
-def saved(tmp_path_factory):
-    path = tmp_path_factory.mktemp("peaks") / "peaks.bed"
-
-    def save(contents):
-        path.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
-        return path
-
-    return save
-
-
 FORMS = {
     "plain": NARROW,
     "windows": "\ufeff" + NARROW.replace("\n", "\r\n\r\n").rstrip(),
@@ -84,7 +72,7 @@ def test_the_summit_or_the_centre(saved, text, summit):
     ids=range(9),
 )
 def test_errors_name_the_file_and_the_cause(saved, text, cause):
-    with pytest.raises(ValueError, match=f"peaks.bed: .*{cause}"):
+    with pytest.raises(ValueError, match=f"input.txt: .*{cause}"):
         read_peaks(saved(text))
 
 

@@ -17,14 +17,8 @@ JASPAR = ">MA1.1\tAbc\nA  [ 8 0 2 ]\nC  [ 0 10 2 ]\nG  [ 1 0 5 ]\nT  [ 1 0 1 ]\n
 
 
 @pytest.fixture(scope="module")
-def read(tmp_path_factory):
-    path = tmp_path_factory.mktemp("motifs") / "known.txt"
-
-    def call(contents):
-        path.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
-        return ggs.read_motifs(path)
-
-    return call
+def read(saved):
+    return lambda contents: ggs.read_motifs(saved(contents))
 
 
 FORMS = {
@@ -86,21 +80,21 @@ def test_other_alphabets(read, letters):
     ids=range(13),
 )
 def test_errors_name_the_file_and_the_cause(read, text, cause):
-    with pytest.raises(ValueError, match=f"known.txt: .*{cause}"):
+    with pytest.raises(ValueError, match=f"input.txt: .*{cause}"):
         read(text)
 
 
 @given(st.sampled_from([MEME, JASPAR]), st.data(), st.text("\n >=[-.e019A", max_size=5))
 def test_any_damage_gives_matrices_or_a_plain_error(read, whole, data, text):
     at, span = data.draw(st.integers(0, len(whole))), data.draw(st.integers(0, 9))
-    message = "known.txt: "
+    message = "input.txt: "
     try:
         for motif in read(whole[:at] + text + whole[at + span :]):
             assert motif.pwm.min() >= 0
             assert motif.pwm.sum(1) == pytest.approx(1)
     except ValueError as error:
         message = str(error)
-    assert "known.txt: " in message
+    assert "input.txt: " in message
 
 
 def test_jaspar_is_what_pyjaspar_gives():
