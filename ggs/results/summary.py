@@ -87,7 +87,7 @@ class Summary(Mapping[str, Row]):
             "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
             for name, *cells in table
         ]
-        return "\n".join([*lines, *self._notes])
+        return "\n".join([*lines, *self._notes] if self._rows else self._notes)
 
     def _repr_html_(self) -> str:
         rows = "".join(

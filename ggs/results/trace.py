@@ -240,7 +240,7 @@ class Trace:
     def verdicts(self) -> Verdicts:
         """What each stopping criterion finds short, up to the first that finds anything."""
         if self._header.warming:
-            return {"warm-up": ["these draws are from the warm-up"]}
+            return {"warm-up": [f"still in the warm-up, after {self.evaluations:,} calls"]}
         if self._source is None or not self.log_density.size:
             return {"mixing": list(self.unmixed(self._header.ess))}
         return self._source.judge(self)

@@ -318,21 +318,17 @@ class Run:
     def show(self, progress: Progress) -> None:
         """Show the stage, the calls so far and the time left."""
         record, chains = self.record, len(self.record.chains)
-        least = chains * self.options.thin * schedule.first_target(self.job.kernel, self.options)
         if _TUNING in self.busy:
-            # The length of a search is not known, but each kept step will cost a call or more.
-            label, (ready, rows) = self.calls.label or "tuning", self.calls.rows
-            total = self.calls.count + rows - ready + least
-            progress.show(
-                f"{record.name} {label}".strip(), self.calls.count, total, self.spent(), 0
-            )
+            label = f"{record.name} {self.calls.label or 'tuning'}".strip()
+            progress.show(label, self.calls.count, None, self.spent())
             return
         done: float = sum(chain.draws for chain in record.chains)
         if self.cost:
             done += self.calls.count / (self.cost * self._thin)
         stage, beyond = "sampling", None
         if record.header.warming:
-            stage, beyond = f"warm-up {record.windows + 1}", least
+            least = schedule.first_target(self.job.kernel, self.options)
+            stage, beyond = f"warm-up {record.windows + 1}", chains * self.options.thin * least
         total = record.target * chains
         progress.show(
             f"{record.name} {stage}".strip(), min(done, total), total, self.spent(), beyond

@@ -66,8 +66,6 @@ class Batches:
         What a call has lately taken.
     label : str
         The stage that the kernel last named.
-    rows : tuple of int
-        The rows done and asked for in the present batch.
     """
 
     def __init__(self, model: Model, pool: Pool, tick: Callable[[], None]) -> None:
@@ -81,7 +79,7 @@ class Batches:
         """Start on work whose calls so far are in ``journal``."""
         self._journal = journal
         self._known = {x.tobytes(): y for entry in journal for x, y in zip(*entry, strict=True)}
-        self.count, self.label, self.rows = 0, "", (0, 0)
+        self.count, self.label = 0, ""
         self.width = max(1, int(min(self._pool.width, _budget.current().left / _CALLS_A_WORKER)))
 
     def stage(self, name: str) -> None:
@@ -107,7 +105,7 @@ class Batches:
         return _joined([row[None] for row in found if row is not None])
 
     def _compute(self, points: Vector) -> Vector:
-        pool, self.rows = self._pool, (0, len(points))
+        pool, before = self._pool, self.count
         brief = self.seconds is not None and self.seconds * len(points) < _LEAST_WORK
         here = pool.executor is None or (pool.local_threads and (brief or len(points) == 1))
         if not len(points) or (here and (brief or self._kernel.vectorized)):
@@ -116,7 +114,7 @@ class Batches:
         if not here:
             return self._spread(points)
         parts: list[Vector] = []
-        while len(rest := points[self.rows[0] :]):
+        while len(rest := points[self.count - before :]):
             parts.append(self._keep(rest, *_evaluate(self._kernel, rest, _MOST_WORK)))
         return _joined(parts)
 
@@ -124,7 +122,6 @@ class Batches:
         """Take in the values at the first of some points."""
         done = len(values)
         self.count += done
-        self.rows = self.rows[0] + done, self.rows[1]
         self.timed(done, seconds)
         if seconds > _WORTH_KEEPING * done > 0:
             self._journal.append((points[:done].copy(), values.copy()))

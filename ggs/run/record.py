@@ -71,7 +71,9 @@ class Record:
         draws = min(chain.draws for chain in self.chains)
         parts = _Parts(list(self.chains), min(draws, most or draws))
         kind = Trace.kinds.get(self.header.kind, Trace)
-        return kind(self.header, parts, [chain.state for chain in self.chains], self.tuning, source)
+        trace = kind(self.header, parts, [one.state for one in self.chains], self.tuning, source)
+        trace.evaluations += sum(len(points) for points, _ in self.journal)
+        return trace
 
 
 @dataclass

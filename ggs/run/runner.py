@@ -207,6 +207,8 @@ class _Runner:
             if not isinstance(error, CheckpointError):
                 self._changed(first)
                 self._save()
+            if self.checkpoint and isinstance(error, KeyboardInterrupt):
+                error.add_note(f"The same call resumes this run from {self.options.checkpoint}.")
         except Exception as second:
             if not isinstance(second, type(error)):
                 error.add_note(f"While stopping: {second}")

@@ -1,12 +1,15 @@
 """Calls in batches: pools, the journal, and the budget."""
 
+import contextlib
 import itertools
 import multiprocessing
 import os
 import pickle
+import re
 import signal
 import threading
 import time
+import types
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -23,6 +26,7 @@ from ggs.run import runner
 from ggs.run.calls import Batches
 from ggs.run.kernel import MIXING, Criterion
 from ggs.run.pool import Model, Pool
+from ggs.run.progress import Progress
 
 
 def make_normal(seconds=0.0, each=lambda: None):
@@ -234,11 +238,41 @@ def test_extras_are_the_same_under_a_budget():
     np.testing.assert_allclose(trace["cube"], trace.draws**3)
 
 
-def test_progress_shows_the_stage_the_calls_and_the_time_left(capsys):
+def test_progress_shows_the_stage_and_the_calls(capsys):
     run(make_normal(0.004), draws=20, progress=True)
     shown = capsys.readouterr().err
-    for part in "scan", "sampling", "calls, at least 00:0":
+    for part in "scan", "sampling", " calls":
         assert part in shown
+
+
+@pytest.mark.parametrize(("total", "said"), [(None, "100 a second"), (9000, "about 00:30 left")])
+def test_the_time_left_forgets_a_slow_start_and_a_log_stays_short(total, said, capsys, monkeypatch):
+    clock = types.SimpleNamespace(monotonic=lambda: tick / 100)
+    monkeypatch.setattr("ggs.run.progress.time", clock)
+    tick = 0
+    with contextlib.closing(Progress(True)) as progress:
+        for tick in range(7000):  # one call in ten seconds, and then a hundred a second
+            progress.show("stage", max(tick - 1000, tick > 500), total)
+        progress._next, tick = 0, 6999
+        progress.show("stage", 5999, total)
+    lines = capsys.readouterr().err.split("\r")
+    assert said in lines[-3]
+    assert len(lines) < 100
+    assert not [line for line in lines if re.search(r"about (\d+:\d+:|[1-9]\d:)", line)]
+
+
+def test_a_checkpoint_in_the_search_shows_its_calls(tmp_path):
+    count = itertools.count()
+
+    def interrupt():
+        if next(count) == 50:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt, match="same call resumes"):
+        run(make_normal(0.004, interrupt), checkpoint=tmp_path / "run")
+    trace = ggs.load(tmp_path / "run")
+    assert 4 < trace.evaluations <= 50
+    assert f"still in the warm-up, after {trace.evaluations} calls" in str(trace.summary())
 
 
 class Restarting(Independence):
