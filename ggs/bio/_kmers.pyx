@@ -124,12 +124,14 @@ def insert(
 ):
     """Merge new words into sorted ones, whose arrays end with room for them."""
     cdef Py_ssize_t j = new.shape[0] - 1, i = words.shape[0] - new.shape[0] - 1
+    cdef int64_t old  # all ones if an old word is next; a branch on that could not be predicted
     with nogil:
-        while j >= 0:
-            if i >= 0 and words[i] > new[j]:
-                words[i + j + 1], counts[i + j + 1], i = words[i], counts[i], i - 1
-            else:
-                words[i + j + 1], counts[i + j + 1], j = new[j], new_counts[j], j - 1
+        while i >= 0 and j >= 0:
+            old = -<int64_t>(words[i] > new[j])
+            words[i + j + 1] = max(words[i], new[j])
+            counts[i + j + 1] = counts[i] & old | new_counts[j] & ~old
+            i, j = i + old, j + ~old
+    words[:j + 1], counts[:j + 1] = new[:j + 1], new_counts[:j + 1]
 
 
 cdef inline Py_ssize_t read_count(

@@ -27,7 +27,7 @@ MAX_LENGTH = 50_000_000  # of a reference, and of a sequence recovered
 COUNTER_CAPS = (255, 65_535)
 MAX_KMERS = 1_000_000_000  # distinct; they take 16 GB
 _BLOCK = 1 << 16
-_LEAST_BATCH = 1 << 23  # words, which take 64 MB
+_LEAST_BATCH = 1 << 24  # words, which take 128 MB
 _ROOM = 4  # times its size, when an array grows
 
 
@@ -151,7 +151,7 @@ class _Growing:
 class Tally:
     """Counts of words, in memory that follows the number of distinct ones.
 
-    Words wait in a batch, which is sorted and merged in place once it is half as large as the
+    Words wait in a batch, which is sorted and merged in place once it is as large as the
     tally. So the time is linear in the words.
     """
 
@@ -170,7 +170,7 @@ class Tally:
             words = words[counts > 0]
             self._weights.extend(counts[counts > 0])
         self._batch.extend(words)
-        if len(self._batch.values) > max(_LEAST_BATCH, len(self._words.values) // 2):
+        if len(self._batch.values) > max(_LEAST_BATCH, len(self._words.values)):
             self._merge()
 
     def _merge(self) -> None:

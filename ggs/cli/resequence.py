@@ -30,7 +30,7 @@ from ggs.cli.outputs import OUTPUT
     "-o", "--output", type=OUTPUT, default="-", help="The sequence, as FASTA.  [default: stdout]"
 )
 @click.option("--vcf", type=OUTPUT, help="The differences from the reference.")
-@click.option("--confidence", type=OUTPUT, help="Each base's posterior probability, as bedGraph.")
+@click.option("--confidence", type=OUTPUT, help="Each base's confidence, as bedGraph.")
 @click.option(
     "--start",
     type=click.Choice(["guided", "random"]),

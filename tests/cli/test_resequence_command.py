@@ -26,7 +26,7 @@ def files(tmp_path, monkeypatch):
 
 def test_from_a_spectrum_to_all_three_files():
     done = ggs("resequence ref.fa.gz kmers.tsv -o out.fa --vcf out.vcf --confidence c.bg --seed 1")
-    assert done.stderr == "2,838 bases, 26 differences from the reference, 0 uncertain\n"
+    assert done.stderr == "2,838 bases, of which 0 uncertain; 26 differences from the reference\n"
     assert "".join(Path("out.fa").read_text().split("\n")[1:]) == GENES["chimpanzee"]
     assert Path("c.bg").read_text() == "human\t0\t2838\t1\n"
     assert "\nhuman\t386\t.\tA\tG\t30\tPASS\tPP=1\n" in Path("out.vcf").read_text()

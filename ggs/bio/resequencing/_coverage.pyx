@@ -105,14 +105,10 @@ cdef class Coverage:
 
     def __init__(self, graph, levels, const float[::1] depths):
         self.words, self.first, self.kmer = graph.words, graph.first, graph.kmer
-        self.tails, self.heads, self.junction = graph.tails, graph.heads, graph.junctions
-        self.counts, self.depths, self.k = graph.spectrum.counts, depths, graph.k
+        self.tails, self.heads = graph.tails, graph.heads
+        self.counts, self.depths = graph.spectrum.counts, depths
         self.typical, self.dispersion = levels.depth, levels.dispersion
         self.ceiling = levels.ceiling
-        self.clear()
-
-    def clear(self):
-        """Forget every use."""
         self.used = np.zeros(len(self.counts), np.int32)
         self.expected = np.zeros(len(self.counts), np.float32)
 
@@ -152,12 +148,6 @@ cdef class Coverage:
     cdef bint supports(self, int32_t edge, double strain) noexcept:
         """Whether the count allows that use. A second one must improve the fit."""
         return strain < 0 or (0 < strain < TOLERATED and self.used[self.kmer[edge]] != 1)
-
-    cdef double price(self, int32_t edge, int32_t own, double strain) noexcept:
-        """The cost of that use."""
-        cdef int ends = self.junction[self.tails[edge]] + self.junction[self.heads[edge]]
-        cdef bint first = self.used[self.kmer[edge]] + own == 0
-        return strain * (self.weight + first * ends * self.branch_weight)
 
     def widen(self, const int32_t[:, :] walk, uint8_t[::1] suspect, double shallow):
         """Spread suspicion over k-mers that other places use too, or that are too shallow."""
@@ -202,7 +192,7 @@ cdef class Coverage:
         cdef int changes = 0, restored = 0, letter, ours, known, i
         cdef int32_t own, place, node, other
         cdef bint taken = self.used[self.kmer[edge]] > 0
-        cdef double cost = 0, merit, best
+        cdef double cost = 0, worse, merit, best
         while True:
             own, place = walk[0, step], walk[1, step]
             letter, ours = self.words[edge] & 3, self.words[own] & 3
@@ -213,8 +203,8 @@ cdef class Coverage:
                 if place != walk[1, step - 1] and reference[place - 1] < 4:
                     known = reference[place - 1]
                     restored += (ours != known) - (letter != known)
-            cost += trust * self.price(edge, 0, self.strain(edge, 0, place))
-            cost -= trust * self.price(own, -1, self.strain(own, -1, place))
+            worse = self.strain(edge, 0, place) - self.strain(own, -1, place)
+            cost += trust * self.weight * worse
             node, step = self.heads[edge], step + 1
             if node == self.heads[own]:
                 break

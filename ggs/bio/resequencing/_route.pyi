@@ -23,11 +23,7 @@ class Router:
     salt: int
     budget: int
     def __init__(
-        self,
-        graph: DeBruijnGraph,
-        reference: NDArray[np.uint8],
-        matches: NDArray[np.int32],
-        gap: float,
+        self, graph: DeBruijnGraph, reference: NDArray[np.uint8], matches: NDArray[np.int32]
     ) -> None: ...
     def forced(self, node: int, goal: int, steps: int) -> NDArray[np.int32] | None: ...
     def route(

@@ -19,7 +19,9 @@ cdef enum:
     MAX_HOPS = 96
 
 # Costs are minus log probabilities of a letter, given the reference.
-cdef double MATCH = 0.03, MISMATCH = 4.5, NOVEL = log(4), CREDIT = 1, WIDTH = 28
+cdef double MATCH = 0.03, MISMATCH = 4.5, NOVEL = log(4), GAP = 9
+cdef double CREDIT = 1  # for each letter that faces the reference, when whole walks are compared
+cdef double WIDTH = 28  # how far behind the best a walk stays in the beam
 
 
 cdef struct Walk:
@@ -94,8 +96,8 @@ cdef class Router:
     cdef public const int32_t[::1] left
     cdef public const float[::1] prices
     cdef int k
-    cdef double gap
-    cdef public double toll, leniency, mismatch
+    cdef public double toll, mismatch
+    cdef public double leniency  # how many times further behind a walk at another node may be
     cdef public int32_t max_strain
     cdef public uint32_t salt
     cdef public int64_t budget  # of work, in about 20 ns; once it is spent, searches fail
@@ -111,12 +113,11 @@ cdef class Router:
     cdef int32_t occupied[CANDIDATES]
     cdef int32_t width, count, used, limit
 
-    def __init__(self, graph, reference, matches, double gap):
+    def __init__(self, graph, reference, matches):
         self.words, self.first, self.heads = graph.words, graph.first, graph.heads
         self.kmer, self.k = graph.kmer, graph.k
         self.reference, self.matches, self.mismatch = reference, matches, MISMATCH
-        self.tails, self.gap = graph.tails, gap
-        self.junction = graph.junctions
+        self.tails, self.junction, self.leniency = graph.tails, graph.junctions, 4
         self.seen = np.zeros(len(graph.words), np.int32)
         self.taken = np.zeros(len(graph.words), np.int32)
         self.again = np.zeros(len(reference) + 1, np.int32)
@@ -125,7 +126,7 @@ cdef class Router:
         self.records = <Record *>&self.storage[0, 0]
 
     cdef inline double deletion(self, int32_t letters) noexcept:
-        return self.gap + 1.5 * log(letters) if letters else 0
+        return GAP + 1.5 * log(letters) if letters else 0
 
     cdef inline double emission(self, int letter, int32_t place) noexcept:
         cdef int known = self.reference[place]
@@ -175,7 +176,7 @@ cdef class Router:
         else:
             strain = self.coverage.strain(edge, walk.own, place)
             supported = self.coverage.supports(edge, strain)
-            walk.cost += self.coverage.price(edge, walk.own, strain)
+            walk.cost += self.coverage.weight * strain
         if not supported:
             walk.strain += 4 if walk.inserted or not fits else 0
             if walk.strain > 4 * self.max_strain:
@@ -187,7 +188,7 @@ cdef class Router:
             self.offer(walk, self.emission(letter, place), place + 1, 0)
         if not walk.inserted and (fits or not walk.leading):
             return  # a gap can always wait for the first mismatch
-        self.offer(walk, NOVEL + (0 if walk.inserted else self.gap), place, walk.inserted + 1)
+        self.offer(walk, NOVEL + (0 if walk.inserted else GAP), place, walk.inserted + 1)
         if not walk.inserted and place < self.limit and self.reference[place] < 4:
             for at in range(place + 1, min(place + 1 + MAX_DELETION, self.limit)):
                 if self.reference[at] == letter:
@@ -197,7 +198,7 @@ cdef class Router:
         while at and tries < 8:
             if at - back > place:
                 price = self.deletion(at - back - place) + MATCH * back - NOVEL * (back - 1)
-                self.offer(walk, price - (self.gap if 0 < walk.inserted < back else 0), at, 0)
+                self.offer(walk, price - (GAP if 0 < walk.inserted < back else 0), at, 0)
             at, tries = self.again[at], tries + 1
 
     cdef void select(self, double ceiling) noexcept:
@@ -225,7 +226,7 @@ cdef class Router:
             here = self.node_cost[walk.node]
             behind = max(walk.cost - best - here, 0)
             rank = (here / self.leniency + behind) * (BINS / WIDTH)
-            alive = rank < BINS and behind < self.gap + MISMATCH and walk.cost < ceiling
+            alive = rank < BINS and behind < GAP + MISMATCH and walk.cost < ceiling
             bins[i] = <int>rank if alive else BINS
             self.candidates[i].leading = behind < 2 * MISMATCH
             sizes[bins[i]] += 1
@@ -257,7 +258,7 @@ cdef class Router:
         cdef uint64_t word = self.words[walk.edge]
         cdef double cost = 0
         cdef int i
-        self.offer(walk, self.gap + NOVEL * (self.k - 1), 0, self.k - 1)
+        self.offer(walk, GAP + NOVEL * (self.k - 1), 0, self.k - 1)
         if self.k - 1 <= self.limit:
             for i in range(self.k - 1):
                 cost += self.emission(word >> 2 * (self.k - 1 - i) & 3, i)

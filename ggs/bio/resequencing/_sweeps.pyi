@@ -14,8 +14,6 @@ class Rearrangements:
     def run(
         self,
         state: SequenceState,
-        tally: NDArray[np.int64],
-        changed: NDArray[np.uint64],
         draws: int,
         thin: int,
         patience: int,

@@ -37,6 +37,38 @@ cdef inline Move listed_move(const int32_t *row) noexcept nogil:
 
 
 @cython.final
+cdef class _Tally:
+    """A state's tally, with room for more sites. Rows are dense, so few pages are touched.
+
+    When a letter changes at draw t, its row gains t for the old letter and loses t for the new, so
+    only the final letters remain to be counted.
+    """
+    cdef int32_t[::1] rows  # of each position, counted from 1
+    cdef int64_t[::1] sites
+    cdef int64_t[:, ::1] counts
+    cdef int32_t size
+
+    def __init__(self, state):
+        self.size = len(state.sites)
+        self.rows = rows = np.zeros(state.length, np.int32)
+        self.sites = sites = np.empty(state.length, np.int64)
+        self.counts = counts = np.zeros((state.length, 4), np.int64)
+        rows[state.sites] = np.arange(self.size) + 1
+        sites[:self.size], counts[:self.size] = state.sites, state.tally
+
+    cdef inline int64_t *row(self, Py_ssize_t position) noexcept nogil:
+        if not self.rows[position]:
+            self.sites[self.size] = position
+            self.size += 1
+            self.rows[position] = self.size
+        return &self.counts[self.rows[position] - 1, 0]
+
+    cdef tuple in_order(self):
+        order = np.argsort(self.sites[:self.size])
+        return np.asarray(self.sites)[order], np.asarray(self.counts)[order]
+
+
+@cython.final
 cdef class Rearrangements(Neighborhoods):
     """Y and the candidates are made in place from x, and taken back from a short history."""
     cdef Arrangement x
@@ -149,15 +181,11 @@ cdef class Rearrangements(Neighborhoods):
             self.window_step(moves[below(rng, listed), 2], rng)
         return self.window_step(below(rng, self.x.last + 1), rng)
 
-    def run(
-        self, state, int64_t[:, ::1] tally, uint64_t[::1] changed, Py_ssize_t draws, int64_t thin,
-        int64_t patience, generator
-    ):
+    def run(self, state, Py_ssize_t draws, int64_t thin, int64_t patience, generator):
         """Sweeps if the state lists moves, else steps on the whole neighborhood.
 
         Returns each draw's log density and the number of letters in which it differs from the
-        state's origin. When a letter changes at draw t, its row of the tally gains t for the old
-        letter and loses t for the new, so only the final letters remain to be counted.
+        state's origin. The state's tally is brought up to date.
         """
         cdef bitgen_t *rng = bitgen_of(generator)
         cdef const int32_t[:, ::1] moves = state.moves
@@ -171,7 +199,9 @@ cdef class Rearrangements(Neighborhoods):
         cdef int64_t done = state.draws, far = state.distance
         cdef Py_ssize_t draw, w
         cdef uint64_t rest
-        cdef int bit
+        cdef int bit, old
+        cdef int64_t *row
+        cdef _Tally tally = _Tally(state)
         self.indexed = whole and self.hops == 1
         with nogil:
             for draw in range(draws):
@@ -185,15 +215,14 @@ cdef class Rearrangements(Neighborhoods):
                     rest = (now[0, w] ^ shown[0, w]) | (now[1, w] ^ shown[1, w])
                     if not rest:
                         continue
-                    changed[w] |= rest
                     far += popcount((now[0, w] ^ origin[0, w]) | (now[1, w] ^ origin[1, w]))
                     far -= popcount((shown[0, w] ^ origin[0, w]) | (shown[1, w] ^ origin[1, w]))
                     while rest:
                         bit = lowest_bit(rest)
-                        tally[
-                            64 * w + bit, (shown[0, w] >> bit & 1) | (shown[1, w] >> bit & 1) << 1
-                        ] += done + draw
-                        tally[64 * w + bit, self.x.letter(64 * w + bit)] -= done + draw
+                        old = (shown[0, w] >> bit & 1) | (shown[1, w] >> bit & 1) << 1
+                        row = tally.row(64 * w + bit)
+                        row[old] += done + draw
+                        row[self.x.letter(64 * w + bit)] -= done + draw
                         rest &= rest - 1
                     shown[0, w], shown[1, w] = now[0, w], now[1, w]
                 log_density[draw], distance[draw] = self.x.log_target(&self.x.moments), far
@@ -201,6 +230,7 @@ cdef class Rearrangements(Neighborhoods):
                     top = log_density[draw]
                     best[:, :] = now
         state.best_log_density, state.draws, state.distance = top, done + draws, far
+        state.sites, state.tally = tally.in_order()
         return np.asarray(log_density), np.asarray(distance)
 
 

@@ -14,18 +14,17 @@ from ggs.bio.counting import kmers_in
 from ggs.bio.io.kmer_files import SpectrumSource
 from ggs.bio.kmers import Spectrum
 from ggs.bio.resequencing import align
-from ggs.bio.resequencing.confidence import Consensus, consensus
+from ggs.bio.resequencing.confidence import consensus
 from ggs.bio.resequencing.fitting import Fit
 from ggs.bio.resequencing.graph import DeBruijnGraph, NoSingleSequenceError, graph_of
 from ggs.bio.resequencing.initial_path import InitialPaths, is_closed, is_reversed
 from ggs.bio.resequencing.kernel import Resequencer
 from ggs.bio.resequencing.levels import solid_kmers
-from ggs.bio.resequencing.misreads import misread_differences
-from ggs.bio.resequencing.model import DEFAULT_ALPHA, OPEN, PAPER_ALPHA, Draft, SubstitutionModel
+from ggs.bio.resequencing.misreads import unsupported
+from ggs.bio.resequencing.model import DEFAULT_ALPHA, PAPER_ALPHA, Draft, SubstitutionModel
 from ggs.bio.resequencing.reference import Reference, read_reference
 from ggs.bio.resequencing.result import Resequenced, ResequencedRecords
 from ggs.bio.resequencing.scaffold import Scaffold, scaffolds
-from ggs.bio.resequencing.search import covered, runs
 from ggs.bio.sequences import Source
 from ggs.errors import CheckpointError
 from ggs.results.trace import Trace
@@ -161,12 +160,11 @@ def _from_exact(record: Reference, kmers: Spectrum, sampler: _Sampler) -> Resequ
     reverse = is_reversed(graph, record.codes)
     facing = DNA.reverse_complement(record.codes) if reverse else record.codes
     kernel, trace = sampler.run(graph, facing, InitialPaths(graph, facing).draft, reverse)
-    found = consensus(kernel, trace, kmers.counted)
+    found, confidence = consensus(kernel, trace, kmers.counted)
     # A circle's path ends with its first k - 1 letters again, which then face no reference.
-    overhang = np.count_nonzero(align.places_of(found.blocks, len(found.letters))[1 - k :] < 0)
-    if circular := is_closed(found.letters, k) and 2 * overhang >= k:
-        found = found.part(0, len(found.letters) - k + 1, 0)
-    return _result(record, found, "-" if reverse else "+", trace, bool(circular))
+    circular = is_closed(found.letters, k) and 2 * np.count_nonzero(found.places[1 - k :] < 0) >= k
+    length = len(found.letters) - (k - 1) * circular
+    return _result(record, found, confidence[:length], 0, 0, trace, bool(circular), reverse)
 
 
 def _fitted(fit: Fit | None, no_singletons: bool) -> Fit:
@@ -190,7 +188,7 @@ def _fitted(fit: Fit | None, no_singletons: bool) -> Fit:
 def _from_noisy(records: list[Reference], fit: Fit, sampler: _Sampler) -> list[Resequenced]:
     """Counts with a likelihood. All records are sampled as one sequence, as they share repeats."""
     parts = scaffolds(fit)
-    del fit.router, fit.coverage, fit.depths, fit.walk, fit.matches  # half of the memory
+    del fit.router, fit.coverage, fit.walk, fit.matches  # half of the memory
     letters, bounds = _end_to_end([part.letters for part in parts])
     letters = np.pad(letters, (0, fit.graph.k), constant_values=4)  # a sequence holds a k-mer
     blocks = [
@@ -201,24 +199,14 @@ def _from_noisy(records: list[Reference], fit: Fit, sampler: _Sampler) -> list[R
     if sampler.options.get("ess") is None and sampler.options.get("draws") is None:
         sampler.options["ess"] = NOISY_ESS
     kernel, trace = sampler.run(fit.graph, draft.reference, lambda rng: draft)
-    exact_counts = fit.graph.spectrum.counted and not fit.levels.error
-    found = consensus(kernel, trace, exact_counts, draft)
-    # Where a repeat lies in an insertion, neither counts nor reference say which copy it is.
-    repeated = np.unpackbits(draft.planes[2].view(np.uint8), count=len(letters), bitorder="little")
-    found.confidence[_in_long_insertion(draft) & repeated.view(bool) & (not exact_counts)] *= OPEN
-    sound = 1 - misread_differences(fit, found.letters, found.blocks)
+    found, confidence = consensus(kernel, trace, fit.exact_counts, draft)
+    sound = 1 - unsupported(fit, found)
     results = []
     for part, record, x, r in zip(parts, records, bounds, fit.bounds, strict=False):
-        own = found.part(x, x + len(part.letters), r)
-        own.confidence[:] *= np.minimum(part.confidence, sound[x : x + len(part.letters)])
-        results.append(_result(record, own, "+", trace, part.circular))
+        own = slice(x, x + len(part.letters))
+        confidence[own] *= np.minimum(part.confidence, sound[own])
+        results.append(_result(record, found, confidence[own], x, r, trace, part.circular))
     return results
-
-
-def _in_long_insertion(draft: Draft) -> NDArray[np.bool_]:
-    begins, ends = runs(align.places_of(draft.blocks, len(draft.letters)) < 0)
-    long = ends - begins >= draft.graph.k
-    return covered(begins[long], ends[long], len(draft.letters))
 
 
 def _aligned(part: Scaffold, record: Reference) -> align.Blocks:
@@ -236,9 +224,21 @@ def _end_to_end(records: list[Codes]) -> tuple[Codes, NDArray[np.int32]]:
 
 
 def _result(
-    record: Reference, found: Consensus, strand: str, trace: Trace, circular: bool
+    record: Reference,
+    found: Draft,
+    confidence: NDArray[np.float64],
+    begin: int,
+    origin: int,
+    trace: Trace,
+    circular: bool,
+    reverse: bool = False,
 ) -> Resequenced:
-    sequence = record.alphabet.decode(found.letters)
+    """One record's part, from ``begin`` in the draft and ``origin`` in the joined reference."""
+    end = begin + len(confidence)
+    blocks = found.blocks[slice(*found.blocks[:, 0].searchsorted([begin, end]))].copy()
+    blocks[:, 2] = np.minimum(blocks[:, 2], end - blocks[:, 0])
+    blocks[:, :2] -= [begin, origin]
+    sequence, strand = record.alphabet.decode(found.letters[begin:end]), "-" if reverse else "+"
     return Resequenced(
-        sequence, found.confidence, strand, trace, circular, _reference=record, _blocks=found.blocks
+        sequence, confidence, strand, trace, circular, _reference=record, _blocks=blocks
     )

@@ -24,31 +24,26 @@ class _Round(NamedTuple):
     insertion: int  # the longest sought, in multiples of k
     #: Overlapping k-mers come from the same reads, so k of them count as so many observations.
     observations: float
-    #: However short a branch is, whether it is used at all counts this much more at each end.
-    branch: float
-    thorough: bool  # whether every difference from the reference in a repeat is suspect
+    leniency: float  # of the `Router`
 
 
 # The counts weigh little at first, while unfilled gaps have left k-mers spare that would lure the
 # walk away. The longest insertion holds a bacterial insertion sequence.
 _ROUNDS = [
-    _Round(0, 1, 0.2, 0, False),
-    _Round(1.25, 4, 1, 0, True),
-    _Round(2.5, 16, 2, 0.1, False),
-    _Round(5, 100, 2, 0.3, False),
-    _Round(1.5, 4, 2, 0.3, False),
+    _Round(0, 1, 0.2, 2),
+    _Round(1.25, 4, 1, 3),
+    _Round(2.5, 16, 2, 4),
+    _Round(5, 100, 2, 4),
+    _Round(1.5, 4, 2, 4),
 ]
 _SUSPECT = 0.2  # the doubt at which a step is searched again
 _HOT_SPOT = math.log(20)  # sites at which copies of a repeat differ mutate fast, as CpG does
 _TRUST = 0.5  # in the counts of a repeat, whose copies have depths that are only estimated
-_GAP = 9.0  # the cost of opening a gap, as for an exact spectrum
-_LENIENCY = 4  # the beam's final width for other nodes, as for an exact spectrum
 _DIVERGENCES = (1e-3, 0.15)  # beyond these the beam would lose real substitutions, or real gaps
 _WORK, _WORK_PER_LETTER = 300_000, 400  # of one search: 6 ms, and a full beam along its stretch
 _MINOR, _LONGEST_BRANCH = 2, 500  # times shallower than its rival, and k-mers
 _SPACING = 100  # letters between inexact anchors, at the least
 _LEAVES, _ENTERS = 1, 2
-_FOREIGN = 0.1  # the share of unused k-mers from which an unused branch is no surprise
 _SLIGHT = 0.01  # a doubt that marks no letter
 _DRIFT = 10  # letters by which short gaps may put a branch out of step with the walk
 _FEW_READS = 2  # that one sequencing error may well account for
@@ -66,6 +61,8 @@ class Fit(Search):
     ) -> None:
         self.graph = graph = build_graph(solid, canonical=True)
         self.levels, self.bounds = levels, bounds
+        #: Whether the counts are numbers of copies, as in an assembly, and not depths.
+        self.exact_counts = solid.counted and not levels.error
         self.rng = np.random.default_rng(0)  # only orders the work: all chains share one result
         #: For each edge, whether it leaves a fork and whether it enters a merge; none for `BREAK`.
         self.forking = np.zeros(len(graph.words) + 1, np.uint8)
@@ -83,10 +80,10 @@ class Fit(Search):
         turned = np.where(matches >= 0, graph.twins[matches], BREAK)[::-1]
         matches = np.concatenate([matches, np.full(graph.k - 1, BREAK, np.int32), turned])
         self.matches = matches
-        self.depths = np.ones(len(self.reference) + 1, np.float32)
-        self.coverage = Coverage(graph, levels, self.depths)
+        depths = local_depths(graph, levels, self.walk, len(reference))
+        self.coverage = Coverage(graph, levels, np.r_[depths, depths[-1], depths[::-1]])
         self.take(self.walk, 1)
-        self.router = Router(graph, self.reference, matches, _GAP)
+        self.router = Router(graph, self.reference, matches)
         self.router.coverage, self.router.mismatch = self.coverage, math.log(3 / self.divergence)
         self.router.max_strain = 2 * graph.k
 
@@ -138,18 +135,14 @@ class Fit(Search):
 
     def run(self) -> None:
         k = self.graph.k
-        for turn, (radius, insertion, observations, branch, thorough) in enumerate(_ROUNDS):
-            foreign = np.mean(self.coverage.uses == 0) > _FOREIGN
-            self.coverage.weight = observations / k
-            self.coverage.branch_weight = 0 if foreign else branch
-            if turn in (0, 2):  # once the counts have had a say, the walk knows the depth better
-                self._learn_depths()
+        for turn, (radius, insertion, observations, leniency) in enumerate(_ROUNDS):
+            self.coverage.weight, self.router.leniency = observations / k, leniency
             suspect = self.walk[0] == BREAK
             if turn:
                 suspect |= np.logical_or(*self.doubts(self.walk, shared=False) > _SUSPECT)
-                suspect |= self._differences(thorough)
+                suspect |= self._differences(thorough=turn == 1)
                 self.coverage.widen(self.walk, suspect.view(np.uint8), _MINOR)
-            self.excess, self.router.leniency = int(insertion * k), min(2 + turn, _LENIENCY)
+            self.excess = insertion * k
             lifted = self.lifted(suspect, int(radius * k))
             lifted[self._record_ends()] = False
             self.reroute(lifted)
@@ -181,14 +174,6 @@ class Fit(Search):
     def record_of(self, places: Indices) -> NDArray[np.intp]:
         return self.bounds.searchsorted(places, "right") - 1
 
-    def _learn_depths(self) -> None:
-        size = len(self.reference) // 2
-        depths = local_depths(self.graph, self.levels, self.walk, self.coverage.uses, size)
-        self.coverage.clear()
-        self.depths[:size], self.depths[size + 1 :] = depths, depths[::-1]
-        self.depths[size] = depths[-1]
-        self.take(self.walk, 1)
-
     def _record_ends(self) -> NDArray[np.intp]:
         """The breaks that begin or end a record, and the steps beside them."""
         edges, places = self.walk
@@ -200,13 +185,13 @@ class Fit(Search):
     def _differences(self, thorough: bool) -> NDArray[np.bool_]:
         """The gaps in repeats; if thorough, all gaps and all substitutions at a fork."""
         graph, (edges, places) = self.graph, self.walk
-        found = np.r_[False, np.diff(places) != 1]
+        found = np.append(False, np.diff(places) != 1)
         if thorough:
             forks = np.flatnonzero(self.forking[edges] & _LEAVES != 0)
             found[forks] |= graph.words[edges[forks]] & 3 != self.reference[places[forks] - 1]
         else:
             found[found] = self.coverage.uses[graph.kmer[edges[found]]] > 1
-        return np.asarray(found)
+        return found
 
     def doubts(self, walk: Indices, shared: bool = True) -> NDArray[np.float32]:
         """For each step, the probability that its first letter is wrong, and that its last is.
@@ -256,9 +241,9 @@ class Fit(Search):
 
         graph, (edges, places) = self.graph, steps
         rivals = self._deepest(graph.tails[edges], self.coverage.uses == 0)
-        rivals = np.where(rivals >= 0, graph.spectrum.counts[graph.kmer[rivals]], 0)
+        rivals = np.where(rivals >= 0, graph.counts(rivals), 0)
         uses = self.coverage.uses[graph.kmer[edges]]
-        depths = graph.spectrum.counts[graph.kmer[edges]] / uses
+        depths = graph.counts(edges) / uses
         chance = (rivals > 0) * betainc(depths + 1, rivals + 1, 0.5) / uses**shared
         expected = graph.words[edges] & 3 == self.reference[places - 1]
         chance[expected & (rivals <= _FEW_READS) & (self.levels.error > 0)] *= self.divergence

@@ -1,4 +1,4 @@
-"""Uncertainty in where gaps lie, and in the lengths of tandem repeats.
+"""Uncertainty in where short gaps lie.
 
 The chains score sequences against one alignment, so they never move letters from one repeat to
 another, such as three T from one long run to the next. Here each such exchange beside a gap is
@@ -15,61 +15,57 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from ggs.bio import kmers
-from ggs.bio.alphabet import DNA, Codes
+from ggs.bio.alphabet import DNA
 from ggs.bio.resequencing import align
-from ggs.bio.resequencing.graph import DeBruijnGraph
-from ggs.bio.resequencing.model import OPEN
-from ggs.bio.resequencing.search import covered
+from ggs.bio.resequencing.model import OPEN, Draft
+from ggs.bio.resequencing.search import BREAK, covered
 
 _REACH = 200  # the longest stretch exchanged
 _FLANK = 40
 _PARTNERS = 24  # of each place
 _WEIGHED, _LETTERS_PER_WEIGHED = 500, 20  # the most alternatives; human DNA needs a tenth of that
+_DECISIVE = 20  # log odds beyond which more would only overflow
 _SLIPPAGE = 200  # how much more often a long tandem repeat has a gap than one other letter does
 
 
-def survival(
-    graph: DeBruijnGraph, letters: Codes, reference: Codes, blocks: align.Blocks, counted: bool
-) -> NDArray[np.float64]:
-    """For each letter, the probability that no exchange changes it.
+Change = tuple[int, int, str]  # a stretch of the text, and what takes its place
 
-    ``counted`` says that the counts are exact, and so fix how long the tandem repeats are in all.
-    """
-    kept = np.ones(len(letters))
-    if not (
-        counted and np.array_equal(blocks, [[0, 0, len(reference)]]) and len(kept) == len(reference)
-    ):
-        sites = _Sites(graph, letters, reference, blocks)
-        for rivals in sites.alternatives(counted):
-            total = 1 + sum(odds for _, odds in rivals)
-            changing: dict[int, float] = defaultdict(float)
-            for stretches, odds in rivals:
-                for at in {at for begin, end in stretches for at in range(begin, end)}:
-                    changing[at] += odds
-            kept[list(changing)] *= 1 - np.array(list(changing.values())) / total
-        kept[sites.unweighed] = np.minimum(kept[sites.unweighed], OPEN)
+
+def survival(draft: Draft) -> NDArray[np.float64]:
+    """For each letter, the probability that no exchange changes it."""
+    kept, size = np.ones(len(draft.letters)), len(draft.reference)
+    if len(kept) == size and np.array_equal(draft.blocks, [[0, 0, size]]):
+        return kept
+    sites = _Sites(draft)
+    for rivals in sites.alternatives():
+        total = 1 + sum(odds for _, odds in rivals)
+        changing: dict[int, float] = defaultdict(float)
+        for stretches, odds in rivals:
+            for at in {at for begin, end in stretches for at in range(begin, end)}:
+                changing[at] += odds
+        kept[list(changing)] *= 1 - np.array(list(changing.values())) / total
+    kept[sites.unweighed] = np.minimum(kept[sites.unweighed], OPEN)
     return kept
 
 
 class _Sites:
     """The sequence, followed by its reverse complement if strands are unknown, and its repeats."""
 
-    def __init__(
-        self, graph: DeBruijnGraph, letters: Codes, reference: Codes, blocks: align.Blocks
-    ) -> None:
+    def __init__(self, draft: Draft) -> None:
+        graph, letters, edges, blocks = draft.graph, draft.letters, draft.edges, draft.blocks
         self.k, self.length = graph.k, len(letters)
-        self.reference, self.blocks = DNA.decode(reference), blocks
-        self.places = np.maximum.accumulate(align.places_of(blocks, len(letters)))
+        self.reference, self.blocks = DNA.decode(draft.reference), blocks
+        self.places = np.maximum.accumulate(draft.places)
+        forks = np.diff(graph.first) > 1
+        forks[graph.heads[edges[-1]]] |= edges[-1] != BREAK  # where ending is one more way
+        leaving = np.append(forks[graph.tails], False)
+        #: The positions whose (k - 1)-mer has more than one way on, and each one's copies.
+        self.marks = np.flatnonzero(np.append(leaving[edges], edges[-1] != BREAK))
         if graph.canonical:
             letters = np.r_[letters, np.uint8(4), DNA.reverse_complement(letters)]
+            entering = np.flatnonzero(np.append(leaving[graph.twins], False)[edges])
+            self.marks = np.r_[self.marks, len(letters) - self.k - entering[::-1]]
         self.text = DNA.decode(letters)
-        words, known = kmers.words_of(letters, self.k - 1)
-        forks = np.diff(graph.first)[graph.tails] > 1
-        last = words[self.length - self.k + 1 :][:1]  # where ending is one more way
-        fork = kmers.find(np.union1d(graph.words[forks] >> np.uint64(2), last), words)
-        #: The positions whose (k - 1)-mer has more than one way on, and each one's copies.
-        self.marks = np.flatnonzero((fork >= 0) & known)
         self.copies: dict[str, list[int]] = {}
         for at in self.marks.tolist():
             self.copies.setdefault(self._word(at), []).append(at)
@@ -78,7 +74,7 @@ class _Sites:
         self.aligners = [align.pairwise(), align.pairwise(0, -4.3, math.log(slip / 2), -0.3)]
         #: The letters after the forks that the search had no time for.
         self.unweighed = np.zeros(self.length, bool)
-        self.gains: dict[tuple[int, int, str], tuple[tuple[int, int], float]] = {}
+        self.gains: dict[Change, tuple[tuple[int, int], float]] = {}
 
     def _word(self, at: int) -> str:
         return self.text[at : at + self.k - 1]
@@ -91,37 +87,28 @@ class _Sites:
         """The last copy of a position's (k - 1)-mer in its tandem repeat."""
         return self.text.rfind(self._word(at), at, at + _REACH + self.k)
 
-    def alternatives(self, counted: bool) -> list[list[tuple[list[tuple[int, int]], float]]]:
+    def alternatives(self) -> list[list[tuple[list[tuple[int, int]], float]]]:
         """For each place, its alternatives: the stretches that each changes, and its odds."""
         marks = self.marks[self.marks < self.length]
+        marks = marks[self._near_gaps()[marks]]
         seen: set[frozenset[tuple[int, str, str]]] = set()
         rivals: list[list[tuple[list[tuple[int, int]], float]]] = []
-        near = marks[self._near_gaps()[marks]]
-        slipping = marks[:0] if counted else marks
-        for places, found in (near, self._exchanges(near)), (slipping, self._slips(slipping)):
-            last, budget = -_REACH, _WEIGHED + self.length // _LETTERS_PER_WEIGHED
-            for changes in found:
-                if (budget := budget - 1) < 0:
-                    rest = places[places >= changes[0][0]] + self.k - 1
-                    self.unweighed[rest[rest < self.length]] = True
-                    break
-                name = frozenset((self._last(a), self.text[a:b], new) for a, b, new in changes)
-                if name not in seen:
-                    seen.add(name)
-                    if changes[0][0] > last + _FLANK:
-                        rivals.append([])
-                    last = changes[0][0]
-                    stretches, gains = zip(*(self._gain(*one) for one in changes), strict=True)
-                    rivals[-1].append((list(stretches), math.exp(min(sum(gains), 20))))
+        last, budget = -_REACH, _WEIGHED + self.length // _LETTERS_PER_WEIGHED
+        for count, changes in enumerate(self._exchanges(marks)):
+            place = changes[0][0]
+            if count == budget:
+                rest = marks[marks >= place] + self.k - 1
+                self.unweighed[rest[rest < self.length]] = True
+                break
+            name = frozenset((self._last(a), self.text[a:b], new) for a, b, new in changes)
+            if name not in seen:
+                seen.add(name)
+                if place > last + _FLANK:
+                    rivals.append([])
+                last = place
+                stretches, gains = zip(*(self._gain(*one) for one in changes), strict=True)
+                rivals[-1].append((list(stretches), math.exp(min(sum(gains), _DECISIVE))))
         return rivals
-
-    def _slips(self, marks: NDArray[np.intp]) -> Iterator[list[tuple[int, int, str]]]:
-        """Without exact counts, a tandem repeat can have one more unit, or one less."""
-        for at in marks.tolist():
-            if loop := self._loop(at):
-                yield [(at, at, loop)]
-                if self._loop(at + len(loop)) == loop:
-                    yield [(at, at + len(loop), "")]
 
     def _near_gaps(self) -> NDArray[np.bool_]:
         begins = np.r_[self.blocks[:, :2], [[self.length, len(self.reference)]]]
@@ -130,7 +117,7 @@ class _Sites:
         edges = np.r_[begins[gaps, 0], ends[gaps, 0]]
         return covered(edges - self.k - _FLANK, edges + _FLANK, self.length)
 
-    def _exchanges(self, marks: NDArray[np.intp]) -> Iterator[list[tuple[int, int, str]]]:
+    def _exchanges(self, marks: NDArray[np.intp]) -> Iterator[list[Change]]:
         """Transpositions of two short stretches of unequal length, one of them at a mark."""
         text, k = self.text, self.k
         for a in marks.tolist():

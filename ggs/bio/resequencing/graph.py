@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ggs.bio import kmers
 from ggs.bio._kmers import Table
 from ggs.bio.alphabet import Codes
-from ggs.bio.kmers import Spectrum, Words
+from ggs.bio.kmers import Counts, Spectrum, Words
 from ggs.bio.resequencing._route import components
 
 Indices = NDArray[np.int32]
@@ -53,6 +53,10 @@ class DeBruijnGraph:
             forks |= np.bincount(self.heads, None, self.nodes) > 1
         forks[self.tails[0]] = True  # even a plain cycle has one
         return np.asarray(forks).view(np.uint8)
+
+    def counts(self, edges: Indices | int) -> Counts:
+        """The count of each edge's k-mer."""
+        return self.spectrum.counts[self.kmer[edges]]
 
     def spell(self, path: Indices) -> Codes:
         """The sequence along a path of edges."""

@@ -30,16 +30,11 @@ from ggs.bio.resequencing.search import (
 )
 
 # These were set by trial, on simulated pairs with repeats and gaps at k from 8 to 31.
-_ROUNDS = 150
-_PATIENCE = 40  # rounds without a better walk
-_MEMORY = 0.93  # what a round leaves of a price
+_ROUNDS = 40
 _FIRST_STEP, _GROWTH = 2, 1.25  # of the prices over a substitution's k k-mers, and its growth
 _MOST_STEP, _MOST_TOLL = 6, 9  # about the cost of one substitution, and of two
 _LEAST_LOOSE_PRICE = -0.5  # of a spare k-mer that has a place to go
-_LENIENCY = (2, 4)  # the beam's first and last width for other nodes, over that for alignments
 _MOST_STRAIN = 16  # times k
-_WIDE_ROUND = 5  # every so many rounds the stretches grow with the round's number
-_GAP, _RARE_GAP = 9, 16  # costs of opening one; equal lengths are evidence that there is none
 _ORIGINS = 2000  # tried where the spectrum does not say where the sequence begins
 _WORK, _WORK_PER_KMER = 10_000_000, 400  # of a whole search, in units of about 20 ns
 _ROUNDS_TO_JOIN = 6  # after which a break is left to `complete`
@@ -109,45 +104,35 @@ class _Negotiation(Search):
         self.left = graph.spectrum.counts.astype(np.int32)
         self.prices = np.zeros(len(self.left), np.float32)
         self.take(self.walk, 1)
-        equal = graph.spectrum.counts.sum() + graph.k - 1 == len(self.reference)
-        self.router = Router(graph, self.reference, paths.matches, _RARE_GAP if equal else _GAP)
+        self.router = Router(graph, self.reference, paths.matches)
         self.router.left, self.router.prices = self.left, self.prices
         self.router.salt = int(rng.integers(2**32))
 
     def run(self) -> Indices:
         """The walk with the fewest faults."""
         k, router = self.graph.k, self.router
-        best, fewest, since = self.walk, math.inf, 0
+        best, fewest = self.walk, math.inf
         suspect = self.walk[0] == BREAK
         router.budget = _WORK + _WORK_PER_KMER * len(self.left)
         for turn in range(_ROUNDS):
             self.reroute(self.lifted(suspect, self._begin_round(turn)))
             broken = self.walk[0] == BREAK
-            exact = not (broken.any() or (self.left != 0 if self.counted else self.left > 0).any())
-            if exact and (turn > 1 or not self._gaps().any()):
+            if not (broken.any() or (self.left != 0 if self.counted else self.left > 0).any()):
                 return self.walk
             # What does not resemble the reference is no guide, so `complete` may lay it anew.
-            guided = self.walk if exact else np.where(self._unrelated(), BREAK, self.walk)
+            guided = np.where(self._unrelated(), BREAK, self.walk)
             over, under, astray = self._faults(guided)
-            faults = astray + k * int(broken.sum())
-            since += 1
-            if faults <= fewest:
-                best, fewest, since = guided, faults, since * (faults == fewest)
+            if (faults := astray + k * int(broken.sum())) <= fewest:
+                best, fewest = guided, faults
             step = min(_FIRST_STEP * _GROWTH**turn, _MOST_STEP) / k
-            self.prices *= _MEMORY
             self.prices[over] += step / 2
             self.prices[under] -= step
             suspect = broken | self._touching(over, under)
-            if turn < 2:  # a gap may come of a false anchor
-                suspect |= self._gaps()
-            stuck = since > _PATIENCE or router.budget <= 0 or (turn > 2 and broken.all())
+            stuck = router.budget <= 0 or (turn > 2 and broken.all())
             settled = not astray and turn >= (_ROUNDS_TO_JOIN if broken.any() else 2)
             if stuck or settled or not suspect.any():
                 break
         return best
-
-    def _gaps(self) -> NDArray[np.bool_]:
-        return np.asarray(np.r_[False, np.diff(self.walk[1]) != 1])
 
     def _unrelated(self) -> NDArray[np.bool_]:
         """The steps in and beside long gaps and stretches that are unlike the reference."""
@@ -162,11 +147,10 @@ class _Negotiation(Search):
         """Widen the search, and return how far around a suspect step the walk is taken up."""
         k, router = self.graph.k, self.router
         router.toll = min(_FIRST_STEP * _GROWTH**turn, _MOST_TOLL) / k * self.counted
-        router.leniency = min(_LENIENCY[0] + turn / 2, _LENIENCY[1])
         router.max_strain = min((2 + turn) * k // 2, _MOST_STRAIN * k)
         # At first most k-mers are spare, and a long insertion could wander anywhere.
         self.excess = min(k * 4**turn, int(np.maximum(self.left, 0).sum()) + STRETCH)
-        return turn and int(k * (1 + self.rng.random() * (2 if turn % _WIDE_ROUND else turn)))
+        return turn and int(k * (1 + self.rng.random() * 2))
 
     def take(self, steps: Indices, times: int) -> None:
         np.subtract.at(self.left, self.graph.kmer[steps[0, steps[0] != BREAK]], np.int32(times))

@@ -19,7 +19,6 @@ from ggs.bio.resequencing.model import (
     Draft,
     Planes,
     SubstitutionModel,
-    bits_of,
     both_strands,
     letters_in,
     sequence_planes,
@@ -118,20 +117,11 @@ class Resequencer(Kernel[SequenceState, None]):
     def advance(
         self, state: SequenceState, tuning: None, rng: np.random.Generator, draws: int, thin: int
     ) -> Columns:
-        length = state.length
         space = Rearrangements(self.arrange(state), self.hops)
-        tally = np.zeros((length, 4), np.int64)
-        tally[state.sites] = state.tally
-        changed = np.zeros(state.planes.shape[1], np.uint64)
         # A step that gives up stays where it is, which is valid.
-        cost = _CANDIDATE * (1 + (self.hops - 1) * state.chords) + length // _LETTERS_PER_NS
+        cost = _CANDIDATE * (1 + (self.hops - 1) * state.chords) + state.length // _LETTERS_PER_NS
         patience = max(_PATIENCE // cost, _LEAST_PATIENCE)
-        log_density, distance = space.run(state, tally, changed, draws, thin, patience, rng)
-        if changed.any():
-            sites = bits_of(changed, length).view(bool)
-            sites[state.sites] = True
-            state.sites = np.flatnonzero(sites)
-            state.tally = tally[state.sites]
+        log_density, distance = space.run(state, draws, thin, patience, rng)
         state.evaluations += space.evaluations
         state.thin = thin
         return {"log_density": log_density + state.constant, "distance": distance}

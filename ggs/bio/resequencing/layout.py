@@ -13,7 +13,7 @@ from ggs.bio.alphabet import DNA, Codes
 from ggs.bio.resequencing.fitting import Fit
 from ggs.bio.resequencing.graph import Indices
 from ggs.bio.resequencing.misreads import ENOUGH_READS, misread
-from ggs.bio.resequencing.model import OPEN
+from ggs.bio.resequencing.model import OPEN, READ
 from ggs.bio.resequencing.search import BREAK, covered, runs
 
 _DOMINANCE = 3  # how many times deeper than the other ways on an unaligned step must be
@@ -22,7 +22,6 @@ _LONGEST_COPY = 10_000  # of a tandem duplication; a longer one is only marked a
 _DOUBLED = 1.3  # the least rise in depth that is taken for a second copy
 _LONGEST_JOINT = 100  # the k - 1 k-mers across a duplication's joint, and some inserted letters
 _LONGEST_OVERHANG = 1000  # a sample that goes on further is a genome of which a part was asked
-NEAR_END = 150  # about a read's length, within which a record's end may have no reads
 _CLIPPED = 5  # letters that one substitution may leave unaligned at a loose end
 _BORROWED = 2  # times k: more k-mers than two mutations toward another copy would make
 _STRAY = 0.1  # of a piece's differing k-mers, those that sequencing errors may make its own
@@ -81,9 +80,9 @@ class Layout:
 
     def _counted(self, piece: Indices) -> bool:
         """Whether the counts are numbers of copies, and allow every use of a piece's k-mers."""
-        spectrum, some = self.graph.spectrum, self.graph.kmer[piece[0]]
-        exact = spectrum.counted and not self.fit.levels.error
-        return bool(exact and (spectrum.counts[some] >= self.uses[some]).all())
+        return self.fit.exact_counts and bool(
+            (self.graph.counts(piece[0]) >= self.uses[self.graph.kmer[piece[0]]]).all()
+        )
 
     def _borrowed(self, piece: Indices) -> NDArray[np.bool_]:
         """The letters of stretches that have no k-mer of their own, and many of another copy's.
@@ -132,21 +131,28 @@ class Layout:
 
     def _loop(self, edges: Indices) -> Indices | None:
         """A way from the last fork back into the edges and along them, if the counts agree."""
-        graph, counts = self.graph, self.graph.spectrum.counts
-        node = graph.tails[edges[-1]]
-        depth = counts[graph.kmer[edges[-1]]]
+        graph, node = self.graph, self.graph.tails[edges[-1]]
+        depth = float(graph.counts(edges[-1]))
         for edge in range(graph.first[node], graph.first[node + 1]):
-            if self.uses[graph.kmer[edge]] or 2 * counts[graph.kmer[edge]] < depth:
+            if self.uses[graph.kmer[edge]] or 2 * graph.counts(edge) < depth:
                 continue
             joint = [edge, *self._follow(int(graph.heads[edge]), (), _LONGEST_JOINT)]
             again = np.flatnonzero(graph.tails[edges] == graph.heads[joint[-1]])
             if len(again) != 1 or self.uses[graph.kmer[edges[again[0]]]] != 1:
                 continue
             body = edges[again[0] : -1]
-            near = counts[graph.kmer[body[-graph.k :]]]
-            if not (len(body) and graph.spectrum.counted) or np.median(near) >= _DOUBLED * depth:
+            if not (len(body) and graph.spectrum.counted) or self._is_doubled(body, depth):
                 return np.concatenate([joint, body], dtype=np.int32)
         return None
+
+    def _is_doubled(self, edges: Indices, after: float) -> bool:
+        """Whether a stretch is too deep throughout, and steps down to the count after it.
+
+        A repeat at its end makes such a step too, but leaves the rest as deep as is typical.
+        """
+        depths = self.graph.counts(edges) / self.uses[self.graph.kmer[edges]]
+        step = np.median(depths[-self.graph.k :]) / after
+        return bool(min(step, np.median(depths) / max(after, self.fit.levels.depth)) >= _DOUBLED)
 
     def extend(self) -> None:
         """Carry each end along the reference, toward the next piece or the record's end."""
@@ -223,8 +229,9 @@ class Layout:
             (begin, end), own = self._span(piece), self._own(piece)
             low, high = self.fit.bounds[self.records[index] :][:2]
             first, last = (own[0], own[-1] + 1) if len(own) else (piece.shape[1], 0)
-            first = 0 if (index, 0) in self.links or begin < low + NEAR_END else first
-            last = None if (index, 1) in self.links or end > high - NEAR_END else last
+            # Within a read of the record's ends, it is those that stop the reads.
+            first = 0 if (index, 0) in self.links or begin < low + READ else first
+            last = None if (index, 1) in self.links or end > high - READ else last
             linked = (index, 0) in self.links or (index, 1) in self.links
             kept.append(piece[:, first:last] if len(own) or not linked else piece)
         self.pieces = kept
@@ -270,9 +277,10 @@ class Layout:
     def _misread(self, piece: Indices, letters: Codes) -> NDArray[np.float32]:
         """For each letter, the probability that all the reads that have it are wrong."""
         fit, k = self.fit, self.graph.k
-        counts = self.graph.spectrum.counts[self.graph.kmer[piece[0]]]
+        chance = np.zeros(len(letters), np.float32)
         if not fit.levels.error:
-            return np.zeros(len(letters), np.float32)
+            return chance
+        counts = self.graph.counts(piece[0])
         reads = np.zeros(len(letters), np.uint8)  # the greatest count of a k-mer that holds it
         for count in range(ENOUGH_READS):
             begins, ends = runs(counts > count)
@@ -284,7 +292,6 @@ class Layout:
         onward = steps - np.clip(steps, before, piece.shape[1] - 1 - after)
         facing = np.take(fit.reference, piece[1, steps] + onward - k + thin - steps, mode="clip")
         same = (facing == letters[thin]).any(axis=0)
-        chance = np.zeros(len(letters), np.float32)
         chance[thin] = misread(fit, reads[thin], same)
         return chance
 

@@ -60,8 +60,8 @@ def solid_kmers(
         sample = np.random.default_rng(0).choice(sample, _SAMPLE, p=weights / weights.sum())
     depth = max(float(np.median(spectrum.counts[sample] / copies(sample))), 1)
     error = _error_rate(spectrum, table, sample, depth)
-    kept = recruit(spectrum, table, ordered, error, depth)
-    if not kept.any():
+    kept = np.flatnonzero(recruit(spectrum, table, ordered, error, depth))
+    if not len(kept):
         return None
     solid = Spectrum(
         spectrum.k, spectrum.words[kept], spectrum.counts[kept], spectrum.counted, True
@@ -93,16 +93,15 @@ def _error_rate(spectrum: Spectrum, table: Table, sample: Indices, depth: float)
 
 
 def local_depths(
-    graph: DeBruijnGraph, levels: Levels, walk: Indices, uses: Indices, size: int
+    graph: DeBruijnGraph, levels: Levels, walk: Indices, size: int
 ) -> NDArray[np.float32]:
     """The count expected of one use of a k-mer, at each of so many places of the reference."""
     edges, places = walk[:, ::_STRIDE]
     some, places = graph.kmer[edges[edges >= 0]], places[edges >= 0]
     if not (levels.error and len(some)):
         return np.full(size, levels.depth, np.float32)
-    depths = np.pad(
-        (graph.spectrum.counts[some] / uses[some]).astype(np.float32), _REACH, "symmetric"
-    )
+    uses = np.bincount(graph.kmer[walk[0, walk[0] != BREAK]])[some]
+    depths = np.pad((graph.spectrum.counts[some] / uses).astype(np.float32), _REACH, "symmetric")
     medians = np.sort(sliding_window_view(depths, 2 * _REACH + 1))[:, _REACH]
     coarse = np.interp(np.arange(0, size, _STRIDE), places, medians)
     return np.repeat(coarse.astype(np.float32), _STRIDE)[:size]

@@ -1,15 +1,12 @@
-"""The chance that the few reads behind a letter or a gap are all wrong."""
+"""The chance that a letter or a gap is wrong because few reads, or none of its own, have it."""
 
 from __future__ import annotations
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ggs.bio import kmers
-from ggs.bio._kmers import Table
-from ggs.bio.alphabet import Codes
-from ggs.bio.resequencing import align
 from ggs.bio.resequencing.fitting import Fit
+from ggs.bio.resequencing.model import OPEN, Draft
 
 ENOUGH_READS = 4  # that all are wrong alike has odds under one in a million
 
@@ -29,38 +26,27 @@ def misread(
     return np.asarray(odds / (1 + odds))
 
 
-def misread_differences(fit: Fit, letters: Codes, blocks: align.Blocks) -> NDArray[np.float32]:
-    """For each letter, the chance that a substitution there or a gap beside it is a misreading."""
-    facing, chance = align.template(fit.reference, blocks, letters), np.zeros(len(letters), "f")
+def unsupported(fit: Fit, draft: Draft) -> NDArray[np.float32]:
+    """For each letter, the chance that a substitution there or a gap beside it is not real."""
+    letters, blocks, chance = draft.letters, draft.blocks, np.zeros(len(draft.letters), np.float32)
     if not fit.levels.error:
         return chance
-    changed = np.flatnonzero((facing != letters) & (facing < 4))
+    changed = np.flatnonzero((draft.template != letters) & (draft.template < 4))
     # A gap at an N, as between two records, is no reading.
     ends = blocks[:-1, 0] + blocks[:-1, 2]
     gaps = (letters[ends] < 4) & (letters[blocks[1:, 0] - 1] < 4)
-    beside = np.r_[ends[gaps] - 1, blocks[1:, 0][gaps]]
-    at = np.r_[changed, beside]
-    rarity = np.repeat([1, _SUBSTITUTIONS_PER_GAP], [len(changed), len(beside)])
-    reads = _witnesses(fit, letters, at)
+    at = np.r_[changed, ends[gaps] - 1, blocks[1:, 0][gaps]]
+    is_gap = np.arange(len(at)) >= len(changed)
+    reads, own = np.zeros(len(at), np.int64), np.zeros(len(at), bool)
+    for back in range(fit.graph.k):
+        edges, uses = (one.take(at - back, mode="clip") for one in (draft.edges, draft.uses))
+        # The reference's own k-mers say nothing of a gap that could slide out of them.
+        novel = fit.novel[fit.graph.kmer[edges]] & (uses > 0)
+        reads = np.maximum(reads, fit.graph.counts(edges) * novel)
+        own |= novel & (uses == 1)
+    reads[reads == 0] = ENOUGH_READS  # the reference's k-mers are no misreading
+    rarity = np.where(is_gap, _SUBSTITUTIONS_PER_GAP, 1)
     np.maximum.at(chance, at, misread(fit, reads, np.zeros(len(at), bool), rarity))
+    # A gap with only another place's k-mers may stand for whatever the search missed here.
+    np.maximum.at(chance, at[is_gap & ~own], 1 - OPEN)
     return chance
-
-
-def _witnesses(fit: Fit, letters: Codes, at: NDArray[np.intp]) -> NDArray[np.int64]:
-    """For each position, the greatest count of a k-mer that holds it and that the reference lacks.
-
-    The reference's own k-mers say nothing of a gap that could slide out of them. If there are no
-    others, the difference is no misreading.
-    """
-    graph, k = fit.graph, fit.graph.k
-    words, known = kmers.words_of(letters, k, canonical=True)
-    table, counts = Table(graph.spectrum.words[fit.novel]), graph.spectrum.counts[fit.novel]
-    counts = np.r_[counts, 0]  # for a k-mer that is not found
-    most = np.zeros(len(at), np.int64)
-    left = np.arange(len(at))
-    for back in range(k):
-        starts = np.clip(at[left] - back, 0, len(words) - 1)
-        found = counts[table.find(words[starts])] * known[starts]
-        most[left] = np.maximum(most[left], found)
-        left = left[most[left] < ENOUGH_READS]
-    return np.where(most > 0, most, ENOUGH_READS)

@@ -13,12 +13,15 @@ from ggs.bio import kmers
 from ggs.bio.alphabet import Codes
 from ggs.bio.resequencing import align
 from ggs.bio.resequencing._moves import Arrangement, log_gamma_table
-from ggs.bio.resequencing.graph import DeBruijnGraph
+from ggs.bio.resequencing.graph import DeBruijnGraph, Indices
+from ggs.bio.resequencing.search import matches_of
 
 Planes = NDArray[np.uint64]
 
 #: The confidence of a letter that the data leave open. It is a cap, not a probability.
 OPEN = 0.5
+#: About a read's length: the letters over which counts come from the same reads.
+READ = 150
 #: A uniform prior on each row of the substitution matrix.
 DEFAULT_ALPHA = 1.0
 #: The paper's, which makes a kind of substitution seen nowhere else a thousand times less likely.
@@ -63,7 +66,7 @@ class SubstitutionModel:
 
 @dataclass(eq=False)
 class Draft:
-    """A sequence from which a chain starts, aligned with the reference. It may hold N."""
+    """A sequence aligned with the reference, such as a chain's start. It may hold N."""
 
     graph: DeBruijnGraph
     reference: Codes
@@ -73,6 +76,23 @@ class Draft:
     @cached_property
     def template(self) -> Codes:
         return align.template(self.reference, self.blocks, self.letters)
+
+    @cached_property
+    def places(self) -> Indices:
+        return align.places_of(self.blocks, len(self.letters))
+
+    @cached_property
+    def edges(self) -> Indices:
+        """The edge of the k-mer at each position, or `BREAK`."""
+        return matches_of(self.graph, self.letters)
+
+    @cached_property
+    def uses(self) -> Indices:
+        """How often the sequence has the k-mer at each position; 0 if the graph lacks it."""
+        some = np.append(self.graph.kmer + 1, np.int32(0))[self.edges]
+        uses = np.bincount(some).astype(np.int32)
+        uses[0] = 0
+        return uses[some]
 
     @cached_property
     def planes(self) -> Planes:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ggs.bio.resequencing.variants import Variant
 
-#: Below this posterior probability a base is reported as uncertain.
+#: Below this confidence a base is reported as uncertain.
 CERTAIN = 0.95
 
 _LINE = 60
@@ -56,9 +56,9 @@ def vcf_lines(records: Iterable[Calls]) -> Iterator[str]:
         yield f"##contig=<ID={name}{'' if calls.length is None else f',length={calls.length}'}>\n"
     if any(calls.reverse for parts in contigs.values() for calls in parts):
         yield "##strand=reverse: these records give the reverse complement of the sequence\n"
-    yield f'##FILTER=<ID=Uncertain,Description="Posterior probability below {CERTAIN}">\n'
+    yield f'##FILTER=<ID=Uncertain,Description="Confidence below {CERTAIN}">\n'
     yield '##FILTER=<ID=NoCoverage,Description="No k-mer supports the bases given as N">\n'
-    yield '##INFO=<ID=PP,Number=1,Type=Float,Description="Least posterior probability of a base">\n'
+    yield '##INFO=<ID=PP,Number=1,Type=Float,Description="Least confidence of a base">\n'
     yield '##INFO=<ID=RL,Number=1,Type=String,Description="REF as the reference spells it">\n'
     yield "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
     for name, parts in contigs.items():

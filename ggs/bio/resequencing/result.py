@@ -56,7 +56,7 @@ class Writable(ABC):
         fasta
             The sequence.
         confidence
-            Each base's posterior probability, as a bedGraph along the sequence.
+            Each base's confidence, as a bedGraph along the sequence.
         vcf
             The differences, which ``bcftools consensus`` applies to the reference.
         """
@@ -80,7 +80,8 @@ class Resequenced(Writable):
     sequence : str
         With N where no k-mer supports a base.
     confidence : ndarray
-        The posterior probability of each base of ``sequence``; 0 at N.
+        An estimate of the chance that each base of ``sequence`` is right; 0 at N. It is a
+        posterior probability only for an exact spectrum without gaps. 0.5 is often a cap.
     strand : str
         "-" if ``sequence`` matches the reverse complement of the reference, else "+".
     trace : Trace
@@ -104,10 +105,13 @@ class Resequenced(Writable):
         """One line on the sequence, its differences from the reference and its uncertain bases."""
         strand = " (on its reverse strand)" if self.strand == "-" else ""
         count, missing = len(self.variants), self.sequence.count("N")
+        doubted = sum(one.confidence < output.CERTAIN for one in self.variants)
         return (
             f"{len(self.sequence):,} bases{' in a circle' * self.circular}, "
-            f"{count:,} difference{'s' * (count != 1)} from the reference{strand}, "
-            f"{len(self.uncertain):,} uncertain" + f", of which {missing:,} N" * bool(missing)
+            f"of which {len(self.uncertain):,} uncertain{f' ({missing:,} N)' * bool(missing)}; "
+            f"{count:,} difference{'s' * (count != 1)} from the reference{strand}"
+            + f", of which {doubted:,} uncertain"
+            * bool(doubted)
         )
 
     @property

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ggs.bio.alphabet import Codes
 from ggs.bio.resequencing.fitting import Fit
 from ggs.bio.resequencing.initial_path import is_closed
-from ggs.bio.resequencing.layout import NEAR_END, Contig, End, Layout
+from ggs.bio.resequencing.layout import Contig, End, Layout
 from ggs.bio.resequencing.model import OPEN
 
 _SURE_OVERLAP = 12  # letters, which agree by chance once in 16 million
@@ -101,9 +101,6 @@ def _joined(chains: list[Contig], k: int) -> Contig:
     for chain in chains[1:]:
         last, gap = parts[-1], chain.begin - end
         end = max(end, chain.end)
-        if chain.end <= chain.begin - gap and len(chain.letters) < NEAR_END:
-            # Misread k-mers, beside the right ones.
-            continue
         overlap = _overlap(last.letters, chain.letters, -gap, k)
         if overlap is None:
             parts += [_unknown(gap if gap > 0 else _SPACER), chain]

@@ -1,7 +1,6 @@
-"""Doubt in the number of units of a minisatellite, whose k-mers are the same for any number.
+"""Uncertainty in the length of a tandem repeat, whose k-mers are the same for any number of units.
 
-Only the depth tells, and the search seldom lets that outweigh a gap. Shorter units slip often
-enough for `gaps.survival` to weigh them.
+Only the depth tells, and the search seldom lets that outweigh a gap.
 """
 
 from __future__ import annotations
@@ -10,35 +9,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ggs.bio import kmers
-from ggs.bio.alphabet import Codes
-from ggs.bio.resequencing.graph import DeBruijnGraph
+from ggs.bio.resequencing.model import READ, Draft
 
-_UNITS = (4, 5000)  # the least and the most letters in one
+_LONGEST_UNIT = 5000
 _ALIKE = 0.25  # the least share of a unit that the next repeats exactly
 _CHANGED = 0.1  # the prior odds of a unit more, and of one less: such loci are used to type strains
-_READ = 150  # letters over which counts come from the same reads
 _UNEVEN = 0.1  # the relative error of a depth that no number of reads removes
 
 
-def miscounted(graph: DeBruijnGraph, letters: Codes) -> NDArray[np.float32]:
+def miscounted(draft: Draft) -> NDArray[np.float32]:
     """For each letter, the probability that its tandem repeat has another number of units."""
-    k, chance = graph.k, np.zeros(len(letters), np.float32)
-    words, known = kmers.words_of(letters, k)
-    edges = np.where(known, kmers.find(graph.words, words), -1)
-    some = np.where(edges >= 0, graph.kmer[edges], len(graph.spectrum))
-    uses = np.bincount(some)[some] * (edges >= 0)
+    graph, edges, uses = draft.graph, draft.edges, draft.uses
+    k, chance = graph.k, np.zeros(len(draft.letters), np.float32)
     for begin, end, unit in _arrays(edges, np.flatnonzero(uses > 1), k):
         loop = slice(begin, begin + unit)
-        flanks = np.r_[max(begin - _READ, 0) : begin, end : min(end + _READ, len(uses))]
+        flanks = np.r_[max(begin - READ, 0) : begin, end : min(end + READ, len(uses))]
         flanks = flanks[uses[flanks] == 1]
         if not uses[loop].all():
             continue
         copies = uses[loop].mean() + np.array([0, 1, -1])[: 2 + (uses[loop].min() > 1)]
-        counts, misfits = graph.spectrum.counts[some[loop]], np.zeros(len(copies))
+        counts, misfits = graph.counts(edges[loop]), np.zeros(len(copies))
         if graph.spectrum.counted and len(flanks) and counts.max() not in kmers.COUNTER_CAPS:
-            expected = copies * graph.spectrum.counts[some[flanks]].mean()
+            expected = copies * graph.counts(edges[flanks]).mean()
             # The square root of a Poisson count has variance 1/4.
-            variance = 1 / (1 + unit / _READ) + copies[0] / (1 + len(flanks) / _READ)
+            variance = 1 / (1 + unit / READ) + copies[0] / (1 + len(flanks) / READ)
             variance = (variance + _UNEVEN**2 * expected[0]) / 4
             misfits = (np.sqrt(counts.mean()) - np.sqrt(expected)) ** 2 / (2 * variance)
         weights = np.exp(misfits.min() - misfits)
@@ -52,7 +46,7 @@ def _arrays(edges: NDArray[np.int32], repeated: NDArray[np.intp], k: int) -> lis
     """Where the k-mers of each tandem repeat begin and end, and the length of its unit."""
     order = repeated[edges[repeated].argsort(kind="stable")]
     lags = np.diff(order)
-    near = (np.diff(edges[order]) == 0) & (lags >= _UNITS[0]) & (lags <= _UNITS[1])
+    near = (np.diff(edges[order]) == 0) & (lags <= _LONGEST_UNIT)
     if not near.any():
         return []
     at, lags = order[:-1][near], lags[near]

@@ -173,6 +173,21 @@ def test_a_block_that_could_lie_either_way_between_its_junctions_is_uncertain(a,
     assert len(result.uncertain) < 1000
 
 
+@pytest.mark.parametrize("form", ["counted", "bare"])
+@pytest.mark.parametrize("seed", range(3))
+def test_no_sure_block_of_a_translocation_among_repeats_is_misplaced(seed, form):
+    rng = np.random.default_rng(seed)
+    reference = with_repeats(rng, 2000, 4, size=150)
+    changed = mutate(rng, reference, 0.05)
+    a, b, c = 430, 930, 1200  # the first two lie in or near copies of the repeat
+    target = changed[:a] + changed[b:c] + changed[a:b] + changed[c:]
+    result = ggs.resequence(reference, dump(target, 10, form), rng=0, draws=10, chains=2)
+    for start in range(0, len(result.sequence) - 100, 50):
+        if result.confidence[start : start + 100].min() > 0.95:
+            home = target.find(result.sequence[start + 40 : start + 60], max(start - 30, 0))
+            assert abs(home - start - 40) < 70
+
+
 def test_counts_may_come_first():
     rows = [f"{count:7} {kmer}" for kmer, count in dump(T, 6).items()]
     assert dict(ggs.read_spectrum(rows)) == dump(T, 6)

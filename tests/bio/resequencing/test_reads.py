@@ -238,6 +238,28 @@ def test_the_depth_can_confirm_the_length_of_a_tandem_repeat():
     assert result.confidence[END:-END].min() > 0.95
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_an_unplaced_variant_of_a_repeat_does_not_make_a_duplication(seed):
+    rng, element = np.random.default_rng(seed), NOVEL[:800]
+    other = mutate(rng, element, 0.01)
+    reference = R[:1000] + element + R[1000:3000] + other + R[3000:]
+    third = mutate(rng, element, 0.003)
+    target = reference[:6000] + HOST[:200] + third + HOST[200:400] + reference[6000:]
+    assert resequence(reference, count_reads(31, reads(target))).sequence.count(R[1500:2500]) == 1
+
+
+@pytest.mark.parametrize("size", [10, 32, 60])
+def test_one_copys_insertion_is_not_sure_in_a_copy_that_has_a_deletion_there(size):
+    def joined(one, other):
+        return R[:1000] + one + R[1000:3000] + other + R[3000:]
+
+    element = NOVEL[:800]
+    copies = element[:400] + "TAAA" + element[400:], element[:390] + element[390 + size :]
+    result = resequence(joined(element, element), count_reads(31, reads(joined(*copies))))
+    sure = [one for one in result.variants if one.confidence > 0.95]
+    assert sum(len(one.alt) - len(one.ref) == 4 for one in sure) <= 1
+
+
 def test_fasta_reads_without_k_get_advice(tmp_path):
     (path := tmp_path / "reads.fa").write_text(f">1\n{T[:150]}\n>2\n{T[100:250]}\n")
     with pytest.raises(ValueError, match="give k"):
