@@ -23,7 +23,6 @@ _LEAST_WORK, _MOST_WORK = 0.002, 0.05
 _OVERRUN = 4  # a task that takes so many times longer than expected hands back its other rows
 _WORTH_KEEPING = 2e-5  # seconds a call, some ten times what it costs to store its result
 _MEMORY = 0.7  # of the running mean of seconds a call, which must soon forget a compilation
-_CALLS_A_WORKER = 20  # left in the budget, below which fewer calls are made on speculation
 
 
 def _evaluate(kernel: Kernel[Any, Any], points: Vector, patience: float) -> tuple[Vector, float]:
@@ -80,7 +79,7 @@ class Batches:
         self._journal = journal
         self._known = {x.tobytes(): y for entry in journal for x, y in zip(*entry, strict=True)}
         self.count, self.label = 0, ""
-        self.width = max(1, int(min(self._pool.width, _budget.current().left / _CALLS_A_WORKER)))
+        self.width = self._pool.width
 
     def stage(self, name: str) -> None:
         self.label = name
