@@ -227,7 +227,9 @@ class _Discovery:
         self.taken += 1
         options: RunOptions = {**self.options, "rng": self.rng}
         framed = site_calling.with_flanks(model, run, self.rng)
-        called = site_calling.sampled(model, framed, self.survey, f"sites {self.taken}", options)
+        # In a checkpoint. A search that comes out otherwise for a seed needs another name.
+        name = f"sites of motif {self.taken}"
+        called = site_calling.sampled(model, framed, self.survey, name, options)
         if not self.finder.keeps(run, called.pwm):
             called = site_calling.fixed(model, run, self.survey, self.rng)
         # Weak sites and second sites are erased too, or they would be found again as a new motif.

@@ -15,7 +15,7 @@ from ggs.bio.motifs.contrast import Rule, TwoSets, matched
 from ggs.bio.motifs.encoded import EncodedSequences, ScoredSequences
 from ggs.bio.motifs.fisher import log_fisher
 from ggs.bio.motifs.model import MotifModel
-from ggs.bio.motifs.search import CHANCE, SURE, Run, Spread
+from ggs.bio.motifs.search import CHANCE, CLEAR, SURE, Run, Spread
 
 SEARCH_LETTERS = 200_000  # well beyond this, the first search is of a sample
 _GLANCE_LETTERS = 2_000_000  # 20,000 peaks, in which a factor that binds 3% of them shows
@@ -101,14 +101,14 @@ class ShuffleFinder:
     _rare: list[Run] | None = None
 
     def candidates(self, model: MotifModel, glance: bool) -> Iterator[Candidate]:
-        common = self._common(model) if self._rare is None else ()
+        common = self._common(model, CLEAR if glance else SURE) if self._rare is None else ()
         for run in itertools.chain(common, self._rarer(model, glance)):
             log_evalue = self.log_evalue(model, run)
             spurious = run.score > SURE and log_evalue > self.threshold
             yield Candidate(run, log_evalue, self._runs, spurious)
 
-    def _common(self, model: MotifModel) -> Iterator[Run]:
-        """The motifs of a small input, or the sure ones of a large input's sample."""
+    def _common(self, model: MotifModel, least: float) -> Iterator[Run]:
+        """The motifs of a small input, or those that score ``least`` in a large input's sample."""
         searched = _searched(model, SEARCH_LETTERS, self.rng)
         self._runs = search.search(searched, self.rng, self.spread)
         # The shuffles of a strong motif's sites keep traces of it, which go once it is erased.
@@ -119,7 +119,7 @@ class ShuffleFinder:
             yield from self._ranked(model, self._runs)
             return
         growth = model.encoded.letters / max(1, searched.encoded.letters)
-        for run in self._ranked(searched, [run for run in self._runs if run.score > SURE]):
+        for run in self._ranked(searched, [run for run in self._runs if run.score > least]):
             if len((settled := search.settle(model, run, self.rng)).starts) > 1:
                 yield replace(settled, prominence=run.prominence * growth**_PROMINENCE_POWER)
         self._rare = []

@@ -23,7 +23,6 @@ _BROAD_PROTEIN = 6  # in all
 _LIKE_BACKGROUND = 5  # for each letter, on average
 _CONSERVED, _OTHERS = 10, 0.2  # for the conserved base and for each; JASPAR has about 8.5 and 0.2
 _CONSERVED_PROTEIN, _SUBSTITUTES = 1.5, 4  # for the amino acid itself, and for its row of BLOSUM62
-_SOFTENING = 1.2  # pseudocounts in all, that let weak sites into a reported motif
 _PSEUDOCOUNTS = 0.5  # in all, in a reported matrix: enough that no probability is 0
 _RAREST_RESIDUE = 0.01  # BLOSUM62's scores are rounded, so the frequencies behind them are rough
 
@@ -67,11 +66,6 @@ class ColumnPrior:
         weights = [anything, plain, *conserving * letters]
         alphas = np.vstack([broad, _LIKE_BACKGROUND * size * frequencies, conserved])
         return cls(tuple(weights), tuple(map(tuple, alphas)))
-
-    def softened(self) -> ColumnPrior:
-        """A prior under which a column's rare letters are less rare."""
-        alphas = np.array(self.alphas)
-        return ColumnPrior(self.weights, tuple(map(tuple, alphas + _SOFTENING / alphas.shape[1])))
 
     def mean(self, counts: NDArray[Any]) -> Floats:
         """Letter probabilities from counts, with a few pseudocounts."""

@@ -15,7 +15,7 @@ _COPY_SCORE = 10  # matches less mismatches, beyond the greatest width: 20 bits 
 # Letters beyond the greatest width, from which a stretch that many sequences share is no motif.
 # That makes 70 by default: the longest known motifs have about 40, and the shortest SINEs 80.
 _REPEAT_LENGTH = 40
-_WIDE, _RARE = 25, 0.01  # more columns than nearly any known motif has; a share of the sequences
+_WIDE, _RARE = 20, 0.01  # as many columns as few known motifs have; a share of the sequences
 _WHOLE = 0.8  # of a short sequence: a copy of so much is a copy of the sequence
 _SHORT = 40  # letters; a shorter sequence may have no word by which its copies are found
 _WORD_LETTERS, _WORD_BITS = 12, 26  # the most in such a word

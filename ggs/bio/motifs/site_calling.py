@@ -114,9 +114,7 @@ def _at_width(model: MotifModel, run: Run, survey: Survey) -> MotifModel:
     width = len(run.counts)
     # A motif that recurs within sequences is sampled so, even if one site of each is reported.
     piece = width if survey.model == "anr" or run.piece else 0
-    # Under the search's sharp prior, a few strong sites would shut out the weak ones.
-    columns = model.columns.softened()
-    return replace(model, columns=columns, min_width=width, max_width=width, piece=piece)
+    return replace(model, min_width=width, max_width=width, piece=piece)
 
 
 def _share(sites: float, model: MotifModel) -> float:

@@ -118,7 +118,9 @@ def test_frequencies_match_the_enumerated_posterior(case):
 def test_the_comparison_notices_another_model():
     sequences, width, *_ = TINY["zoops"]
     sampler = ggs.SiteSampler(sequences, width, model="zoops")
-    windows, *_ = exact(replace(sampler.model, columns=sampler.model.columns.softened()))
+    prior = sampler.model.columns
+    softer = replace(prior, alphas=tuple(map(tuple, np.add(prior.alphas, 0.3))))
+    windows, *_ = exact(replace(sampler.model, columns=softer))
     trace = sampler.run("random", chains=24, draws=3000, thin=3, warmup=100, rng=1)
     with pytest.raises(AssertionError):
         assert_mean(np.array([s.tally / s.sweeps for s in trace.states]), windows)
