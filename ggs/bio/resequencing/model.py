@@ -99,18 +99,23 @@ class Draft:
         return sequence_planes(self.letters, self.graph.k, self.graph.canonical)
 
 
+def repeating(letters: Codes, size: int, canonical: bool) -> NDArray[np.bool_]:
+    """Whether the word of some size at each position occurs elsewhere too."""
+    words, known = kmers.words_of(letters, size, canonical)
+    ordered = np.sort(words[known])
+    repeated = kmers.distinct(ordered[1:][ordered[1:] == ordered[:-1]])
+    return known & (kmers.find(repeated, words) >= 0)
+
+
 def sequence_planes(letters: Codes, k: int, canonical: bool = False) -> Planes:
     """The low and high bits of the letters, and the positions whose (k - 1)-mer may repeat.
 
     Arbitrary letters stand in for N. They count as never repeating, so no move cuts there.
     """
-    words, known = kmers.words_of(letters, k - 1, canonical)
     repeats = np.ones(len(letters), bool)
     # A rotation can make any word of a closed sequence the one at both ends.
-    if not (known.all() and np.array_equal(letters[: k - 1], letters[1 - k :])):
-        ordered = np.sort(words[known])
-        repeated = kmers.distinct(ordered[1:][ordered[1:] == ordered[:-1]])
-        repeats[: len(words)] = known & (kmers.find(repeated, words) >= 0)
+    if not (letters.max() < 4 and np.array_equal(letters[: k - 1], letters[1 - k :])):
+        repeats[: len(letters) - k + 2] = repeating(letters, k - 1, canonical)
     filler = np.random.default_rng(0).integers(4, size=len(letters), dtype=np.uint8)
     return _packed(np.where(letters < 4, letters, filler), repeats)
 

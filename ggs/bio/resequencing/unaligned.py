@@ -17,7 +17,7 @@ from ggs.bio import kmers
 from ggs.bio.alphabet import DNA, Codes
 from ggs.bio.resequencing.align import seed_length
 from ggs.bio.resequencing.graph import Indices
-from ggs.bio.resequencing.model import Draft
+from ggs.bio.resequencing.model import Draft, repeating
 from ggs.bio.resequencing.search import LONG_GAP, covered, runs, unrelated
 
 _SLACK = 8  # letters by which chance may carry an alignment past a junction
@@ -103,13 +103,15 @@ class _Gaps:
         )
         doubted = [one for one in np.unique(pairs) if one >= 0 and self._has_unclear_junction(one)]
         real = (np.isin(pairs, doubted).any(axis=0) & (moved >= _LEAST_MOVED))[pair.ravel()]
+        if not real.any():
+            return np.zeros(len(gap), bool)
         low, high = np.minimum(at, homes)[real], np.maximum(at, homes)[real]
         reach = np.minimum(_REACH, high - low)
         begins, ends = runs(covered(np.r_[low, high - reach], np.r_[low + reach, high], len(gap)))
         # Each stretch reaches out to the furthest repeat that is too long for chance.
-        firsts, lasts = runs(self.draft.uses > 1)
-        long = lasts - firsts + self.draft.graph.k > seed_length(len(gap)) + _LEAST_MOVED
-        firsts, lasts = np.r_[firsts[long], len(gap)], np.r_[0, lasts[long] + self.draft.graph.k]
+        size = seed_length(len(gap)) + _LEAST_MOVED
+        firsts, lasts = runs(repeating(self.draft.letters, size, self.draft.graph.canonical))
+        firsts, lasts = np.r_[firsts, len(gap)], np.r_[0, lasts + size]
         begins = np.minimum(begins, firsts[firsts.searchsorted(begins - _REACH)])
         ends = np.maximum(ends, lasts[lasts.searchsorted(ends + _REACH) - 1])
         return covered(begins, ends, len(gap))
