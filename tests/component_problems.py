@@ -101,11 +101,8 @@ def ten_years(seed, highest=4.1):
     return Problem(model, lambda rows, _: (abs(rows[:, :1] - frequency) < 1e-4).any(0), np.ones(1))
 
 
-def spike(seed, n=200_000):
-    """One sample of many is far off, up or down. Its neighbours give no sign of it."""
-    rng = np.random.default_rng(seed)
-    y, place = rng.normal(0, 1, n), rng.integers(n)
-    y[place] = 9 * (-1) ** seed
+def spikes_in(y):
+    """The model of spikes in white noise."""
 
     @numba.njit
     def log_likelihood(spikes, shared):
@@ -116,8 +113,16 @@ def spike(seed, n=200_000):
                 total -= height * more * (int(at) == int(other)) / 2
         return total
 
-    component = {"place": stats.uniform(0, n), "height": stats.norm(0, 10)}
-    model = {"log_likelihood": log_likelihood, "component": component, "count": stats.poisson(1)}
+    component = {"place": stats.uniform(0, len(y)), "height": stats.norm(0, 10)}
+    return {"log_likelihood": log_likelihood, "component": component, "count": stats.poisson(1)}
+
+
+def spike(seed, n=200_000):
+    """One sample of many is far off, up or down. Its neighbours give no sign of it."""
+    rng = np.random.default_rng(seed)
+    y, place = rng.normal(0, 1, n), rng.integers(n)
+    y[place] = 9 * (-1) ** seed
+    model = spikes_in(y)
     return Problem(model, lambda rows, _: (rows[:, :1].astype(int) == place).any(0), np.ones(1))
 
 

@@ -5,7 +5,6 @@ from numpy.typing import NDArray
 
 from ggs.components._mixture import Mixture
 from ggs.components._position import Jump, Move, Position
-from ggs.components._slices import AxisSlice
 from ggs.components.state import Tallies
 
 @final
@@ -29,7 +28,3 @@ class IntegerSplit(Jump):
     def __init__(
         self, here: Position, upward: NDArray[np.int64], mixture: Mixture, column: int
     ) -> None: ...
-
-@final
-class Scout(Move):
-    def __init__(self, here: Position, axis: AxisSlice, death: BirthDeath, tries: int) -> None: ...

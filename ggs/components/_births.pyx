@@ -8,21 +8,17 @@ from libc.math cimport INFINITY, log
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from ggs._core cimport below, normal, uniform
+from ggs._core cimport below, uniform
 from ggs.components._mixture cimport Mixture
 from ggs.components._position cimport Jump, Move, Position, doubles, integers
-from ggs.components._slices cimport AxisSlice
 from ggs.model._maps cimport Prior, log_prior_at, value_at
 
 import numpy as np
 
 cdef double OTHER_CLUSTERS = 0.1  # their part of the redraws; the rest are accepted far more often
 cdef double AT_THE_END = 0.7  # of the jumps when order matters, since nested models grow there
-cdef double PROMISING = 3  # the gain in log likelihood at which a scout stops trying births
-cdef double PROGRESS = 1  # the gain of a sweep that is more than a posterior's own fluctuation
 cdef enum:
     MAX_GROUP = 4  # the ends of two short segments
-    MAX_SWEEPS = 60  # of a scout's climb, which two sweeps without progress usually end
 
 
 @cython.final
@@ -161,44 +157,3 @@ cdef class IntegerSplit(Jump):
             return -INFINITY
         self.here.new_x[entry], self.here.new_z[entry] = old + amount, z
         return log(width / (self.edge(old + 1) - self.edge(old))) + (old_z * old_z - z * z) / 2
-
-
-@cython.final
-cdef class Scout(Move):
-    """Force a birth, let it climb, and then offer its death. Not reversible: for warm-up alone.
-
-    It is the first of `tries` draws from the prior that gains, or else the last.
-    """
-    cdef AxisSlice axis
-    cdef BirthDeath death
-    cdef Py_ssize_t tries
-
-    def __init__(self, Position here, AxisSlice axis, BirthDeath death, Py_ssize_t tries):
-        self.here, self.axis, self.death, self.tries = here, axis, death, tries
-
-    cdef double step(self) except -1 nogil:
-        cdef Py_ssize_t c, k = self.here.k, d = self.here.d, at = self.here.row(k), idle = 0
-        cdef double before
-        if not self.here.allows(k + 1):
-            return 0
-        self.here.copy()
-        self.here.resize(k, k, True)
-        for _ in range(self.tries):
-            for c in range(d):
-                self.here.new_z[at + c] = normal(self.here.rng)
-            self.here.set_values(at, d)
-            self.here.evaluate(k + 1)
-            if self.here.new_value > self.here.value + PROMISING:
-                break
-        if self.here.new_value == -INFINITY:
-            return 0
-        self.here.accept()
-        self.here.k += 1
-        for _ in range(MAX_SWEEPS):
-            before = self.here.value
-            for c in range(d):
-                self.axis.along(at + c, True)
-            idle = 0 if self.here.value > before + PROGRESS else idle + 1
-            if idle == 2:
-                break
-        return self.death.jump(False, 1, True)

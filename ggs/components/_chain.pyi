@@ -11,7 +11,6 @@ _Parts: TypeAlias = tuple[Vector, Vector, Vector]
 
 @final
 class Chain:
-    to_explore: int
     def __init__(
         self,
         here: Position,
@@ -19,8 +18,6 @@ class Chain:
         weights: Vector,
         length: int,
         tallies: Vector,
-        scout: Move,
-        scout_every: int,
         rearrange: Move,
         chance: float,
     ) -> None: ...

@@ -16,37 +16,31 @@ cdef double IDLE_COST = 0.2  # in evaluations, of a move that makes none: no mov
 cdef class Chain:
     """Advances a position by `moves`, drawn by their `weights`, of which a step is `length`.
 
-    For its first `to_explore` moves it explores, with the `scout` once in every `scout_every`.
-    After that it adds each move's gain, evaluations and tries to the rows of `tallies`.
+    It adds each move's gain, evaluations and tries to the rows of `tallies`.
     `rearrange` renews no value, so it has no gain to be weighed by: it precedes a move with the
     fixed `chance`.
     """
     cdef Position here
-    cdef Move scout, rearrange
-    cdef double chance
+    cdef Move rearrange
+    cdef double chance, total
     cdef object arrays
     cdef void **moves
     cdef const double *weights
     cdef double *tallies
     cdef Py_ssize_t kinds
-    cdef int64_t length, scout_every
-    cdef public int64_t to_explore
+    cdef int64_t length
     # The recorded states end to end, as scores and as values.
     cdef double *z
     cdef double *x
     cdef Py_ssize_t used, capacity
 
-    def __init__(
-        self, Position here, moves, weights, length, tallies, Move scout, scout_every,
-        Move rearrange, double chance,
-    ):
+    def __init__(self, Position here, moves, weights, length, tallies, Move rearrange, chance):
         self.rearrange, self.chance = rearrange, chance
         self.here, self.length, self.kinds = here, length, len(moves)
-        self.scout, self.scout_every = scout, scout_every
         self.arrays = tuple(moves), weights, tallies
         if weights.shape != (self.kinds,) or tallies.shape != (3, self.kinds):
             raise ValueError("each move needs a weight and a column of tallies")
-        self.weights, self.tallies = doubles(weights), doubles(tallies)
+        self.weights, self.total, self.tallies = doubles(weights), weights.sum(), doubles(tallies)
         self.moves = <void **>grown(NULL, self.kinds * sizeof(void *))
         for kind, move in enumerate(moves):
             self.moves[kind] = <void *><Move?>move
@@ -61,20 +55,15 @@ cdef class Chain:
         cdef int64_t evaluations
         cdef double gain
         for _ in range(moves):
-            self.here.exploring = self.to_explore > 0
-            self.to_explore -= self.here.exploring
-            if self.here.exploring and self.to_explore % self.scout_every == 0:
-                self.scout.step()
             if self.chance and uniform(self.here.rng) < self.chance:
                 self.rearrange.step()
-            kind = pick(self.weights, self.kinds, 1, self.here.rng)
+            kind = pick(self.weights, self.kinds, self.total, self.here.rng)
             evaluations = self.here.likelihood.evaluations
             gain = (<Move>self.moves[kind]).step()
-            if not self.here.exploring:
-                evaluations = self.here.likelihood.evaluations - evaluations
-                self.tallies[kind] += gain
-                self.tallies[self.kinds + kind] += evaluations if evaluations else IDLE_COST
-                self.tallies[2 * self.kinds + kind] += 1
+            evaluations = self.here.likelihood.evaluations - evaluations
+            self.tallies[kind] += gain
+            self.tallies[self.kinds + kind] += evaluations if evaluations else IDLE_COST
+            self.tallies[2 * self.kinds + kind] += 1
         return 0
 
     cdef int fill(

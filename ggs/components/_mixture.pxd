@@ -14,7 +14,6 @@ cdef class Mixture:
     cdef const double *axes
     cdef const double *whiteners
     cdef double *terms
-    cdef double *white
     cdef double total  # of the terms
 
     # log(mixture / prior) at z. Leaves the clusters' shares of z, times `total`, in `terms`.
@@ -23,5 +22,3 @@ cdef class Mixture:
     cdef Py_ssize_t any_cluster(self, bitgen_t *rng) noexcept nogil
     cdef Py_ssize_t own_cluster(self, bitgen_t *rng) noexcept nogil
     cdef void draw(self, Py_ssize_t cluster, double *z, bitgen_t *rng) noexcept nogil
-    # Move z to the same whitened coordinates in another cluster.
-    cdef void carry(self, Py_ssize_t source, Py_ssize_t cluster, double *z) noexcept nogil

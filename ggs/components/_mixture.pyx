@@ -24,11 +24,10 @@ cdef class Mixture:
 
     def __init__(self, clusters):
         self.size, self.d = clusters.means.shape
-        self.arrays = clusters, np.empty(self.size), np.empty(self.d)
+        self.arrays = clusters, np.empty(self.size)
         self.weights, self.log_heights = doubles(clusters.weights), doubles(clusters.log_heights)
         self.means, self.axes = doubles(clusters.means), doubles(clusters.axes)
         self.whiteners, self.terms = doubles(clusters.whiteners), doubles(self.arrays[1])
-        self.white = doubles(self.arrays[2])
 
     cdef double log_ratio(self, const double *z) noexcept nogil:
         cdef Py_ssize_t c, i, j, d = self.d
@@ -74,16 +73,3 @@ cdef class Mixture:
             step = normal(rng)
             for i in range(d):
                 z[i] += step * axes[j * d + i]
-
-    cdef void carry(self, Py_ssize_t source, Py_ssize_t cluster, double *z) noexcept nogil:
-        cdef Py_ssize_t i, j, d = self.d
-        cdef const double *whitener = self.whiteners + source * d * d
-        cdef const double *axes = self.axes + cluster * d * d
-        for i in range(d):
-            self.white[i] = 0
-            for j in range(i + 1):
-                self.white[i] += whitener[i * d + j] * (z[j] - self.means[source * d + j])
-        for i in range(d):
-            z[i] = self.means[cluster * d + i]
-            for j in range(i + 1):
-                z[i] += self.white[j] * axes[j * d + i]

@@ -12,7 +12,6 @@ from ggs.components._position cimport Move, Position, doubles, integers, rank_ro
 import numpy as np
 
 cdef double WHOLE = 0.5  # of the jumps, those that replace the whole state
-cdef double CARRIED = 0.5  # of the others, those that keep the whitened coordinates
 cdef double ROW_BY_ROW = 0.15  # of whole states: enough to give any state some density
 
 
@@ -179,9 +178,8 @@ cdef class ModeJump(Move):
         return self.here.row(new) * self.here.metropolis(log_ratio)
 
     cdef double part(self, Mixture mixture, Py_ssize_t n) except -1 nogil:
-        """The block is drawn afresh, or carried from its cluster to another (Wang, Jones and Meng's
-        Warp-U move). The ratio is the same for both."""
-        cdef Py_ssize_t i, first, own, other, k = self.here.k
+        """Draw the shared parameters and n rows afresh."""
+        cdef Py_ssize_t i, first, k = self.here.k
         cdef bitgen_t *rng = self.here.rng
         if self.states.key >= 0:
             choose(self.states.rows, k, n, rng)
@@ -191,13 +189,7 @@ cdef class ModeJump(Move):
                 self.states.rows[i] = first + i
         self.states.gather(self.here.z, n)
         cdef double before = mixture.log_ratio(self.states.block)
-        own, other = mixture.own_cluster(rng), mixture.any_cluster(rng)
-        if uniform(rng) >= CARRIED:
-            mixture.draw(other, self.states.block, rng)
-        elif own == other:
-            return 0
-        else:
-            mixture.carry(own, other, self.states.block)
+        mixture.draw(mixture.any_cluster(rng), self.states.block, rng)
         self.here.copy()
         if not self.states.scatter(self.here.new_z, n):
             return 0

@@ -20,7 +20,6 @@ cdef class Position:
     cdef const double *count_prior  # logs, from 0 to `room`
     cdef const double *scales  # each parameter's usual step, in scores
     cdef bint max_s
-    cdef bint exploring  # in the part of a warm-up window whose moves need not be reversible
     # The position and the candidate, as normal scores and as values: m shared, then k rows of d.
     cdef double *z
     cdef double *x

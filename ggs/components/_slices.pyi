@@ -3,7 +3,6 @@ from typing import final
 from typing_extensions import disjoint_base
 
 from ggs._arrays import Vector
-from ggs.components._mixture import Mixture
 from ggs.components._position import Move, Position
 from ggs.components.state import Archive
 
@@ -11,14 +10,10 @@ from ggs.components.state import Archive
 class Slice(Move):
     def __init__(self, here: Position, *arrays: object) -> None: ...
 
-@disjoint_base
+@final
 class AxisSlice(Slice):
     def __init__(self, here: Position, steps: Vector) -> None: ...
 
 @final
-class ClusterSlice(Slice):
-    def __init__(self, here: Position, shared: Mixture, component: Mixture) -> None: ...
-
-@final
 class DifferenceSlice(Slice):
-    def __init__(self, here: Position, archive: Archive, shared: bool, rows: bool) -> None: ...
+    def __init__(self, here: Position, archive: Archive, rows: bool) -> None: ...

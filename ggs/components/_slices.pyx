@@ -2,30 +2,33 @@
 cimport cython
 from libc.math cimport INFINITY, exp, fabs, log, sqrt
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from ggs._core cimport below, exponential, normal, shrink, uniform
-from ggs.components._mixture cimport Mixture
-from ggs.components._position cimport Position, doubles, integers, rank_rows
+from ggs.components._position cimport Move, Position, doubles, integers, rank_rows
 from ggs.model._maps cimport log_prior_at
 
 import numpy as np
 
-cdef double NORMAL_WIDE = 6  # standard deviations: a bracket that spans a prior or a cluster
+cdef double NORMAL_WIDE = 6  # standard deviations: a bracket that spans a prior
 cdef double STEPS_WIDE = 10  # the median bracket, in usual steps: too wide costs only a logarithm
 cdef double DIFFERENCES_WIDE = 4  # over the root of the dimension, as for a random walk
-cdef double GROWTH = 3  # of a bracket that steps out
 cdef double WIDE_SLICES = 0.2, REFLECTIONS = 0.3  # their parts of the moves along an axis
 
 
 cdef class Slice(Move):
     """A slice along a line through the position. It is straight in scores, unless overridden."""
+    cdef Py_ssize_t at, n  # the entries that the line moves
+    cdef double log_prior, depth  # `place` at t = 0, and how far the slice's level is below it
+    cdef object arrays
+    cdef double *direction
 
     def __init__(self, Position here, *arrays):
         self.here, self.arrays = here, (np.empty(here.row(here.room)), *arrays)
         self.direction = doubles(self.arrays[0])
 
     cdef double place(self, double t) noexcept nogil:
+        """Make the point at t the candidate, and return the log of all but its likelihood."""
         cdef Py_ssize_t i
         cdef double total = 0
         for i in range(self.at, self.at + self.n):
@@ -34,24 +37,12 @@ cdef class Slice(Move):
         self.here.set_values(self.at, self.n)
         return total
 
-    cdef double rise(self, double t) except? -1 nogil:
-        """The log density at t less that at 0."""
+    cdef int in_slice(self, double t) except -1 nogil:
         cdef double change = self.place(t) - self.log_prior
         if change == -INFINITY:
-            return change
+            return False
         self.here.evaluate_change(self.at, self.n)
-        return (self.here.new_value - self.here.value) + change
-
-    cdef int in_slice(self, double t) except -1 nogil:
-        return self.rise(t) >= -self.depth
-
-    cdef int step_out(self, double *end) except -1 nogil:
-        """Push out a bracket's end while the density rises. Not reversible: for warm-up alone."""
-        cdef double before = -self.depth, now = self.rise(end[0])
-        while now > before:
-            end[0] *= GROWTH
-            before, now = now, self.rise(end[0])
-        return 0
+        return (self.here.new_value - self.here.value) + change >= -self.depth
 
     cdef int slice(self, double width, double *t) except -1 nogil:
         """Move along the line from a bracket of that width, and write how far."""
@@ -60,16 +51,15 @@ cdef class Slice(Move):
         self.log_prior, self.depth, t[0] = self.place(0), exponential(self.here.rng), 0
         if self.log_prior == -INFINITY:
             return 0
-        if self.here.exploring:
-            self.step_out(&left)
-            self.step_out(&right)
         if shrink(self, left, right, t, self.here.rng):
             self.here.accept()
         return 0
 
 
+@cython.final
 cdef class AxisSlice(Slice):
     """One parameter. It tallies the logs of its steps, and their number, in `steps`."""
+    cdef double *steps
 
     def __init__(self, Position here, steps):
         super().__init__(here, steps)
@@ -105,97 +95,54 @@ cdef class AxisSlice(Slice):
 
 
 @cython.final
-cdef class ClusterSlice(Slice):
-    """A block along an axis of the cluster that it is in, which is drawn afresh."""
-    cdef Mixture shared, component
-    cdef Py_ssize_t cluster
-
-    def __init__(self, Position here, Mixture shared, Mixture component):
-        super().__init__(here)
-        self.shared, self.component = shared, component
-
-    cdef double step(self) except -1 nogil:
-        cdef double t
-        if self.here.row(self.here.k) == 0:
-            return 0
-        self.at = self.here.choose_block()
-        if self.at < self.here.m:
-            self.aim(self.shared)
-        else:
-            self.aim(self.component)
-        self.slice(NORMAL_WIDE, &t)
-        return t * t / 2
-
-    cdef void aim(self, Mixture mixture) noexcept nogil:
-        mixture.log_ratio(self.here.z + self.at)
-        self.n, self.cluster = mixture.d, mixture.own_cluster(self.here.rng)
-        cdef Py_ssize_t axis = self.cluster * self.n + below(self.here.rng, self.n)
-        memcpy(self.direction + self.at, mixture.axes + axis * self.n, self.n * sizeof(double))
-
-    cdef double place(self, double t) noexcept nogil:
-        cdef double total = Slice.place(self, t)
-        if self.at < self.here.m:
-            return total + self.log_share(self.shared)
-        return total + self.log_share(self.component)
-
-    cdef double log_share(self, Mixture mixture) noexcept nogil:
-        mixture.log_ratio(self.here.new_z + self.at)
-        return log(mixture.terms[self.cluster] / mixture.total)
-
-
-@cython.final
 cdef class DifferenceSlice(Slice):
     """Along the difference of two states of the warm-up (ter Braak and Vrugt 2008).
 
-    The line is straight in the values, and components are matched by their rank in the archive's
-    `key`. It moves the `shared` parameters, the `rows`, or both; rows alone are two neighbours.
+    The line is straight in the values. It moves the shared parameters and, if `rows` is set, every
+    component; those are matched by their rank in the archive's `key`.
     """
-    cdef bint shared, rows
+    cdef bint rows
     cdef const double *values
     cdef const int64_t *starts
     cdef const int64_t *by_count
     cdef int64_t *ranks
     cdef Py_ssize_t states, counts, key
 
-    def __init__(self, Position here, archive, bint shared, bint rows):
+    def __init__(self, Position here, archive, bint rows):
         self.states, self.counts = len(archive.starts), len(archive.by_count) - 1
         ranks = np.empty(self.counts, np.int64)
         super().__init__(here, archive, ranks)
-        self.shared, self.rows, self.key, self.ranks = shared, rows, archive.key, integers(ranks)
+        self.rows, self.key, self.ranks = rows, archive.key, integers(ranks)
         self.values, self.starts = doubles(archive.values), integers(archive.starts)
         self.by_count = integers(archive.by_count)
 
     cdef double step(self) except -1 nogil:
-        cdef Py_ssize_t k = self.here.k, first = 0, states = self.states, low = 0, high = 0
+        cdef Py_ssize_t k = self.here.k, first = 0, states = self.states
         if self.here.row(k) == 0:
             return 0
         if self.rows:
-            if k >= self.counts or (not self.shared and k < 2):
+            if k >= self.counts:
                 return 0
             first, states = self.by_count[k], self.by_count[k + 1] - self.by_count[k]
-            low = 0 if self.shared else below(self.here.rng, k - 1)
-            high = k if self.shared else low + 2
             rank_rows(self.here.x + self.here.m, k, self.here.d, self.key, self.ranks)
         if states < 2:
             return 0
         cdef Py_ssize_t one = below(self.here.rng, states)
         cdef Py_ssize_t other = (one + 1 + below(self.here.rng, states - 1)) % states
-        cdef Py_ssize_t moved = self.aim(first + one, first + other, low, high)
+        cdef Py_ssize_t moved = self.aim(first + one, first + other)
         cdef double t = 0
         if moved:
             self.slice(DIFFERENCES_WIDE / sqrt(moved), &t)
         return t * t * moved
 
-    cdef Py_ssize_t aim(
-        self, Py_ssize_t first, Py_ssize_t second, Py_ssize_t low, Py_ssize_t high
-    ) noexcept nogil:
-        """Set the direction for ranks `low` to `high`, and return how many entries it moves."""
+    cdef Py_ssize_t aim(self, Py_ssize_t first, Py_ssize_t second) noexcept nogil:
+        """Set the direction from two archived states, and return how many entries it moves."""
         cdef const double *one = self.values + self.starts[first]
         cdef const double *other = self.values + self.starts[second]
         cdef Py_ssize_t i, j, entry, moved = 0, m = self.here.m, d = self.here.d
         self.at, self.n = 0, self.here.row(self.here.k if self.rows else 0)
         memset(self.direction, 0, self.n * sizeof(double))
-        for i in range(0 if self.shared else self.here.row(low), self.here.row(high)):
+        for i in range(self.n):
             j = i - m
             entry = i if j < 0 else m + self.ranks[j // d] * d + j % d
             if one[i] != other[i] and not self.here.prior_of(i).discrete:

@@ -9,7 +9,6 @@ from ggs.model._maps cimport Prior, log_prior_at, value_at
 import numpy as np
 
 cdef double REACH = 4  # the widest split, in scores
-cdef double RESPLITS = 0.35  # their part of the splits and merges
 cdef double UNEVEN = 0.25  # the spread of the log of the ratio of the widths in a peak's split
 cdef double LOG_ROOT_TAU = 0.5 * log(2 * M_PI)
 
@@ -29,7 +28,7 @@ cdef inline bint in_values(Pair *pair, Py_ssize_t c) noexcept nogil:
 
 @cython.final
 cdef class SplitMerge(Jump):
-    """A split or a merge that shares out parameter `summed`, or none if that is -1."""
+    """A split or a merge that shares out parameter `summed`."""
     cdef Py_ssize_t d, summed
     cdef Prior *priors  # of a component
     cdef const double *scales
@@ -51,8 +50,6 @@ cdef class SplitMerge(Jump):
     cdef double step(self) except -1 nogil:
         cdef bint up = self.upward[0]
         cdef Py_ssize_t k = self.here.k, summed = self.summed
-        if uniform(self.here.rng) < (RESPLITS if summed >= 0 else 0):
-            return self.resplit(summed) if k > 1 else 0
         if not self.here.allows(k + 1 if up else k - 1) or k + up < 2:
             return self.turn(False)
         cdef Peak peak = draw_roles(self.priors, self.d, summed, self.here.rng)
@@ -89,7 +86,7 @@ cdef class SplitMerge(Jump):
         total = log((k - 1) * self.closeness[pair.second] / total)
         if pair.peak.place >= 0:
             total += merge_peaks(pair.peak, x + a, x + b, self.whole, &self.share)
-        elif c >= 0:
+        else:
             self.whole[c], self.parts[c] = x[a + c] + x[b + c], x[b + c]
             self.share = fabs(x[b + c]) / (fabs(x[a + c]) + fabs(x[b + c]))
             if priors[c].x[0] > 0:
@@ -128,7 +125,7 @@ cdef class SplitMerge(Jump):
         cdef Prior *priors = self.priors
         if pair.peak.place >= 0:
             split_peak(pair.peak, self.whole, self.share, x + a, x + b, self.here.rng)
-        elif c >= 0:
+        else:
             x[a + c], x[b + c] = self.whole[c] - self.parts[c], self.parts[c]
             self.share = fabs(x[b + c]) / (fabs(x[a + c]) + fabs(x[b + c]))
         for c in range(self.d):
@@ -156,9 +153,9 @@ cdef class SplitMerge(Jump):
     cdef int split(self, Py_ssize_t summed, Peak peak) except -1 nogil:
         """Turn one component into two near it.
 
-        Parameter `summed`, if not -1, is shared out between the two, as an amplitude or a weight
-        should be. The other scores keep their mean, weighted by those shares. A `peak` narrows
-        as its halves move apart.
+        Parameter `summed` is shared out between the two, as an amplitude or a weight should be.
+        The other scores keep their mean, weighted by those shares. A `peak` narrows as its halves
+        move apart.
         """
         cdef Py_ssize_t c, entry, first = below(self.here.rng, self.here.k)
         cdef Py_ssize_t second = below(self.here.rng, self.here.k + 1)
@@ -176,17 +173,13 @@ cdef class SplitMerge(Jump):
         log_ratio -= self.log_prior_of_whole(pair)
         return self.here.cross(self.here.k + 1, log_ratio)
 
-    cdef double choose_pair(self, Pair *pair) noexcept nogil:
-        """Draw a component and a partner near it, and `describe` them."""
-        pair.first, self.share = below(self.here.rng, self.here.k), uniform(self.here.rng)
-        cdef double total = self.nearness(self.here.z, self.here.k, pair.first, pair.summed)
-        pair.second = pick(self.closeness, self.here.k, total, self.here.rng)
-        return self.describe(self.here.z, self.here.x, self.here.k, pair[0])
-
     cdef int merge(self, Py_ssize_t summed, Peak peak) except -1 nogil:
+        """Turn a component and a partner near it into one."""
         cdef Pair pair
-        pair.summed, pair.peak = summed, peak
-        cdef double log_ratio = self.choose_pair(&pair)
+        pair.first, pair.summed, pair.peak = below(self.here.rng, self.here.k), summed, peak
+        cdef double total = self.nearness(self.here.z, self.here.k, pair.first, summed)
+        pair.second = pick(self.closeness, self.here.k, total, self.here.rng)
+        cdef double log_ratio = self.describe(self.here.z, self.here.x, self.here.k, pair)
         log_ratio -= self.log_prior_of_whole(pair)
         cdef Py_ssize_t c, at = self.here.row(pair.first - (pair.first > pair.second))
         cdef Prior *priors = self.priors
@@ -201,26 +194,13 @@ cdef class SplitMerge(Jump):
                 self.here.new_x[at + c] = value_at(priors + c, self.whole[c])
         return self.here.cross(self.here.k - 1, log_ratio)
 
-    cdef int resplit(self, Py_ssize_t summed) except -1 nogil:
-        """Redraw one part of a pair's split, which leads two that share a peak toward a merge."""
-        cdef Pair pair
-        pair.summed, pair.peak.place, pair.peak.width = summed, -1, -1
-        cdef double log_ratio = -self.choose_pair(&pair)
-        self.here.copy()
-        self.draw_part(below(self.here.rng, self.d), summed)
-        log_ratio += self.place_pair(self.here.k, pair)
-        if fabs(log_ratio) < INFINITY:
-            self.here.evaluate(self.here.k)
-            self.here.metropolis(log_ratio)
-        return 0
-
 
 cdef Peak draw_roles(
     const Prior *priors, Py_ssize_t d, Py_ssize_t size, bitgen_t *rng
 ) noexcept nogil:
     """A guess at a peak's columns, whatever the state. Sometimes, or if they cannot be, none."""
     cdef Peak none = Peak(-1, -1, -1, 0)
-    if size < 0 or d < 3 or below(rng, 3) == 0:
+    if d < 3 or below(rng, 3) == 0:
         return none
     cdef Py_ssize_t i = below(rng, d - 1), j = (i + 1 + below(rng, d - 2)) % (d - 1)
     cdef Py_ssize_t place = i + (i >= size), width = j + (j >= size)

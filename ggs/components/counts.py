@@ -122,7 +122,7 @@ class CountSearch:
         if count not in self.summits:
             start, value = self._best_start(count, sources)
             if value > -math.inf:
-                self.summits[count] = optimize.summit(self.model, start, count, self.calls)
+                self.summits[count] = optimize.summit_of_state(self.model, start, count, self.calls)
 
     def _measure(self, count: int) -> None:
         top = self.summits[count]

@@ -53,23 +53,20 @@ class Descent:
         self.here = TemperedPosition(
             self.target, model.layout, Priors(model.tables), model.count_prior, tuning.scales, True
         )
-        self.key = self._key(tuning, starts)
+        self.key = self._key(starts)
         self._refer_to(tuning, starts)
         pilot, _ = self._sample(starts, 1, _DRAWS)
         self.starts = pilot[:, -1].copy()
         self._refer_to(tuning, pilot.reshape(-1, starts.shape[1]))
 
-    def _key(self, tuning: Tuning, draws: Vector) -> int:
+    def _key(self, draws: Vector) -> int:
         """The column by which the reference ranks rows before it shuffles them, or -1 for neither.
 
         Shuffling covers every arrangement at once, which pays unless nearly all fit badly.
         """
-        (d, m), count = (
-            (self.model.layout.d, self.model.layout.m),
-            self.model.layout.count(draws[0]),
-        )
-        if not tuning.ordered or count < 2:
-            return tuning.archive.key
+        d, m = self.model.layout.d, self.model.layout.m
+        if (count := self.model.layout.count(draws[0])) < 2:
+            return -1
         many = np.repeat(draws, _SHUFFLES, axis=0)
         rows = many[:, m:].reshape(len(many), count, d)
         shuffled = np.array([self.rng.permutation(one).ravel() for one in rows])

@@ -16,8 +16,7 @@ from ggs.components._position import Position
 from ggs.components.model import ComponentModel
 from ggs.components.state import ComponentState, Tallies, Tuning
 from ggs.components.trace import ComponentTrace
-from ggs.components.tuning import crowded
-from ggs.components.warmup import first_tuning, tune
+from ggs.components.warmup import crowded, first_tuning, tune
 from ggs.errors import ConvergenceError
 from ggs.model._maps import Priors
 from ggs.results.trace import Columns, Estimate, Trace
@@ -78,18 +77,17 @@ class ComponentKernel(Kernel[ComponentState, Tuning]):
     ) -> Columns:
         model, target, prior = self.model, self.model.target(), self.model.count_prior
         if tuning.crowd:
-            prior, thin = crowded(prior, tuning.crowd), 2 * thin
+            prior, tuning = crowded(prior, tuning)
         priors = Priors(model.tables)
         here = Position(target, model.layout, priors, prior, tuning.scales, self.max_s)
         here.put(state.z, state.x, state.log_likelihood)
         chain = moves.build(model, here, state, tuning)
-        chain.to_explore = state.to_explore
         counts, values, (shared, rows, sums), scores = chain.run(rng, draws, thin)
         log_density = values + model.count_prior[counts]
 
         state.z, state.x = here.get()
-        state.count, state.to_explore = here.k, chain.to_explore
-        state.log_likelihood, state.log_density = here.value, float(log_density[-1])
+        state.count, state.log_likelihood = here.k, here.value
+        state.log_density = float(log_density[-1])
         state.evaluations += target.evaluations
         state.count_prior = model.count_prior[: max(len(state.count_prior), counts.max() + 1)]
         columns = {
@@ -115,8 +113,6 @@ class ComponentKernel(Kernel[ComponentState, Tuning]):
         return tune(self.model, states, tuning, warmup)
 
     def freeze(self, states: list[ComponentState], tuning: Tuning) -> Tuning:
-        for state in states:
-            state.to_explore = 0
         return replace(tuning, warming=False)
 
     def restarts(self, trace: Trace) -> bool:

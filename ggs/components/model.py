@@ -20,7 +20,7 @@ from ggs.model.columns import PriorColumns
 from ggs.model.density import Density, Layout, check_repeatable, check_start
 from ggs.model.parameters import Parameters
 from ggs.model.priors import count_table
-from ggs.model.undefined import HIGHEST_FLOOR
+from ggs.model.undefined import is_floor
 from ggs.results.trace import Columns
 
 MAX_COMPONENT_PARAMETERS = 50
@@ -179,7 +179,7 @@ class ComponentModel:
             value = target(x) if given else float(target.rows(x[None])[0])
             if given:
                 check_start(self.point(x), value)
-            if value > HIGHEST_FLOOR or (low and -math.inf < value != low[2]):
+            if (value > -math.inf and not is_floor(value)) or (low and -math.inf < value != low[2]):
                 return low if low and low[2] > value else (z, x, value)
             if value > -math.inf:
                 low = z, x, value

@@ -87,24 +87,29 @@ def _posterior(log_likelihood: LogLikelihood, size: int) -> Evaluator:
 
 
 @np.errstate(all="ignore")
-def summit(model: ComponentModel, z: Vector, rows: int, calls: Calls) -> Summit:
-    """Climb from a possible state, in its shared parameters and its first so many rows."""
-    size = max(_BLOCK // model.layout.d, 1)
-    blocks = np.array_split(np.arange(rows), math.ceil(rows / size) or 1)
+def summit(log_likelihood: LogLikelihood, start: Vector) -> Summit:
+    """Climb from scores that are possible."""
+    density, shape = _posterior(log_likelihood, len(start)), np.eye(len(start))[None]
+    found = climb(
+        density, density.domain, start[None], shape, lambda x, _: np.zeros(len(x), bool), -np.inf
+    )
+    # The very top of a funnel holds next to no mass.
+    end = found.roomiest if found.roomiest.log_mass[0] > -np.inf else found.ends
+    z = end.points[0]
+    return Summit(z, float(end.log_density[0] + z @ z / 2), end.scales[0])
+
+
+def summit_of_state(model: ComponentModel, z: Vector, rows: int, calls: Calls) -> Summit:
+    """Climb in a state's shared parameters and its first so many rows, a block at a time."""
+    blocks = np.array_split(np.arange(rows), math.ceil(rows * model.layout.d / _BLOCK) or 1)
     z, scales, value = z.copy(), np.ones(len(z)), -math.inf
     for _ in range(_SWEEPS if len(blocks) > 1 else 1):
         before = value
         for block in blocks:
             likelihood = Conditional(model, z, block, calls)
-            density = _posterior(likelihood, n := len(likelihood.block))
-            start, shape = likelihood.block[None], np.eye(n)[None]
-            found = climb(
-                density, density.domain, start, shape, lambda x, _: np.zeros(len(x), bool), -np.inf
+            z[likelihood.entries], value, scales[likelihood.entries] = summit(
+                likelihood, likelihood.block
             )
-            # The summit of a funnel holds next to no mass.
-            end = found.roomiest if found.roomiest.log_mass[0] > -np.inf else found.ends
-            z[likelihood.entries], scales[likelihood.entries] = end.points[0], end.scales[0]
-            value = float(end.log_density[0] + end.points[0] @ end.points[0] / 2)
         if value < before + _PROGRESS:
             break
     return Summit(z, value, scales)

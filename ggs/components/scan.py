@@ -3,7 +3,8 @@
 Over noise, the likelihood of one more component rises and falls on the scale of a signal's width:
 a sample for a spike, one over the span of the data for a frequency. So each stretch of a parameter
 is scanned ever more finely until neighbouring values are alike. No signal can then lie between
-them, and a smooth likelihood costs only the first pass.
+them, and a smooth likelihood costs only the first pass. Where two parameters both ripple, as
+across an image, their plane is scanned too.
 """
 
 from __future__ import annotations
@@ -34,6 +35,9 @@ _CLIP = 4  # median differences, so that a few large ones do not hide the rest
 _TIES, _CHANCE_TIES = 0.05, 0.01  # of neighbours, and of next neighbours: each step has been hit
 _TREND, _PEAK = 31, 9  # points over which the trend is taken, and in which only one is a peak
 _PEAKS = 24  # the outliers of each parameter that are followed up
+_LEAST_TURNS = 20  # of a profile, for its parameter to be a place: a phase has two
+_POINTS_A_CELL = 3  # of a plane, between turns each way: a signal's core then gets about six
+_PLASTIC = 1.324717957244746  # its powers spread points evenly over a square
 _POLISH, _POLISH_ROUNDS = 16, 2  # points along each line
 
 Function = Callable[[Vector], Vector]  # the log likelihood at rows of a component's scores
@@ -48,30 +52,65 @@ def scan(function: Function, d: int, most: int, rng: np.random.Generator) -> Vec
         return function(scores).reshape(quantiles.shape[:-1])
 
     first = _probe(at, d, rng)
-    found = [_signals(at, first, axis, most, rng) for axis in range(d)]
+    profiles = [_profile(at, first, axis, most, rng) for axis in range(d)]
+    found = [_signals(at, first, axis, profiles[axis], most, rng) for axis in range(d)]
+    turns = np.array([_turns(values) for _, values in profiles])
+    if d > 1 and turns[axes := turns.argsort()[-2:]].min() >= _LEAST_TURNS:
+        found.append(_in_plane(at, first, axes, turns[axes], most, rng))
     rows, values = map(np.concatenate, zip(*found, strict=True))
     best = rows[np.argsort(-values)[: np.isfinite(values).sum()]]
     return np.asarray(ndtri(best.clip(_EDGE, 1 - _EDGE)))
 
 
 def _signals(
-    at: Function, first: Vector, axis: int, most: int, rng: np.random.Generator
+    at: Function,
+    first: Vector,
+    axis: int,
+    profile: tuple[Vector, Vector],
+    most: int,
+    rng: np.random.Generator,
 ) -> tuple[Vector, Vector]:
     """The distinct outliers along one parameter, fitted, and their values; none if smooth."""
+    if len(profile[0]) == _STRETCH:
+        return np.empty((0, len(first))), np.empty(0)
     found, used = list[tuple[Vector, Vector, Vector]](), 0
     for probe in _unlike_probes(at, first, axis, rng):
-        places, values = _profile(at, probe, axis, most, rng.random() / MAX_POINTS)
-        if len(places) == _STRETCH and not found:
-            return np.empty((0, len(first))), np.empty(0)
+        places, values = _profile(at, probe, axis, most, rng) if found else profile
         peaks = _outliers(values)
         spacings = np.gradient(places)[peaks]
-        found.append((*_polish(at, _line(probe, axis, places[peaks]), axis, spacings), spacings))
+        polished = _polish(at, _line(probe, axis, places[peaks]), {axis: spacings})
+        found.append((*polished, spacings))
         if (used := used + len(places)) > _CHEAP and len(found) > 1:
             break
     rows, values, spacings = map(np.concatenate, zip(*found, strict=True))
     near = np.abs(rows[:, axis] - rows[:, axis, None]) < spacings
     beaten = (near & (values > values[:, None])).any(axis=1)
     return rows[~beaten], values[~beaten]
+
+
+def _turns(values: Vector) -> int:
+    """How often a profile turns up or down."""
+    steps = np.diff(values)
+    return int(np.count_nonzero(np.diff(steps[np.abs(steps) > _RIPPLE] > 0)))
+
+
+def _in_plane(
+    at: Function,
+    probe: Vector,
+    axes: NDArray[np.intp],
+    turns: NDArray[np.intp],
+    most: int,
+    rng: np.random.Generator,
+) -> tuple[Vector, Vector]:
+    """The outliers over two parameters at once, each in a cell of its own, and their values."""
+    rows = np.tile(probe, (min(_POINTS_A_CELL * turns.prod(), most), 1))
+    rows[:, axes] = (rng.random(2) + np.arange(len(rows))[:, None] / _PLASTIC ** np.r_[1, 2]) % 1
+    values = _finite(at(rows)[None])[0]
+    rows = rows[np.argsort(-np.abs(values - np.median(values)))[: _PEAKS * _PEAKS]]
+    near = (np.abs(rows[:, axes] - rows[:, None, axes]) * turns < 2).all(axis=2)
+    rows = rows[~np.tril(near, -1).any(axis=1)][:_PEAKS]
+    spacings = {axis: np.full(len(rows), 0.5 / n) for axis, n in zip(axes, turns, strict=True)}
+    return _polish(at, rows, spacings)
 
 
 def _unlike_probes(
@@ -112,9 +151,10 @@ def _probe(at: Function, d: int, rng: np.random.Generator) -> Vector:
 
 
 def _profile(
-    at: Function, probe: Vector, axis: int, most: int, offset: float
+    at: Function, probe: Vector, axis: int, most: int, rng: np.random.Generator
 ) -> tuple[Vector, Vector]:
     """Quantiles in order and the values there, with rough stretches halved until they are not."""
+    offset = rng.random() / MAX_POINTS
     places, spacing, used = offset + np.arange(_STRETCH)[None] / _STRETCH, 1 / _STRETCH, _STRETCH
     values, done = at(_line(probe, axis, places)), []
     while (rough := _rough(values)).any() and (used := used + rough.sum() * _STRETCH) <= most:
@@ -160,15 +200,19 @@ def _outliers(values: Vector) -> NDArray[np.intp]:
     return peaks[np.argsort(-size[peaks], kind="stable")[:_PEAKS]]
 
 
-def _polish(at: Function, rows: Vector, axis: int, spacings: Vector) -> tuple[Vector, Vector]:
-    """Fit each row's other parameters and then its place, on coarse grids; with the values."""
+def _polish(at: Function, rows: Vector, spacings: dict[int, Vector]) -> tuple[Vector, Vector]:
+    """Fit rows on coarse grids, and give their values too.
+
+    A parameter with ``spacings`` is a place, which stays within two of those and is fitted last.
+    """
     values, each = at(rows), np.arange(len(rows))
-    others = [other for other in range(rows.shape[1]) if other != axis]
     for turn in range(_POLISH_ROUNDS):
         grid = (np.arange(_POLISH) + (turn + 0.5) / _POLISH_ROUNDS) / _POLISH
-        for moved in [*others, axis]:
-            near = rows[:, axis, None] + spacings[:, None] * 2 * (2 * grid - 1)
-            lines = _line(rows, moved, near if moved == axis else grid)
+        for axis in sorted(range(rows.shape[1]), key=spacings.__contains__):
+            places = grid
+            if axis in spacings:
+                places = rows[:, axis, None] + spacings[axis][:, None] * 2 * (2 * grid - 1)
+            lines = _line(rows, axis, places)
             best = (found := at(lines)).argmax(axis=1)
             better = found[each, best] > values
             rows[better], values[better] = lines[each, best][better], found[each, best][better]

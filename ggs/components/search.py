@@ -45,16 +45,16 @@ class Round:
         self.model, self.states, self.state = model, states, states[best]
         self.tuning, self.calls, self.rng = tuning, calls, rng
 
-    def modes(self) -> list[Mode]:
-        """All that the round finds."""
+    def modes(self, few: bool) -> list[Mode]:
+        """All that the round finds. ``few`` says that the chain has mostly had under two rows."""
         model, z, count, m = self.model, self.state.z, self.state.count, self.model.layout.m
         self.calls.stage("searching for modes")
         grows = model.allows(count + 1)
         found, rivals = self._rivals(grows)
         if grows:
-            found += self._one_more(always=bool(found) or count <= 1)
+            found += self._one_more(always=bool(found) or few)
         if 0 < m <= _MAX_FREE:
-            if count <= 1 and model.allows(0):
+            if few and model.allows(0):
                 found += self._search(Conditional(model, z[:m], [], self.calls), z[None, :m])
             elif not found and self._is_narrow(shared := Conditional(model, z, [], self.calls), m):
                 found += self._search(shared, np.array([one.z[:m] for one in self.states]))
@@ -91,7 +91,7 @@ class Round:
         return found, rivals
 
     def _one_more(self, always: bool) -> list[Mode]:
-        """The modes of an added row. Where all is broad and smooth, the scouts find them."""
+        """The modes of an added row. Where all is broad and smooth, births find them."""
         state, (d, m) = self.state, (self.model.layout.d, self.model.layout.m)
         likelihood = Conditional(self.model, np.r_[state.z, np.zeros(d)], [state.count], self.calls)
         signals = scan(likelihood, d, MAX_POINTS, self.rng)
@@ -99,16 +99,26 @@ class Round:
             return []
         if not (modes := self._search(likelihood, self._starts(likelihood, signals))):
             return []
-        # The odds of a birth at the heaviest, by Laplace's approximation.
+        # The log odds of a birth, by Laplace's approximation, are the new row's log mass less this.
+        prior = np.diff(self.model.count_prior[state.count : state.count + 2])[0]
+        even = state.log_likelihood - prior - math.log(state.count + 1)
         mean, covariance, share = modes[0].mean, modes[0].covariance, modes[0].share
-        gain = likelihood(mean[None])[0] - state.log_likelihood
         volume = np.linalg.slogdet(covariance[m:, m:])[1] - mean[m:] @ mean[m:]
-        prior = np.diff(self.model.count_prior[state.count : state.count + 2])[0] + math.log(
-            state.count + 1
-        )
-        odds = math.exp(min(gain + volume / 2 + prior - math.log(share), 0))
-        modes = [replace(mode, share=mode.share * odds) for mode in modes]
+        mass = likelihood(mean[None])[0] + volume / 2 - math.log(share)
+        if mass > even:
+            return modes + self._fainter(likelihood, signals, even)
+        modes = [replace(mode, share=mode.share * math.exp(mass - even)) for mode in modes]
         return [mode for mode in modes if mode.share > NEGLIGIBLE]
+
+    def _fainter(self, likelihood: Conditional, signals: Vector, least: float) -> list[Mode]:
+        """Each signal above a log mass: beside the brightest it is no mode, but it may be added."""
+        summits = (optimize.summit(likelihood, start) for start in signals)
+        normals = (optimize.normal_at(likelihood, top) for top in summits)
+        return [
+            self._whole_block(likelihood, Mode(one.mean, one.covariance, 1 / len(signals)))
+            for one in normals
+            if one.log_mass > least
+        ]
 
     def _starts(self, likelihood: Conditional, signals: Vector) -> Vector:
         """Blocks with the scan's best rows, and the best of the chains' and of earlier modes."""
@@ -121,11 +131,14 @@ class Round:
 
     def _search(self, likelihood: Conditional, starts: Vector) -> list[Mode]:
         """A block's modes, heaviest first. Its shared parameters are held too if there are many."""
+        held = self.model.layout.m if len(likelihood.block) > _MAX_FREE else 0
+        modes = optimize.modes(likelihood, starts[:, held:], self.rng)
+        return [self._whole_block(likelihood, mode) for mode in modes]
+
+    def _whole_block(self, likelihood: Conditional, mode: Mode) -> Mode:
+        """A mode of a block's last scores, with the others as they are, give or take a step."""
         layout, block = self.model.layout, likelihood.block
-        held = layout.m if len(block) > _MAX_FREE else 0
-        steps, modes = self.tuning.scales[layout.parameters(layout.count(block))], []
-        for mode in optimize.modes(likelihood, starts[:, held:], self.rng):
-            covariance = np.diag(steps**2)
-            covariance[held:, held:] = mode.covariance
-            modes.append(Mode(np.r_[block[:held], mode.mean], covariance, mode.share))
-        return modes
+        held = len(block) - len(mode.mean)
+        covariance = np.diag(self.tuning.scales[layout.parameters(layout.count(block))] ** 2)
+        covariance[held:, held:] = mode.covariance
+        return Mode(np.r_[block[:held], mode.mean], covariance, mode.share)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,15 @@ from ggs.components.mixture import Clusters
 from ggs.results.state import ChainState
 
 _TURNOVER = 128  # rows a chain: with four chains, enough to fit a few clusters
+# Files of version 0.2.0 have so many kinds of move beside the splits, of which these are no more.
+_STORED_KINDS, _RETIRED_KINDS = 12, [1, 5, 11]
+
+
+def _by_kind(array: NDArray[Any], d: int) -> NDArray[Any]:
+    """An array whose last axis is the kinds of move, without those of a file that are retired."""
+    if array.shape[-1] != _STORED_KINDS + d:
+        return array
+    return np.ascontiguousarray(np.delete(array, _RETIRED_KINDS, axis=-1))
 
 
 @dataclass
@@ -42,7 +52,10 @@ class ComponentState(ChainState):
     upward: NDArray[np.int64]  # the direction of each kind of jump
     tallies: Tallies
     count_prior: Vector  # its logs up to the greatest count so far, for Bayes factors
-    to_explore: int = 0  # the moves left in the part of a window that need not be reversible
+
+    def __post_init__(self) -> None:
+        d = self.tallies.turnover.shape[1]
+        self.upward, self.tallies.moves = _by_kind(self.upward, d), _by_kind(self.tallies.moves, d)
 
 
 @dataclass(frozen=True)
@@ -88,7 +101,7 @@ class Tuning:
     """What the warm-up has learned."""
 
     moves: int  # in a step
-    weights: Vector  # the probability of each kind of move
+    weights: Vector  # of each kind of move, in proportion to its chance
     scales: Vector  # each parameter's usual step, in scores
     shared_mixture: Clusters
     component_mixture: Clusters
@@ -103,3 +116,7 @@ class Tuning:
     median_log_density: float = -math.inf  # in the last window
     #: The log evidence by count, as the fields of an `Estimate`. Traces add to it, and save it.
     evidence: dict[int, tuple[float, ...]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        d = self.component_mixture.means.shape[1]
+        object.__setattr__(self, "weights", _by_kind(self.weights, d))

@@ -23,13 +23,12 @@ _MAX_ARCHIVED_COUNT = 64  # ranking is quadratic, and so large a state gains lit
 _MAX_ARCHIVED_STATES, _KEY_DRAWS = 300, 50
 
 _APART = 7  # usual steps in each parameter, beyond which a point has a cluster of its own
-_PUSH = 30  # nats for each spare component: more than one costs under a wide prior
 _LEAST_SCALE = 1e-17  # below the rounding of a score
 _GOLDEN = 0.6180339887498949
 
 
 class Window:
-    """The last two thirds of each chain's draws in a window: the first third explored."""
+    """The last two thirds of each chain's draws in a window: the first third is burn-in."""
 
     def __init__(self, last: list[Columns]) -> None:
         skip = len(last[0]["count"]) // 3
@@ -59,19 +58,19 @@ class Window:
         rows = self.scores[self.starts[draws, None] + np.arange(count)]
         return np.hstack([self.shared_scores[draws], rows.reshape(len(draws), -1)])
 
-    def mixing(self) -> tuple[float, float, float]:
-        """The worst R-hat, and the autocorrelation times within chains of the count and the rest.
+    def mixing(self) -> tuple[float, dict[str, float]]:
+        """The worst R-hat, and each quantity's autocorrelation time within chains.
 
         A window is too short for more than the first lag.
         """
-        rhats, times = [1.0], {"count": 1.0, "": 1.0}
+        rhats, times = [1.0], dict.fromkeys(self.series, 1.0)
         for name, values in self.series.items():
             if values.min() < values.max():
                 rhats.append(diagnostics.rhat(values))
                 ranks = np.searchsorted(np.sort(values, axis=None), values).astype(float)
-                change = np.mean(np.diff(ranks) ** 2)
-                times[name] = max(1, 4 * ranks.var(axis=1).mean() / change - 1) if change else 1
-        return max(rhats), times.pop("count"), max(times.values())
+                if change := np.mean(np.diff(ranks) ** 2):
+                    times[name] = max(1, 4 * ranks.var(axis=1).mean() / change - 1)
+        return max(rhats), times
 
 
 def spread(array: NDArray[Any], most: int) -> NDArray[Any]:
@@ -79,16 +78,6 @@ def spread(array: NDArray[Any], most: int) -> NDArray[Any]:
     if len(array) <= most:
         return array
     return array.take((np.arange(most) * _GOLDEN % 1 * len(array)).astype(int), axis=0)
-
-
-def crowded(count_prior: Vector, crowd: int) -> Vector:
-    """A prior that forces the count up to ``crowd``, where that is allowed.
-
-    Some components help only together, as the two ends of a short segment do, and no path of
-    single births leads to them. Spare components fall into such places, and stay when the rest go.
-    """
-    pushed: Vector = count_prior + _PUSH * np.minimum(np.arange(len(count_prior)), crowd)
-    return pushed
 
 
 def learn_scales(states: list[ComponentState], before: Vector) -> Vector:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ggs._arrays import Vector
 from ggs.components import mixture, moves, optimize, structure
 from ggs.components.counts import CountSearch
 from ggs.components.joint import with_modes
@@ -17,15 +18,15 @@ from ggs.components.tuning import Window, learn_archive, learn_mixtures, learn_s
 from ggs.run.kernel import Warmup
 
 _WINDOW = 96  # steps; it is the moves in a step that double
-_EXPLORING = 4  # the first part in so many of a window explores
+_SHORTEST = 24  # steps, of a window that is learned from
 _FIRST_MOVES, _MAX_MOVES = 6, 1536  # eight doublings
 _MIN_WINDOWS, _MAX_WINDOWS = 5, 12
 _CROWDED_WINDOW, _CROWD = 2, 16  # which window, and its extra components
+_PUSH = 30  # nats for each of those: more than one costs under a wide prior
 _SEARCH_WINDOW = 4  # by its end the chains have found what is easy, and shed the crowd
-_MAX_SEARCHES = 8  # each after the first follows a rise in the log density
 _BIRTHS_WORK = 0.01  # the part of births and deaths that is accepted, for them to cross a range
 _FIRST_SCALE = 0.5  # about the usual step of a slice under the prior
-_JUMP_SHARES = 0.3, 0.7  # the range of the jumps' part of the evaluations
+_ABOUT_AS_SLOW = 0.5  # the ratio of two autocorrelation times that a window cannot tell apart
 _SETTLED_RHAT = 1.1  # loose, as a window is short
 _DRAW_TIME = 2.5  # the autocorrelation time at which kept draws are aimed
 
@@ -33,9 +34,21 @@ _DRAW_TIME = 2.5  # the autocorrelation time at which kept draws are aimed
 def first_tuning(model: ComponentModel) -> Tuning:
     """Proposals from the priors, and about equal effort for every move."""
     d, m, usable = model.layout.d, model.layout.m, moves.usable(model)
-    weights = moves.weights(np.zeros((3, len(usable))), usable, _JUMP_SHARES[0])
+    weights = moves.weights(np.zeros((3, len(usable))), usable, count_is_slowest=False)
     scales = np.full(m + d, _FIRST_SCALE)
     return Tuning(_FIRST_MOVES, weights, scales, mixture.only_prior(m), mixture.only_prior(d))
+
+
+def crowded(count_prior: Vector, tuning: Tuning) -> tuple[Vector, Tuning]:
+    """A prior that forces the count up to the tuning's ``crowd``, and the moves that suit it.
+
+    Some components help only together, as the two ends of a short segment do, and no path of
+    single births leads to them. Spare components slide into such places along their axes, which
+    get half of the moves, and stay when the rest go.
+    """
+    push = _PUSH * np.minimum(np.arange(len(count_prior)), tuning.crowd)
+    along_axes = np.arange(len(tuning.weights)) == moves.Kind.AXIS
+    return count_prior + push, replace(tuning, weights=tuning.weights + along_axes)
 
 
 def tune(
@@ -49,11 +62,11 @@ def tune(
         tuning = replace(tuning, warming=True, search=search, restarts=tuning.restarts + 1)
     elif not warmup.last and left and model.layout.m > 1:
         for state in states:  # or components would pile up to mend the shared parameters' misfit
-            top = optimize.summit(model, state.z, 0, warmup.calls)
+            top = optimize.summit_of_state(model, state.z, 0, warmup.calls)
             optimize.move_to(top, state, model, warmup.calls)
     elif tuning.crowd:
         tuning = replace(tuning, crowd=0)
-    elif warmup.last and len(warmup.last[0]["count"]) >= _WINDOW // _EXPLORING:
+    elif warmup.last and len(warmup.last[0]["count"]) >= _SHORTEST:
         tuning, done = _after_window(model, states, tuning, warmup, left)
     # A fixed warm-up is cut into windows likewise, the last of which takes what is over.
     steps = (0 if done else _WINDOW) if warmup.limit is None else int(left)
@@ -61,7 +74,6 @@ def tune(
         steps = _WINDOW
     for state in states:
         state.tallies = Tallies.empty(len(tuning.weights), model.layout.m, model.layout.d)
-        state.to_explore = tuning.moves * min(steps, _WINDOW) // _EXPLORING
     return tuning, steps
 
 
@@ -80,9 +92,10 @@ def _after_window(
     rise = 1 + float(np.ptp(np.quantile(log_density[best], [0.16, 0.84]))) / 2
 
     due = left > 0 and (warmup.windows >= _SEARCH_WINDOW or left < 2 * _WINDOW)
-    new = medians[best] > search.median_log_density + rise and search.rounds < _MAX_SEARCHES
+    new = medians[best] > search.median_log_density + rise
     if searching := due and new:
-        modes = Round(model, states, best, learned, warmup.calls, warmup.rng).modes()
+        few = bool(np.median(window.series["count"][best]) <= 1)
+        modes = Round(model, states, best, learned, warmup.calls, warmup.rng).modes(few)
         if learned.ordered or not np.ptp(window.series["count"][best]):
             counts = CountSearch(model, states, learned.ordered, warmup.calls, warmup.rng)
             gains, _, tries = np.sum([s.tallies.moves[:, moves.Kind.BIRTH] for s in states], 0)
@@ -115,15 +128,16 @@ def _learn(
     nuclei = tuning.nuclei
     if nuclei < 0:
         nuclei = structure.nuclei_column(model, states, warmup.calls)
-    rhat, count_time, other_time = window.mixing()
-    jump_share = float(np.clip(count_time / (count_time + other_time), *_JUMP_SHARES))
+    rhat, times = window.mixing()
+    slowest = max(times.values())
+    count_is_slowest = times["count"] > _ABOUT_AS_SLOW * slowest
     tallies = np.sum([state.tallies.moves for state in states], axis=0)
-    wanted = tuning.moves * max(count_time, other_time) / _DRAW_TIME
+    wanted = tuning.moves * slowest / _DRAW_TIME
     shared_mixture, component_mixture = learn_mixtures(window, states, scales)
     return replace(
         tuning,
         moves=int(np.clip(wanted, _FIRST_MOVES, _MAX_MOVES)),
-        weights=moves.weights(tallies, moves.usable(model, nuclei >= 0), jump_share),
+        weights=moves.weights(tallies, moves.usable(model, nuclei >= 0), count_is_slowest),
         scales=scales,
         shared_mixture=shared_mixture,
         component_mixture=component_mixture,

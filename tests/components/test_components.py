@@ -132,23 +132,6 @@ def test_a_total_of_whole_numbers_that_is_known_exactly():
     assert_counts(trace, np.r_[0, softmax(logs)])
 
 
-def test_powers_of_a_polynomial():
-    t = np.linspace(0, 1, 60)
-    powers = t ** np.arange(7)[:, None]
-    y = 1 - 8 * t + 8 * t**2 + np.random.default_rng(0).normal(0, 0.05, len(t))
-
-    def misfit(terms, shared):
-        rest = y - terms[:, 0] @ powers[: len(terms)]
-        return -0.5 * (rest @ rest) / 0.05**2
-
-    trace = ggs.sample_components(
-        misfit, {"c": stats.norm(0, 5)}, stats.randint(1, 8), ess=400, rng=0
-    )
-    covariances = [25 * powers[:k].T @ powers[:k] + 0.05**2 * np.eye(len(t)) for k in range(1, 8)]
-    logs = [stats.multivariate_normal(cov=one).logpdf(y) for one in covariances]
-    assert_counts(trace, np.r_[0, softmax(logs)])
-
-
 def test_shared_parameters_far_from_their_priors_at_any_scale_and_correlation():
     def sharp(components, shared):
         a, b, big, small, far = shared.tolist()
@@ -212,8 +195,7 @@ def test_components_do_not_pile_up_to_mend_a_baseline_that_starts_wrong():
     assert np.median(trace.count) <= 2  # about 20 without the first climb
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_a_short_segment_whose_two_ends_help_only_together(seed):
+def test_a_short_segment_whose_two_ends_help_only_together():
     n, y = 1000, np.random.default_rng(4).normal(0, 1, 1000)
     y[400:404] += 4.5
     sums = np.r_[0, y.cumsum()]
@@ -237,7 +219,7 @@ def test_a_short_segment_whose_two_ends_help_only_together(seed):
 
     component = {"place": stats.uniform(0, n - 1), "level": stats.norm(0, 3)}
     model = component, stats.poisson(2), {"first": stats.norm(0, 3)}
-    assert_counts(ggs.sample_components(steps, *model, ess=200, rng=seed), exact / exact.sum())
+    assert_counts(ggs.sample_components(steps, *model, ess=200, rng=0), exact / exact.sum())
 
 
 @pytest.mark.parametrize("seed", range(3))

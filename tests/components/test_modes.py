@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import special, stats
+from scipy import ndimage, special, stats
 
 import ggs
 from ggs.components import optimize
@@ -14,7 +14,7 @@ from ggs.components.scan import MAX_POINTS, scan
 
 @pytest.mark.parametrize("make", problems.PROBLEMS)
 def test_every_mode_has_its_weight(make):
-    problem = make(1, 0.5) if make is problems.ten_years else make(1)
+    problem = make(1, *{problems.ten_years: [0.25], problems.spike: [50_000]}.get(make, []))
     trace = ggs.sample_components(**problem.model, ess=400, rng=0)
     found = trace.expectation(problem.event)
     assert np.all(abs(found.value - problem.exact) < np.minimum(4.5 * found.mcse + 0.01, 0.1))
@@ -49,6 +49,30 @@ def test_the_scan_finds_any_spike_at_a_cost_set_by_its_width(seed, n, size):
     best = scan(log_likelihood, 2, MAX_POINTS, rng)[0]
     assert int(n * special.ndtr(best[1])) == place
     assert sum(calls) < 3 * n + 8000
+
+
+def test_many_spikes_of_unequal_heights_are_found_together():
+    rng = np.random.default_rng(0)
+    y, places = rng.normal(0, 1, 20_000), rng.choice(20_000, 12, replace=False)
+    y[places] = np.linspace(8, 20, 12) * rng.choice([-1, 1], 12)
+    trace = ggs.sample_components(**problems.spikes_in(y), warmup=580, draws=10, rng=0)
+    assert all(np.isin(places, rows[:, 0].astype(int)).all() for rows in trace.components.flat)
+
+
+@settings(max_examples=5)
+@given(st.integers(0, 2**32), st.integers(100, 500), st.sampled_from([-9, 9]))
+def test_the_scan_finds_a_point_source_anywhere_in_an_image(seed, n, size):
+    rng = np.random.default_rng(seed)
+    image, place = ndimage.gaussian_filter(rng.normal(0, 1, (n, n)), 1), rng.uniform(5, n - 5, 2)
+    squares = np.square(np.mgrid[:n, :n] - place[:, None, None]).sum(axis=0)
+    matched = image / image.std() + size * np.exp(-squares / 4)
+
+    def log_likelihood(scores):
+        fluxes, places = 10 * scores[:, 0], (n - 1) * special.ndtr(scores[:, 1:])
+        return fluxes * ndimage.map_coordinates(matched, places.T, order=1) - fluxes**2 / 2
+
+    best = scan(log_likelihood, 3, MAX_POINTS, rng)[0]
+    assert (n - 1) * special.ndtr(best[1:]) == pytest.approx(place, abs=2)
 
 
 def test_the_scan_of_a_smooth_or_slightly_noisy_likelihood_is_one_pass():

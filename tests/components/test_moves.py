@@ -109,7 +109,7 @@ def draws():
     return exact_draws(8000)
 
 
-@pytest.mark.parametrize("kind", [*map(int, Kind), Kind.SPLIT + 1, Kind.SPLIT + 2, Kind.SPLIT + 3])
+@pytest.mark.parametrize("kind", [*map(int, Kind), Kind.SPLIT + 1, Kind.SPLIT + 2])
 def test_a_move_keeps_the_posterior(tuned, draws, kind):
     model, state, tuning = tuned
     tuning = replace(tuning, ordered=False, archive=replace(tuning.archive, key=1), nuclei=0)
@@ -118,7 +118,7 @@ def test_a_move_keeps_the_posterior(tuned, draws, kind):
     assert moved > 0.25
 
 
-@pytest.mark.parametrize("kind", [Kind.DIFFERENCE, Kind.PAIR_DIFFERENCE, Kind.BIRTH, Kind.GROUP])
+@pytest.mark.parametrize("kind", [Kind.DIFFERENCE, Kind.BIRTH, Kind.GROUP])
 def test_and_with_the_rows_in_order(tuned, draws, kind):
     assert tuned[2].ordered
     assert drift(*tuned, kind, draws)[0] < LIMIT
@@ -141,7 +141,7 @@ def test_the_plain_r_step_keeps_it_too_but_jumps_less(tuned, draws):
 
 
 @pytest.mark.parametrize(
-    "kind", [Kind.MODE, Kind.BIRTH, Kind.GROUP, Kind.BOUNDARY, Kind.SPLIT + 1, Kind.SPLIT + 3]
+    "kind", [Kind.MODE, Kind.BIRTH, Kind.GROUP, Kind.BOUNDARY, Kind.SPLIT, Kind.SPLIT + 2]
 )
 def test_the_check_sees_a_weight_that_is_a_fifth_off(tuned, draws, kind):
     wrong = ComponentModel(tilt, **MODEL | {"count": stats.poisson(7.2)})
@@ -158,7 +158,7 @@ def test_the_split_of_a_peak_keeps_the_prior():
     model = ComponentModel(flat, component, stats.poisson(2, 1), {})
     rng = np.random.default_rng(0)
     draws = [rng.standard_normal(4 * count) for count in 1 + rng.poisson(2, 10_000)]
-    worst, moved = drift(*tuned_for(model), Kind.SPLIT + 1, draws)
+    worst, moved = drift(*tuned_for(model), Kind.SPLIT, draws)
     assert worst < LIMIT
     assert moved > 0.5
 

@@ -142,8 +142,12 @@ def test_nested_terms_that_all_change_with_the_count():
 
     @numba.njit
     def polynomial(terms, shared):
-        rest = data - (powers[:, : len(terms)] * terms[:, 0]).sum(axis=1)
-        return -0.5 * (rest * rest).sum() / 0.05**2
+        total = 0.0
+        for i, rest in enumerate(data):
+            for j in range(len(terms)):
+                rest -= powers[i, j] * terms[j, 0]
+            total += rest * rest
+        return -0.5 * total / 0.05**2
 
     model = {"term": stats.norm(0, 5)}, stats.randint(0, 9)
     found = ggs.sample_components(polynomial, *model, ess=400, rng=0).count_posterior()

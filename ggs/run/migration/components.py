@@ -9,7 +9,7 @@ import numpy as np
 
 from ggs.run.record import UNKNOWN, Record
 
-_STATE = "count", "z", "x", "log_likelihood", "log_density", "evaluations", "to_explore"
+_STATE = "count", "z", "x", "log_likelihood", "log_density", "evaluations"
 _TUNING = "moves", "scales", "shared_mixture", "component_mixture", "ordered", "warming", "crowd"
 _NEW_MOVES = [6, 6, 8]  # where the mode jump and the two moves of layers go among the old kinds
 
