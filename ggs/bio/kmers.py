@@ -101,12 +101,8 @@ class Spectrum(Mapping[str, int]):
         total = f"{self.counts.sum():,} in all" if self.counted else "without counts"
         return f"<Spectrum: {len(self):,} distinct {kind}{self.k}-mers, {total}>"
 
-    def lines(self) -> Iterator[str]:
-        """Each k-mer, a tab and its count."""
-        return (line for block in self.blocks() for line in block.splitlines(keepends=True))
-
     def blocks(self) -> Iterator[str]:
-        """The same lines, many at a time."""
+        """Lines of a k-mer, a tab and its count, many at a time."""
         for start in range(0, len(self), _BLOCK):
             rows = slice(start, start + _BLOCK)
             yield as_rows(self.words[rows], self.counts[rows], self.k, self.counted)

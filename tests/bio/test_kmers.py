@@ -17,7 +17,7 @@ def test_spectrum_equals_a_plain_count(text, k, canonical):
     found = ggs.spectrum(text, k, canonical=canonical)
     assert dict(found) == dict(found.items()) == count_kmers(text, k, canonical)
     assert sum(found.values()) == len(text) - k + 1
-    assert found == ggs.read_spectrum(found.lines())
+    assert found == ggs.read_spectrum("".join(found.blocks()).splitlines())
 
 
 def test_kmers_span_neither_ambiguous_letters_nor_records():

@@ -16,7 +16,8 @@ cdef enum:
     SLOTS = 2 * CANDIDATES
     BINS = 128
     MAX_RECORDS = 1 << 22
-    MAX_HOPS = 96
+    MAX_HOPS = 96  # junctions looked back over, to count a walk's own uses of an edge
+    MAX_REJOINS = 8  # copies of a k-mer in the stretch at which a long deletion may end
 
 # Costs are minus log probabilities of a letter, given the reference.
 cdef double MATCH = 0.03, MISMATCH = 4.5, NOVEL = log(4), GAP = 9
@@ -195,7 +196,7 @@ cdef class Router:
                     self.offer(walk, self.deletion(at - place) + MATCH, at + 1, 0)
         # The letters of this k-mer that passed for an insertion may follow a long deletion.
         back, at, tries = min(walk.inserted + 1, self.k), self.seen[edge], 0
-        while at and tries < 8:
+        while at and tries < MAX_REJOINS:
             if at - back > place:
                 price = self.deletion(at - back - place) + MATCH * back - NOVEL * (back - 1)
                 self.offer(walk, price - (GAP if 0 < walk.inserted < back else 0), at, 0)

@@ -34,7 +34,8 @@ from ggs.run.runner import run
 #: The default ``ess`` for noisy counts, whose likelihood is less precise than more draws would be.
 NOISY_ESS = 100
 
-_TOO_MANY, _SHORT = 1.5, 100  # times the reference's length, and letters to spare
+# Counts with a common factor are depths if they make so many times the reference, and letters more.
+_TOO_MANY, _SHORT = 1.5, 100
 _REPEATS_ONLY = 0.1  # the most of a sequence that its repeated k-mers are taken to cover
 
 
@@ -106,7 +107,8 @@ def resequence(
                 f"start='random' needs exactly the {kmers.k}-mers of one sequence, but {error}"
             ) from None
     joined, bounds = _end_to_end([record.codes for record in records])
-    solid, among = solid_kmers(kmers.folded(), joined, bounds), 2 * len(kmers)
+    solid = solid_kmers(kmers.folded(), joined, bounds)
+    among = 2 * len(kmers)  # with which the reference could match by chance, on both strands
     no_singletons = kmers.counts.min() > 1 and np.median(kmers.counts) == 2
     del kmers  # mostly errors, and the largest thing in memory
     fit = _fitted(solid and Fit(*solid, joined, bounds, among), bool(no_singletons))
@@ -200,11 +202,11 @@ def _from_noisy(records: list[Reference], fit: Fit, sampler: _Sampler) -> list[R
         sampler.options["ess"] = NOISY_ESS
     kernel, trace = sampler.run(fit.graph, draft.reference, lambda rng: draft)
     found, confidence = consensus(kernel, trace, fit.exact_counts, draft)
-    sound = 1 - unsupported(fit, found)
+    supported = 1 - unsupported(fit, found)
     results = []
     for part, record, x, r in zip(parts, records, bounds, fit.bounds, strict=False):
         own = slice(x, x + len(part.letters))
-        confidence[own] *= np.minimum(part.confidence, sound[own])
+        confidence[own] *= np.minimum(part.confidence, supported[own])
         results.append(_result(record, found, confidence[own], x, r, trace, part.circular))
     return results
 

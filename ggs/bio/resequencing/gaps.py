@@ -21,6 +21,7 @@ from ggs.bio.resequencing.model import OPEN, Draft
 from ggs.bio.resequencing.search import BREAK, covered
 
 _REACH = 200  # the longest stretch exchanged
+_LONGEST_REALIGNED = 2000
 _FLANK = 40
 _PARTNERS = 24  # of each place
 _WEIGHED, _LETTERS_PER_WEIGHED = 500, 20  # the most alternatives; human DNA needs a tenth of that
@@ -128,7 +129,10 @@ class _Sites:
                 for c in copies[:: 1 + len(copies) // 1000]
                 if abs(c - a) > _FLANK + k and text[c + k - 1 : c + k] != onward
             ]
-            ahead = {self._word(b): b for b in range(a + _REACH, a, -1)} if others else {}
+            # A stretch may hold a whole insertion, which counts for nothing against its reach.
+            far = min(int(self.places.searchsorted(self.places[a] + _REACH)), self.length)
+            stops = [*range(far, max(far - _REACH, a + _REACH), -1), *range(a + _REACH, a, -1)]
+            ahead = {self._word(b): b for b in stops} if others else {}
             for c in others[:: 1 + len(others) // _PARTNERS]:
                 ends = [(a + len(self._loop(a)), c), (a, c + len(self._loop(c)))]
                 if ends[0] == ends[1]:
@@ -155,8 +159,8 @@ class _Sites:
             facing = self.reference[max(self.places[low], 0) : self.places[high - 1] + 1]
             changed = self.text[low:begin] + stretch + self.text[end:high]
             score = self.aligners[slipping].score
-            gain = 0.0  # where the reference has nothing to say
-            if 0 < len(facing) < 10 * _REACH:
+            gain = 0.0  # where the reference has nothing to say, or it would take too long
+            if facing and max(len(facing), len(changed), high - low) < _LONGEST_REALIGNED:
                 gain = score(changed, facing) - score(self.text[low:high], facing)
             # The ends of a stretch are the same either way, unless they are a repeat's.
             margin = -1 if slipping else self.k - 2

@@ -117,17 +117,20 @@ class _Negotiation(Search):
         for turn in range(_ROUNDS):
             self.reroute(self.lifted(suspect, self._begin_round(turn)))
             broken = self.walk[0] == BREAK
-            if not (broken.any() or (self.left != 0 if self.counted else self.left > 0).any()):
+            exact = not (broken.any() or (self.left != 0 if self.counted else self.left > 0).any())
+            # A gap may come of a false anchor, so at first each is searched again.
+            gaps = np.append(False, np.diff(self.walk[1]) != 1) & (turn < 2)
+            if exact and not gaps.any():
                 return self.walk
             # What does not resemble the reference is no guide, so `complete` may lay it anew.
-            guided = np.where(self._unrelated(), BREAK, self.walk)
+            guided = self.walk if exact else np.where(self._unrelated(), BREAK, self.walk)
             over, under, astray = self._faults(guided)
             if (faults := astray + k * int(broken.sum())) <= fewest:
                 best, fewest = guided, faults
             step = min(_FIRST_STEP * _GROWTH**turn, _MOST_STEP) / k
             self.prices[over] += step / 2
             self.prices[under] -= step
-            suspect = broken | self._touching(over, under)
+            suspect = broken | gaps | self._touching(over, under)
             stuck = router.budget <= 0 or (turn > 2 and broken.all())
             settled = not astray and turn >= (_ROUNDS_TO_JOIN if broken.any() else 2)
             if stuck or settled or not suspect.any():

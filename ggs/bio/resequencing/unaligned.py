@@ -1,4 +1,4 @@
-"""Uncertainty in long gaps, where the reference has nothing to say about the order of the k-mers.
+"""Uncertainty in long gaps and rearrangements, where the reference cannot order the k-mers.
 
 The chains keep each gap's length, so they never move a loop from one insertion to another. A move
 whose cuts all lie in long gaps breaks no aligned run, and the reference cannot rule it out. Shorter
@@ -94,10 +94,7 @@ class _Gaps:
         chose among the orders of the blocks by how much of them it could align.
         """
         gap = self.index
-        at, homes = _displaced(self.draft, unlike)
-        # Without counts, the words may have been put in both places.
-        moving = (gap[at] >= 0) & ((gap[homes] >= 0) | (not self.draft.graph.spectrum.counted))
-        at, homes = at[moving], homes[moving]
+        at, homes = _displaced(self.draft, unlike & (gap >= 0))
         pairs, pair, moved = np.unique(
             [gap[at], gap[homes]], axis=1, return_inverse=True, return_counts=True
         )
@@ -133,7 +130,8 @@ def _displaced(
     """The unaligned words that the reference has unused, and where they would belong."""
     letters, reference = draft.letters, draft.reference
     size, unused = seed_length(len(reference)), np.ones(len(reference), bool)
-    unused[draft.places[~unlike]] = not draft.graph.spectrum.counted
+    if draft.graph.spectrum.counted:  # without counts, a word may have been put in both places
+        unused[draft.places[~unlike & (draft.places >= 0)]] = False
 
     def loose(codes: Codes, among: NDArray[np.bool_]) -> tuple[NDArray[np.intp], kmers.Words]:
         words, known = kmers.words_of(codes, size, canonical=True)

@@ -188,6 +188,17 @@ def test_no_sure_block_of_a_translocation_among_repeats_is_misplaced(seed, form)
             assert abs(home - start - 40) < 70
 
 
+@pytest.mark.parametrize("size", [300, 3000])
+def test_an_insertion_that_either_copy_of_a_repeat_could_hold_is_uncertain(size):
+    insertion, element = random_dna(np.random.default_rng(1), size), NOVEL[:100]
+    reference = R[:1000] + element + R[1000:2000] + element + R[2000:]
+    target = reference[:1050] + insertion + reference[1050:]
+    result = ggs.resequence(reference, dump(target, 21), rng=0, chains=1, draws=20)
+    at = result.sequence.index(insertion)
+    assert result.confidence[at : at + size].max() < 0.95
+    assert len(result.uncertain) < size + 200
+
+
 def test_counts_may_come_first():
     rows = [f"{count:7} {kmer}" for kmer, count in dump(T, 6).items()]
     assert dict(ggs.read_spectrum(rows)) == dump(T, 6)
