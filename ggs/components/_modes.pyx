@@ -125,6 +125,8 @@ cdef class StateMixture:
             return k
         j = pick(self.weights, self.size, 1, rng)
         k, cluster = self.counts[j], (<Mixture>self.mixtures[j]).any_cluster(rng)
+        if k >= self.room:  # the mixtures of a run also serve for the evidence at a lower count
+            return -1
         (<Mixture>self.mixtures[j]).draw(cluster, self.block, rng)
         choose(self.rows, k, k if self.key >= 0 else 0, rng)
         return k if self.scatter(z, k) else -1
@@ -208,8 +210,9 @@ cdef class TemperedPosition(Position):
 
     cdef int evaluate(self, Py_ssize_t k) except -1 nogil:
         Position.evaluate(self, k)
-        self.new_value *= self.power
-        self.new_value += (1 - self.power) * self.reference.log_ratio(self.new_z, k, k)
+        if self.power < 1:
+            self.new_value *= self.power
+            self.new_value += (1 - self.power) * self.reference.log_ratio(self.new_z, k, k)
         return 0
 
     cdef int evaluate_change(self, Py_ssize_t at, Py_ssize_t n) except -1 nogil:

@@ -16,15 +16,6 @@ cdef double LOG_ROOT_TAU = 0.5 * log(2 * M_PI)
 cdef struct Peak:
     Py_ssize_t size, place, width, power
 
-cdef struct Pair:
-    Py_ssize_t first, second, summed
-    Peak peak
-
-
-cdef inline bint in_values(Pair *pair, Py_ssize_t c) noexcept nogil:
-    """Whether a split treats parameter c by its value rather than by its score."""
-    return c == pair.summed or c == pair.peak.place or c == pair.peak.width
-
 
 @cython.final
 cdef class SplitMerge(Jump):
@@ -34,6 +25,8 @@ cdef class SplitMerge(Jump):
     cdef const double *scales
     cdef object arrays
     cdef double *closeness
+    cdef Py_ssize_t first, second  # the pair's rows
+    cdef Peak peak
     # A pair of components as one and its split: for the summed parameter, the total and the
     # second's value; for the others, the weighted mean score and the gap. `share` is the weight.
     cdef double *whole
@@ -49,43 +42,43 @@ cdef class SplitMerge(Jump):
 
     cdef double step(self) except -1 nogil:
         cdef bint up = self.upward[0]
-        cdef Py_ssize_t k = self.here.k, summed = self.summed
+        cdef Py_ssize_t k = self.here.k
         if not self.here.allows(k + 1 if up else k - 1) or k + up < 2:
             return self.turn(False)
-        cdef Peak peak = draw_roles(self.priors, self.d, summed, self.here.rng)
-        return self.turn(self.split(summed, peak) if up else self.merge(summed, peak))
+        self.peak = draw_roles(self.priors, self.d, self.summed, self.here.rng)
+        return self.turn(self.split() if up else self.merge())
 
-    cdef double nearness(
-        self, const double *z, Py_ssize_t k, Py_ssize_t index, Py_ssize_t summed
-    ) noexcept nogil:
-        """Fill `closeness` with each row's weight as the partner of one; return their sum."""
+    cdef inline bint in_values(self, Py_ssize_t c) noexcept nogil:
+        """Whether a split treats parameter c by its value rather than by its score."""
+        return c == self.summed or c == self.peak.place or c == self.peak.width
+
+    cdef double nearness(self, const double *z, Py_ssize_t k) noexcept nogil:
+        """Fill `closeness` with each row's weight as the first's partner; return their sum."""
         cdef Py_ssize_t j, c
         cdef double total = 0, weight, gap
         for j in range(k):
-            weight = j != index
+            weight = j != self.first
             for c in range(self.d):
-                if c != summed:
-                    gap = fabs(z[self.here.row(j) + c] - z[self.here.row(index) + c])
+                if c != self.summed:
+                    gap = fabs(z[self.here.row(j) + c] - z[self.here.row(self.first) + c])
                     weight *= self.scales[c] / (self.scales[c] + gap)
             self.closeness[j] = weight
             total += weight
         return total
 
-    cdef double describe(
-        self, const double *z, const double *x, Py_ssize_t k, Pair pair
-    ) noexcept nogil:
+    cdef double describe(self, const double *z, const double *x, Py_ssize_t k) noexcept nogil:
         """Express a pair as the `whole` that it would merge into and the `parts` of the split.
 
         Returns the log of the pair's prior density, and of its chance to be chosen, over the
         density of proposing those parts.
         """
-        cdef Py_ssize_t c = pair.summed
-        cdef Py_ssize_t a = self.here.row(pair.first), b = self.here.row(pair.second)
+        cdef Py_ssize_t c = self.summed
+        cdef Py_ssize_t a = self.here.row(self.first), b = self.here.row(self.second)
         cdef Prior *priors = self.priors
-        cdef double total = self.nearness(z, k, pair.first, c), gap, scale, unused
-        total = log((k - 1) * self.closeness[pair.second] / total)
-        if pair.peak.place >= 0:
-            total += merge_peaks(pair.peak, x + a, x + b, self.whole, &self.share)
+        cdef double total = self.nearness(z, k), gap, scale, unused
+        total = log((k - 1) * self.closeness[self.second] / total)
+        if self.peak.place >= 0:
+            total += merge_peaks(self.peak, x + a, x + b, self.whole, &self.share)
         else:
             self.whole[c], self.parts[c] = x[a + c] + x[b + c], x[b + c]
             self.share = fabs(x[b + c]) / (fabs(x[a + c]) + fabs(x[b + c]))
@@ -94,7 +87,7 @@ cdef class SplitMerge(Jump):
             else:
                 total -= log_prior_at(priors + c, x[b + c], &unused)
         for c in range(self.d):
-            if in_values(&pair, c):
+            if self.in_values(c):
                 total += log_prior_at(priors + c, x[a + c], &unused)
                 total += log_prior_at(priors + c, x[b + c], &unused)
             else:
@@ -105,10 +98,10 @@ cdef class SplitMerge(Jump):
                 total -= 0.5 * (z[a + c] * z[a + c] + z[b + c] * z[b + c]) + 2 * LOG_ROOT_TAU
         return total
 
-    cdef void draw_part(self, Py_ssize_t c, Py_ssize_t summed) noexcept nogil:
+    cdef void draw_part(self, Py_ssize_t c) noexcept nogil:
         cdef Prior *prior = &self.priors[c]
         cdef double scale = self.scales[c]
-        if c != summed:  # a gap, as likely at each order of magnitude from a usual step to REACH
+        if c != self.summed:  # a gap, as likely at each order of magnitude from a usual step to REACH
             self.parts[c] = scale * expm1(log1p(REACH / scale) * uniform(self.here.rng))
             self.parts[c] *= 2 * below(self.here.rng, 2) - 1
         elif prior.x[0] > 0:  # a positive amount is cut at random
@@ -116,20 +109,20 @@ cdef class SplitMerge(Jump):
         else:
             self.parts[c] = value_at(prior, normal(self.here.rng))
 
-    cdef double place_pair(self, Py_ssize_t k, Pair pair) noexcept nogil:
+    cdef double place_pair(self, Py_ssize_t k) noexcept nogil:
         """The inverse of `describe`, into the candidate; it returns the same."""
-        cdef Py_ssize_t c = pair.summed
-        cdef Py_ssize_t a = self.here.row(pair.first), b = self.here.row(pair.second)
+        cdef Py_ssize_t c = self.summed
+        cdef Py_ssize_t a = self.here.row(self.first), b = self.here.row(self.second)
         cdef double *z = self.here.new_z
         cdef double *x = self.here.new_x
         cdef Prior *priors = self.priors
-        if pair.peak.place >= 0:
-            split_peak(pair.peak, self.whole, self.share, x + a, x + b, self.here.rng)
+        if self.peak.place >= 0:
+            split_peak(self.peak, self.whole, self.share, x + a, x + b, self.here.rng)
         else:
             x[a + c], x[b + c] = self.whole[c] - self.parts[c], self.parts[c]
             self.share = fabs(x[b + c]) / (fabs(x[a + c]) + fabs(x[b + c]))
         for c in range(self.d):
-            if in_values(&pair, c):
+            if self.in_values(c):
                 if log_prior_at(priors + c, x[a + c], z + a + c) == -INFINITY:
                     return -INFINITY
                 if log_prior_at(priors + c, x[b + c], z + b + c) == -INFINITY:
@@ -138,55 +131,52 @@ cdef class SplitMerge(Jump):
                 z[a + c] = self.whole[c] - self.share * self.parts[c]
                 z[b + c] = z[a + c] + self.parts[c]
                 x[a + c], x[b + c] = value_at(priors + c, z[a + c]), value_at(priors + c, z[b + c])
-        return self.describe(z, x, k, pair)
+        return self.describe(z, x, k)
 
-    cdef double log_prior_of_whole(self, Pair pair) noexcept nogil:
+    cdef double log_prior_of_whole(self) noexcept nogil:
         cdef Py_ssize_t c
         cdef double total = 0, unused
         for c in range(self.d):
-            if in_values(&pair, c):
+            if self.in_values(c):
                 total += log_prior_at(&self.priors[c], self.whole[c], &unused)
             else:
                 total -= 0.5 * self.whole[c] * self.whole[c] + LOG_ROOT_TAU
         return total
 
-    cdef int split(self, Py_ssize_t summed, Peak peak) except -1 nogil:
+    cdef int split(self) except -1 nogil:
         """Turn one component into two near it.
 
         Parameter `summed` is shared out between the two, as an amplitude or a weight should be.
         The other scores keep their mean, weighted by those shares. A `peak` narrows as its halves
         move apart.
         """
-        cdef Py_ssize_t c, entry, first = below(self.here.rng, self.here.k)
-        cdef Py_ssize_t second = below(self.here.rng, self.here.k + 1)
-        cdef Pair pair
-        pair.first, pair.second = first + (first >= second), second
-        pair.summed, pair.peak = summed, peak
+        cdef Py_ssize_t c, entry, parent = below(self.here.rng, self.here.k)
+        self.second = below(self.here.rng, self.here.k + 1)
+        self.first = parent + (parent >= self.second)
         self.here.copy()
-        self.here.resize(self.here.k, second, True)
+        self.here.resize(self.here.k, self.second, True)
         self.share = uniform(self.here.rng)
         for c in range(self.d):
-            entry = self.here.row(first) + c
-            self.whole[c] = (self.here.x if in_values(&pair, c) else self.here.z)[entry]
-            self.draw_part(c, summed)
-        cdef double log_ratio = self.place_pair(self.here.k + 1, pair)
-        log_ratio -= self.log_prior_of_whole(pair)
+            entry = self.here.row(parent) + c
+            self.whole[c] = (self.here.x if self.in_values(c) else self.here.z)[entry]
+            self.draw_part(c)
+        cdef double log_ratio = self.place_pair(self.here.k + 1)
+        log_ratio -= self.log_prior_of_whole()
         return self.here.cross(self.here.k + 1, log_ratio)
 
-    cdef int merge(self, Py_ssize_t summed, Peak peak) except -1 nogil:
+    cdef int merge(self) except -1 nogil:
         """Turn a component and a partner near it into one."""
-        cdef Pair pair
-        pair.first, pair.summed, pair.peak = below(self.here.rng, self.here.k), summed, peak
-        cdef double total = self.nearness(self.here.z, self.here.k, pair.first, summed)
-        pair.second = pick(self.closeness, self.here.k, total, self.here.rng)
-        cdef double log_ratio = self.describe(self.here.z, self.here.x, self.here.k, pair)
-        log_ratio -= self.log_prior_of_whole(pair)
-        cdef Py_ssize_t c, at = self.here.row(pair.first - (pair.first > pair.second))
+        self.first = below(self.here.rng, self.here.k)
+        cdef double total = self.nearness(self.here.z, self.here.k)
+        self.second = pick(self.closeness, self.here.k, total, self.here.rng)
+        cdef double log_ratio = self.describe(self.here.z, self.here.x, self.here.k)
+        log_ratio -= self.log_prior_of_whole()
+        cdef Py_ssize_t c, at = self.here.row(self.first - (self.first > self.second))
         cdef Prior *priors = self.priors
         self.here.copy()
-        self.here.resize(self.here.k, pair.second, False)
+        self.here.resize(self.here.k, self.second, False)
         for c in range(self.d):
-            if in_values(&pair, c):
+            if self.in_values(c):
                 self.here.new_x[at + c] = self.whole[c]
                 log_prior_at(priors + c, self.whole[c], self.here.new_z + at + c)
             else:

@@ -26,7 +26,6 @@ _PATIENCE = 3  # counts in a row that disappoint, after which no more are tried
 _SHORT_WALK = 6  # counts each way, where births do the rest
 _ALWAYS_DOUBLED = 256  # parameters, whose climb costs a few thousand calls
 _SIGNAL = 0.75  # the gain in log likelihood for each added parameter; noise gives 0.5
-_MAX_NORMAL = 1000  # parameters: a covariance then takes a million calls and 8 MB
 
 
 class CountSearch:
@@ -126,7 +125,7 @@ class CountSearch:
 
     def _measure(self, count: int) -> None:
         top = self.summits[count]
-        if count not in self.normals and len(top.z) <= _MAX_NORMAL:
+        if count not in self.normals and len(top.z) <= optimize.MAX_NORMAL:
             likelihood = Conditional(self.model, top.z, range(count), self.calls)
             self.normals[count] = normal = optimize.normal_at(likelihood, top)
             self.correlation = max(self.correlation, (normal.log_mass - top.log_mass) / len(top.z))

@@ -13,10 +13,11 @@ from dataclasses import replace
 import numpy as np
 
 from ggs._arrays import Vector
-from ggs.components import mixture, moves
+from ggs.components import mixture, moves, optimize
 from ggs.components._mixture import Mixture
 from ggs.components._modes import StateMixture, TemperedPosition
-from ggs.components.joint import MAX_JOINT, fit_states
+from ggs.components.joint import MAX_JOINT, fit_states, ranked
+from ggs.components.mixture import Clusters
 from ggs.components.model import ComponentModel
 from ggs.components.optimize import NO_DENSITY
 from ggs.components.state import ComponentState, JointMixture, Tuning
@@ -33,6 +34,7 @@ _OVERLAP = 0.04  # with the reference, of the 0.5 of equal distributions: 250 of
 _ERROR = 0.05  # that is aimed for: 5% of the evidence
 _MAX_GROWTH, _BUDGET = 16, 3_000_000  # of a second, longer descent: in draws, and in calls
 _ROW_POINTS, _SPARE_CLUSTERS = 1500, 4  # as in warm-up
+_WELL_FITTED = 32  # parameters, whose covariance from the pilot's draws is off by about a nat
 _SHUFFLES, _AS_GOOD = 20, 0.04  # of each start; and the part that must fit, as for `_OVERLAP`
 _LEAST_LEFT = 0.3  # of the power, after a step
 _SATURATED = 40  # nats, beyond which the logistic function is 0 or 1
@@ -49,15 +51,17 @@ class Descent:
         starts: Vector,
         rng: np.random.Generator,
     ) -> None:
-        self.model, self.state, self.rng, self.target = model, state, rng, model.target()
+        self.model, self.rng, self.target = model, rng, model.target()
         self.here = TemperedPosition(
             self.target, model.layout, Priors(model.tables), model.count_prior, tuning.scales, True
         )
         self.key = self._key(starts)
-        self._refer_to(tuning, starts)
+        self.chain = moves.build(model, self.here, state, tuning)
         pilot, _ = self._sample(starts, 1, _DRAWS)
         self.starts = pilot[:, -1].copy()
-        self._refer_to(tuning, pilot.reshape(-1, starts.shape[1]))
+        joint = self._refer_to(pilot.reshape(-1, starts.shape[1]), tuning.scales)
+        if starts.shape[1] <= MAX_JOINT:
+            self.chain = moves.build(model, self.here, state, replace(tuning, joint=joint))
 
     def _key(self, draws: Vector) -> int:
         """The column by which the reference ranks rows before it shuffles them, or -1 for neither.
@@ -77,34 +81,48 @@ class Descent:
         values = self.target.rows(self.model.values(states))
         return np.where(np.isnan(values), -np.inf, values)
 
-    def _refer_to(self, tuning: Tuning, draws: Vector) -> None:
-        """Fit the reference to draws, and let the chains jump by it."""
-        layout, key, scales = self.model.layout, self.key, tuning.scales
+    def _refer_to(self, draws: Vector, scales: Vector) -> JointMixture:
+        """Fit the reference to draws, and return its part that the chains may jump by."""
+        layout, key = self.model.layout, self.key
         count, m = layout.count(draws[0]), layout.m
         rows = spread(draws[:, m:].reshape(-1, layout.d), _ROW_POINTS)
         anchors = apart(rows, scales[m:], 2 * count + _SPARE_CLUSTERS)
-        component = mixture.fit(rows, anchors, scales[m:])
-        shared = fit_states(draws[:, :m], layout, key, scales)
-        joint = JointMixture(
-            np.array([count]), np.ones(1), [fit_states(draws, layout, key, scales)], key
-        )
-        room = self.here.room
-        self.here.reference = StateMixture(joint, Mixture(shared), Mixture(component), 0, room)
-        if len(draws) > CHAINS and draws.shape[1] <= MAX_JOINT:
-            tuning = replace(tuning, joint=joint)
-        self.chain = moves.build(self.model, self.here, self.state, tuning)
+        component = Mixture(mixture.fit(rows, anchors, scales[m:]))
+        shared = Mixture(fit_states(draws[:, :m], layout, key, scales))
+        whole = fit_states(draws, layout, key, scales)
+        if draws.shape[1] > _WELL_FITTED:
+            whole = self._with_normals(whole, ranked(draws, layout, key))
+        joint = JointMixture(np.array([count]), np.ones(1), [whole], key)
+        self.here.reference = StateMixture(joint, shared, component, 0, self.here.room)
+        return joint
+
+    def _with_normals(self, fitted: Clusters, draws: Vector) -> Clusters:
+        """Add normals that need few draws: one with no correlation, and Laplace's."""
+        mean, sds = draws.mean(axis=0), draws.std(axis=0).clip(min=np.finfo(float).eps)
+        means, covariances = [mean], [np.diag(sds**2)]
+        top = optimize.Summit(mean, float(self._values(mean[None])[0]), sds)
+        if len(mean) <= optimize.MAX_NORMAL and top.log_likelihood > NO_DENSITY:
+            normal = optimize.normal_at(self._values, top)
+            means.append(normal.mean)
+            covariances.append(normal.covariance)
+        return mixture.extended(fitted, np.ones(len(means)), np.array(means), np.array(covariances))
 
     def _sample(self, starts: Vector, power: float, draws: int) -> tuple[Vector, Vector]:
-        """Each chain's draws at a power, and their logs of posterior over reference."""
+        """Each chain's draws at a power, and the logs of their densities over the prior."""
         self.here.power = power
-        states, ratios = [], []
+        states, values = [], []
         for start in starts:
             self.here.put(start)
-            _, values, _, (shared, rows, _) = self.chain.run(self.rng, _BURN_IN + draws, 1)
-            states.append(np.c_[shared, rows.reshape(len(shared), rows.size // len(shared))])
-            states[-1] = np.ascontiguousarray(states[-1][_BURN_IN:])
-            ratios.append((values[_BURN_IN:] - self.here.reference.log_ratios(states[-1])) / power)
-        return np.array(states), np.array(ratios)
+            _, logs, _, (shared, rows, _) = self.chain.run(self.rng, _BURN_IN + draws, 1)
+            states.append(np.c_[shared, rows.reshape(len(logs), rows.size // len(logs))][_BURN_IN:])
+            values.append(logs[_BURN_IN:])
+        return np.array(states), np.array(values)
+
+    def _ratios(self, starts: Vector, power: float, draws: int) -> tuple[Vector, Vector]:
+        """Where the chains end, and the logs of posterior over reference at their draws."""
+        states, values = self._sample(starts, power, draws)
+        reference = np.array([self.here.reference.log_ratios(chain) for chain in states])
+        return states[:, -1].copy(), (values - reference) / power
 
     def _reference_ratios(self, draws: int) -> Vector:
         """The same logs for fresh draws of the reference, in a group for each chain."""
@@ -117,7 +135,7 @@ class Descent:
     def _descend(self, draws: int) -> Estimate:
         reference = self._reference_ratios(_REFERENCE_DRAWS * draws)
         power, total, errors = 1.0, 0.0, np.zeros(CHAINS)
-        states, ratios = self._sample(self.starts, power, draws)
+        ends, ratios = self._ratios(self.starts, power, draws)
         while True:
             last, last_errors, overlap = bridge(power * reference, power * ratios)
             # No power reaches impossible draws. At 0 the overlap is over half the rest.
@@ -127,7 +145,7 @@ class Descent:
             # The draws cannot show the mass that opens up at a lower power, so no step is a leap.
             fall = min(_fall(ratios, power), (1 - _LEAST_LEFT) * power)
             power -= fall
-            states, lower = self._sample(states[:, -1].copy(), power, draws)
+            ends, lower = self._ratios(ends, power, draws)
             step, step_errors, _ = bridge(fall * lower, fall * ratios)
             total, errors, ratios = total + step, errors + step_errors, lower
 

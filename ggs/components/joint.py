@@ -39,9 +39,14 @@ def _order(states: Vector, layout: Rows, key: int) -> NDArray[np.intp]:
     return np.c_[np.tile(np.arange(m), (n, 1)), rows.reshape(n, -1)]  # type: ignore[no-any-return]
 
 
+def ranked(states: Vector, layout: Rows, key: int) -> Vector:
+    """States of one count with their rows in order of column ``key``, unless that is -1."""
+    return np.take_along_axis(states, _order(states, layout, key), axis=1)
+
+
 def fit_states(states: Vector, layout: Rows, key: int, scales: Vector) -> Clusters:
     """A mixture for the scores of states of one count, with their rows ranked by column ``key``."""
-    points = np.take_along_axis(states, _order(states, layout, key), axis=1)
+    points = ranked(states, layout, key)
     steps = scales[layout.parameters(layout.count(states[0]))]
     most = len(points) // (_POINTS_A_PARAMETER * (len(steps) + 1))
     anchors = apart(points, steps, min(_LEAST_CLUSTERS + most, _MAX_CLUSTERS))

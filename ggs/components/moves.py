@@ -1,6 +1,7 @@
 """The kinds of move: which a model can use, how each is built, and how often each is made.
 
-A new move is a subclass of `_position.Move`, a `Kind`, and an entry in `build`.
+A new move is a subclass of `_position.Move`, a `Kind`, and an entry in `build`. `state.py` brings
+the arrays of older files into line with the kinds.
 """
 
 from __future__ import annotations

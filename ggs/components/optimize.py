@@ -20,6 +20,7 @@ from ggs.run.kernel import Calls
 
 NEGLIGIBLE = 1e-3  # a share of the mass, allowing for the error of Laplace's approximation
 NO_DENSITY = -1e30  # a lower log likelihood stands for -inf
+MAX_NORMAL = 1000  # parameters: Laplace's approximation then takes a million calls and 8 MB
 
 _BATCH = 2**20  # numbers in the points of one call
 _BLOCK = 128  # row parameters that climb together, as a climb's memory grows with their square

@@ -30,7 +30,7 @@ _RESCAN = 2**15  # points for the rivals of a row after the first round, which m
 _STARTS = 16  # of the scan's best, and of the rows already known
 
 
-class Round:
+class RowSearch:
     """One round of searches about the state of the ``best`` chain."""
 
     def __init__(

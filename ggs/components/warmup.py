@@ -12,8 +12,8 @@ from ggs.components import mixture, moves, optimize, structure
 from ggs.components.counts import CountSearch
 from ggs.components.joint import with_modes
 from ggs.components.model import ComponentModel
-from ggs.components.search import Round
-from ggs.components.state import ComponentState, Search, Tallies, Tuning
+from ggs.components.search import RowSearch
+from ggs.components.state import ComponentState, Mode, Search, Tallies, Tuning
 from ggs.components.tuning import Window, learn_archive, learn_mixtures, learn_scales
 from ggs.run.kernel import Warmup
 
@@ -94,13 +94,7 @@ def _after_window(
     due = left > 0 and (warmup.windows >= _SEARCH_WINDOW or left < 2 * _WINDOW)
     new = medians[best] > search.median_log_density + rise
     if searching := due and new:
-        few = bool(np.median(window.series["count"][best]) <= 1)
-        modes = Round(model, states, best, learned, warmup.calls, warmup.rng).modes(few)
-        if learned.ordered or not np.ptp(window.series["count"][best]):
-            counts = CountSearch(model, states, learned.ordered, warmup.calls, warmup.rng)
-            gains, _, tries = np.sum([s.tallies.moves[:, moves.Kind.BIRTH] for s in states], 0)
-            modes += counts.modes(gains > _BIRTHS_WORK * tries)
-            counts.move_chains(set(window.counts.tolist()))
+        modes = _search(model, window, states, best, learned, warmup)
         search = Search(modes, search.rounds + 1, float(medians[best]))
     if due or not left:
         learned = with_modes(replace(learned, search=search), window, model.layout)
@@ -113,6 +107,26 @@ def _after_window(
     if warmup.windows == _CROWDED_WINDOW and left >= 3 * _WINDOW:
         learned = replace(learned, crowd=int(window.counts.max()) + _CROWD)
     return learned, done
+
+
+def _search(
+    model: ComponentModel,
+    window: Window,
+    states: list[ComponentState],
+    best: int,
+    tuning: Tuning,
+    warmup: Warmup,
+) -> list[Mode]:
+    """The modes about the ``best`` chain, and those of other counts, to which chains may move."""
+    own = window.series["count"][best]
+    search = RowSearch(model, states, best, tuning, warmup.calls, warmup.rng)
+    modes = search.modes(few=bool(np.median(own) <= 1))
+    if tuning.ordered or not np.ptp(own):
+        births, _, tries = np.sum([one.tallies.moves[:, moves.Kind.BIRTH] for one in states], 0)
+        counts = CountSearch(model, states, tuning.ordered, warmup.calls, warmup.rng)
+        modes += counts.modes(births_work=births > _BIRTHS_WORK * tries)
+        counts.move_chains(visited=set(window.counts.tolist()))
+    return modes
 
 
 def _learn(

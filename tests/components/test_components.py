@@ -47,6 +47,13 @@ def test_greens_coal_model(coal_trace):
     assert_near(coal_trace.bayes_factor(2, 1), 0.2454 / 0.0567 / 1.5)
 
 
+def test_the_evidence_at_a_count_far_below_those_that_jumps_propose(coal_trace):
+    assert coal_trace.tuning.joint.counts.max() >= 4
+    one, two = coal_trace.log_evidence(1), coal_trace.log_evidence(2)
+    error = math.hypot(one.mcse, two.mcse)
+    assert abs(two.value - one.value - math.log(0.2454 / 0.0567 / 1.5)) < 4.5 * error < 0.5
+
+
 def test_a_cheap_default_run_makes_each_probability_precise():
     errors = [
         max(p.mcse for p in trace.count_posterior().values())

@@ -98,3 +98,20 @@ def test_the_errors_of_bridges_are_honest():
         value, errors, _ = bridge(lower, upper)
         scores.append((value - 4.5) / (errors.std(ddof=1) / math.sqrt(24)))
     assert 0.8 < np.sqrt(np.mean(np.square(scores))) < 1.3
+
+
+def test_the_evidence_of_many_rows_needs_no_tempering():
+    levels = np.random.default_rng(0).normal(0, 2, 80)
+
+    @numba.njit
+    def near_levels(rows, shared):
+        total = 0.0
+        for i, level in enumerate(levels):
+            total -= 50 * (rows[i, 0] - level) ** 2
+        return total
+
+    trace = ggs.sample_components(near_levels, {"level": stats.norm(0, 3)}, 80, ess=100, rng=0)
+    before = trace.evaluations
+    exact = stats.norm(0, math.hypot(3, 0.1)).logpdf(levels) - stats.norm(0, 0.1).logpdf(0)
+    assert_near(trace.log_evidence(), exact.sum())
+    assert trace.evaluations < 4 * before

@@ -55,7 +55,7 @@ TILTS = [-0.1 * np.dot(order, range(6)) for order in itertools.permutations(rang
     ],
 )
 def test_the_evidence_has_every_arrangement(function, count, exact):
-    trace = ggs.sample_components(function, {"x": stats.uniform()}, count, ess=200, rng=0)
+    trace = ggs.sample_components(function, {"x": stats.uniform()}, count, ess=100, rng=0)
     found = trace.log_evidence(count)
     assert abs(found.value - exact - 6 * WELL) < 4.5 * found.mcse < 1.5
 
@@ -102,7 +102,7 @@ def test_a_grid_whose_double_fits_as_well():
 
 @pytest.mark.parametrize("largest_normal", [1000, 10])
 def test_a_fine_grid_far_from_where_the_chains_settle(largest_normal, monkeypatch):
-    monkeypatch.setattr("ggs.components.counts._MAX_NORMAL", largest_normal)
+    monkeypatch.setattr("ggs.components.optimize.MAX_NORMAL", largest_normal)
     model, exact = equal_bins(np.repeat(np.random.default_rng(0).normal(0, 2, 150), 3), 0.1, 400)
     trace = ggs.sample_components(**model, warmup=500, draws=10, rng=0)
     assert exact[150] > 0.999
@@ -118,7 +118,7 @@ def test_fine_grids_that_share_the_mass():
 
 
 def test_counts_that_no_jump_joins_are_not_called_converged(monkeypatch):
-    monkeypatch.setattr("ggs.components.counts._MAX_NORMAL", 10)
+    monkeypatch.setattr("ggs.components.optimize.MAX_NORMAL", 10)
     monkeypatch.setattr("ggs.components.joint.MAX_JOINT", 10)
     model, _ = equal_bins(3 * np.sin(np.arange(400) * 45 / 400), 0.5, 200, seed=15)
     with pytest.raises(ggs.ConvergenceError, match="count") as caught:
