@@ -1,4 +1,4 @@
-"""Speed on Green's coal model, spectra and layers, and accuracy on several modes."""
+"""Speed on Green's coal model, spectra, grids and layers, and accuracy on several modes."""
 
 import math
 import random
@@ -122,6 +122,17 @@ def test_spectrum(peaks, width, measure, report):
     assert np.bincount(trace.count.ravel()).argmax() == peaks
     report(f"{peaks} peaks, to convergence", seconds, "CPU s")
     report(f"{peaks} peaks, to convergence", trace.evaluations, "evaluations")
+
+
+@pytest.mark.parametrize("bins", [15, 150])
+def test_grid(bins, measure, report):
+    levels = np.random.default_rng(1).normal(0, 2, bins)
+    model, exact = component_problems.equal_bins(np.repeat(levels, 3), 0.1, 2 * bins)
+    ggs.sample_components(**model, draws=1, warmup=0)
+    trace, seconds = measure(lambda: ggs.sample_components(**model, rng=0))
+    assert trace.count_posterior()[bins].value == pytest.approx(exact[bins], abs=0.02)
+    report(f"{bins} equal bins, to convergence", seconds, "CPU s")
+    report(f"{bins} equal bins, to convergence", trace.evaluations, "evaluations")
 
 
 def test_layers(measure, report):

@@ -101,7 +101,7 @@ cdef class SplitMerge(Jump):
     cdef void draw_part(self, Py_ssize_t c) noexcept nogil:
         cdef Prior *prior = &self.priors[c]
         cdef double scale = self.scales[c]
-        if c != self.summed:  # a gap, as likely at each order of magnitude from a usual step to REACH
+        if c != self.summed:  # a gap, log-uniform from about a usual step to REACH
             self.parts[c] = scale * expm1(log1p(REACH / scale) * uniform(self.here.rng))
             self.parts[c] *= 2 * below(self.here.rng, 2) - 1
         elif prior.x[0] > 0:  # a positive amount is cut at random
