@@ -178,11 +178,12 @@ class _Discovery:
                 return
             with closing(Progress(self.checked.progress)) as self.progress:
                 best, failed = self._first_significant()
+            spurious = [one.run for one in failed if one.run.score > SURE]
             if best is not None:
                 if not self._hide_repeat(best.run):
                     yield best
-            elif spurious := [one.run for one in failed if one.spurious]:
-                self._hide(np.logical_or.reduce([self._covered(run) for run in spurious]))
+            elif spurious and isinstance(self.finder, ShuffleFinder):
+                self._hide(self.finder.spurious_sites(self.model, spurious))
             elif failed or self.settings.max_log_evalue < np.inf:
                 self.survey.rejected = [run.scores for one in failed[:1] for run in one.runs]
                 return
@@ -221,7 +222,7 @@ class _Discovery:
         # The background has learned some of a strong motif, and would make its sites too doubtful.
         background = self.model.encoded.background
         if run.score > SURE:
-            background = self.model.encoded.masked(self._covered(run)).refit()
+            background = self.model.encoded.erased(self._covered(run)).background
         text = replace(self.whole.masked(rivals), background=background)
         model = replace(self.model, encoded=text)
         self.taken += 1
@@ -307,5 +308,4 @@ class _Discovery:
 
     def _hide(self, covered: Marks) -> None:
         # What the background learned from them would make the rest look unusual.
-        rest = self.model.encoded.masked(covered)
-        self.model = replace(self.model, encoded=replace(rest, background=rest.refit()))
+        self.model = replace(self.model, encoded=self.model.encoded.erased(covered))

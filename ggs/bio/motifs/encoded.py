@@ -159,9 +159,11 @@ class ScoredSequences(EncodedSequences):
         contexts = np.zeros(len(text.codes), np.uint16)
         return cls(text.codes, text.bounds, text.size, background, contexts)
 
-    def refit(self) -> Background:
-        """The background of the letters that are not masked now."""
-        return Background.fit(self.codes, self.contexts, self.background.frequencies)
+    def erased(self, marks: Marks) -> ScoredSequences:
+        """The text with letters masked, under the background of the others."""
+        rest = self.masked(marks)
+        background = Background.fit(rest.codes, self.contexts, self.background.frequencies)
+        return replace(rest, background=background)
 
     @cached_property
     def plain(self) -> ScoredSequences:

@@ -12,7 +12,7 @@ import numpy as np
 from ggs.bio.motifs import search, seeds, significance, site_calling
 from ggs.bio.motifs.background import Floats
 from ggs.bio.motifs.contrast import Rule, TwoSets, matched
-from ggs.bio.motifs.encoded import EncodedSequences, ScoredSequences
+from ggs.bio.motifs.encoded import EncodedSequences, Marks, ScoredSequences
 from ggs.bio.motifs.fisher import log_fisher
 from ggs.bio.motifs.model import MotifModel
 from ggs.bio.motifs.search import CHANCE, CLEAR, SURE, Run, Spread
@@ -50,8 +50,6 @@ class Candidate:
     run: Run
     log_evalue: float
     runs: list[Run]
-    #: Whether it fails only because shuffles have it too, so that it may hide better motifs.
-    spurious: bool = False
 
 
 class Finder(Protocol):
@@ -103,9 +101,7 @@ class ShuffleFinder:
     def candidates(self, model: MotifModel, glance: bool) -> Iterator[Candidate]:
         common = self._common(model, CLEAR if glance else SURE) if self._rare is None else ()
         for run in itertools.chain(common, self._rarer(model, glance)):
-            log_evalue = self.log_evalue(model, run)
-            spurious = run.score > SURE and log_evalue > self.threshold
-            yield Candidate(run, log_evalue, self._runs, spurious)
+            yield Candidate(run, self.log_evalue(model, run), self._runs)
 
     def _common(self, model: MotifModel, least: float) -> Iterator[Run]:
         """The motifs of a small input, or those that score ``least`` in a large input's sample."""
@@ -169,7 +165,9 @@ class ShuffleFinder:
             if hopeless <= self.threshold:
                 self._search_controls(wanted)
             scores = [control.score for control in self.controls]
-            log_evalue = min(by_factor, significance.log_evalue(score, scores, letters))
+            log_evalue = significance.log_evalue(score, scores, letters)
+            if max(scores) <= 0:  # else the background is too wrong for a Bayes factor to hold
+                log_evalue = min(log_evalue, by_factor)
             if abs(log_evalue - self.threshold) > margin:
                 break
         return log_evalue
@@ -191,6 +189,22 @@ class ShuffleFinder:
         if wanted > len(self.controls):
             tasks = self.rng.integers(2**63, size=wanted - len(self.controls))
             self.controls += self.spread(search_shuffled, self._controlled, tasks)
+
+    def spurious_sites(self, model: MotifModel, runs: list[Run]) -> Marks:
+        """The sites of motifs that fail only because shuffles have them too, and may hide others.
+
+        They are erased from the shuffles here, so that what erasing leaves is no motif either.
+        """
+
+        def sites(text: ScoredSequences) -> Marks:
+            rules, marks = replace(model, encoded=text), np.zeros(len(text.codes), bool)
+            for run in runs:
+                own = search.Optimizer(rules, run.piece, self.rng).carry(run, 1)
+                marks |= text.covering(own.starts, len(own.counts))
+            return marks
+
+        self._shuffles = [text.erased(sites(text)) for text in self._shuffles]
+        return sites(model.encoded)
 
     def keeps(self, run: Run, pwm: Floats) -> bool:
         return True

@@ -29,7 +29,8 @@ CHANCE = -17  # about the best that the search finds in sequences with no motif
 # Starts
 WORD_STARTS = ("spaced words", "words", "flanked words")
 STARTS = (*WORD_STARTS, "random sites")
-# Of the sequences, that have a site at the start.
+# Of the sequences, that have a site at the start. A word of bases stands for many variants. A word
+# of amino acids, or one with its flanks, would be lost among so many near misses.
 _RARE_SHARE, _WORD_SHARE, _RANDOM_SHARE = 0.02, 0.2, 0.5
 _CARRIED_SHARES = (0.01, 0.9)  # the limits on that share for a motif found elsewhere
 _RANDOM_LETTERS, _MAX_RANDOM = 100_000, 100  # random starts: their letters in all, and number
@@ -174,7 +175,8 @@ def _begin(model: MotifModel, task: tuple[str, int]) -> list[Run]:
     if kind == "flanked words":
         starts, share = seeds.flanked(model), _RARE_SHARE
     else:
-        starts, share = seeds.enriched(model, kind == "spaced words"), _WORD_SHARE
+        starts = seeds.enriched(model, kind == "spaced words")
+        share = _WORD_SHARE if model.encoded.size <= 4 else _RARE_SHARE
     return [one.start(pwm, False, share, 0, SHORT_SWEEPS) for pwm in starts for one in optimizers]
 
 

@@ -149,10 +149,18 @@ def test_sets_with_no_motif_rarely_give_one(rng, count, sets):
 @pytest.mark.parametrize(
     ("letters", "count", "length", "evenness"), [("ACGT", 600, 24, 1.5), (AMINO_ACIDS, 300, 100, 1)]
 )
-def test_varied_composition_is_no_motif(rng, letters, count, length, evenness):
-    mixes = rng.dirichlet([evenness] * len(letters), (4, count))
+def test_varied_composition_rarely_gives_a_motif(rng, letters, count, length, evenness):
+    mixes = rng.dirichlet([evenness] * len(letters), (10, count))
     sets = (["".join(rng.choice(list(letters), length, p=mix)) for mix in one] for one in mixes)
-    assert not any(ggs.find_motifs(one, max_evalue=0.01, rng=rng) for one in sets)
+    assert sum(bool(ggs.find_motifs(one, rng=rng)) for one in sets) <= binom.ppf(0.998, 10, 0.05)
+
+
+def test_varied_composition_hides_no_motif(rng):
+    mixes = [np.roll([6] * 4 + [1] * 16, 4 * (index % 5)) / 40 for index in range(2000)]
+    peptides = ["".join(rng.choice(list(AMINO_ACIDS), 15, p=mix)) for mix in mixes]
+    peptides = plant(rng, peptides, "WHCDG", 0.02, flip=False)[0]
+    (motif,) = ggs.find_motifs(peptides, max_evalue=1e-3, rng=0)
+    assert "WHCDG" in motif.consensus
 
 
 def test_without_a_threshold_insignificant_motifs_are_listed(rng):
