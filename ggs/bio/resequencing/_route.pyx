@@ -118,7 +118,7 @@ cdef class Router:
         self.words, self.first, self.heads = graph.words, graph.first, graph.heads
         self.kmer, self.k = graph.kmer, graph.k
         self.reference, self.matches, self.mismatch = reference, matches, MISMATCH
-        self.tails, self.junction, self.leniency = graph.tails, graph.junctions, 4
+        self.tails, self.junction = graph.tails, graph.junctions
         self.seen = np.zeros(len(graph.words), np.int32)
         self.taken = np.zeros(len(graph.words), np.int32)
         self.again = np.zeros(len(reference) + 1, np.int32)

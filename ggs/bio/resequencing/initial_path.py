@@ -34,6 +34,7 @@ _ROUNDS = 40
 _FIRST_STEP, _GROWTH = 2, 1.25  # of the prices over a substitution's k k-mers, and its growth
 _MOST_STEP, _MOST_TOLL = 6, 9  # about the cost of one substitution, and of two
 _LEAST_LOOSE_PRICE = -0.5  # of a spare k-mer that has a place to go
+_LENIENCY = (2, 4)  # the router's first and last; a narrow beam is quicker, and mostly enough
 _MOST_STRAIN = 16  # times k
 _ORIGINS = 2000  # tried where the spectrum does not say where the sequence begins
 _WORK, _WORK_PER_KMER = 10_000_000, 400  # of a whole search, in units of about 20 ns
@@ -150,6 +151,7 @@ class _Negotiation(Search):
         """Widen the search, and return how far around a suspect step the walk is taken up."""
         k, router = self.graph.k, self.router
         router.toll = min(_FIRST_STEP * _GROWTH**turn, _MOST_TOLL) / k * self.counted
+        router.leniency = min(_LENIENCY[0] + turn / 2, _LENIENCY[1])
         router.max_strain = min((2 + turn) * k // 2, _MOST_STRAIN * k)
         # At first most k-mers are spare, and a long insertion could wander anywhere.
         self.excess = min(k * 4**turn, int(np.maximum(self.left, 0).sum()) + STRETCH)
