@@ -45,7 +45,10 @@ def undecided(draft: Draft, counted: bool) -> NDArray[np.bool_]:
     found = gaps.reorderable() | gaps.rearranged(unlike)
     if not counted:  # neither counts nor reference say which copy of a repeat a gap has
         firsts, lasts = runs(draft.uses > 1)
-        found |= covered(firsts, lasts + k - 1, len(letters)) & covered(begins, ends, len(letters))
+        repeats = covered(firsts, lasts + k - 1, len(letters))
+        for begin, end in zip(begins, ends, strict=True):
+            # Amid repeats, even a gap's own letters may have been put in the wrong one.
+            found[begin:end] |= repeats[begin:end] | (repeats[begin:end].mean() > 0.5)
     return found
 
 
