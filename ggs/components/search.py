@@ -24,6 +24,8 @@ _MAX_ROWS = 64  # that are candidates for a search of their own
 _FEW_DRAWS = 16  # from the prior, by the best of which rows are ranked
 _MANY_DRAWS = 2048  # about as many as the warm-up's own births and redraws make
 _AS_GOOD = 4  # nats: a draw that fits this nearly as well would have been accepted now and then
+_HITS = 4  # of those, since one may be luck
+_NEEDLE_DRAWS = 2**14  # of an added row, for signals that leave no ripples for the scan
 _PATIENCE = 2  # rows with no rival: aliases come of the data's spacing, so all rows have them
 _MAX_RIVALS = 64  # modes, as each one slows every birth
 _RESCAN = 2**15  # points for the rivals of a row after the first round, which mostly came with it
@@ -50,7 +52,7 @@ class RowSearch:
         model, z, count, m = self.model, self.state.z, self.state.count, self.model.layout.m
         self.calls.stage("searching for modes")
         grows = model.allows(count + 1)
-        found, rivals = self._rivals(grows)
+        found = self._rivals(grows)
         if grows:
             found += self._one_more(always=bool(found) or few)
         if 0 < m <= _MAX_FREE:
@@ -58,43 +60,45 @@ class RowSearch:
                 found += self._search(Conditional(model, z[:m], [], self.calls), z[None, :m])
             elif not found and self._is_narrow(shared := Conditional(model, z, [], self.calls), m):
                 found += self._search(shared, np.array([one.z[:m] for one in self.states]))
-        if count > 1 and len(z) <= _MAX_FREE and (rivals or not grows):
+        if count > 1 and len(z) <= _MAX_FREE and not grows:
             starts = np.array([one.z for one in self.states if one.count == count])
             found += self._search(Conditional(model, z, list(range(count)), self.calls), starts)
         return found
 
-    def _shortfall(self, likelihood: Conditional, size: int, draws: int) -> float:
-        """How much worse than the state's the best of some draws from the prior fits."""
-        best = likelihood(self.rng.standard_normal((draws, size))).max()
-        return self.state.log_likelihood - float(best)
+    def _shortfalls(self, likelihood: Conditional, size: int, draws: int) -> Vector:
+        """How much worse than the state's each of some draws from the prior fits."""
+        return self.state.log_likelihood - likelihood(self.rng.standard_normal((draws, size)))
 
     def _is_narrow(self, likelihood: Conditional, size: int) -> bool:
-        """Whether draws from the prior miss the mode, and so would miss its like elsewhere."""
-        return self._shortfall(likelihood, size, _MANY_DRAWS) > _AS_GOOD
+        """Whether draws from the prior seldom hit the mode, and so may miss its like elsewhere."""
+        hits = self._shortfalls(likelihood, size, _MANY_DRAWS) < _AS_GOOD
+        return int(hits.sum()) < _HITS
 
-    def _rivals(self, grows: bool) -> tuple[list[Mode], bool]:
-        """The modes of narrow rows, from the weakest on, and whether any row has several."""
+    def _rivals(self, grows: bool) -> list[Mode]:
+        """The modes of narrow rows, from the weakest on."""
         state, d = self.state, self.model.layout.d
         rows = self.rng.permutation(state.count)[:_MAX_ROWS].tolist()
         each = [Conditional(self.model, state.z, [row], self.calls) for row in rows]
-        ranked = sorted((self._shortfall(one, d, _FEW_DRAWS), i) for i, one in enumerate(each))
-        found, rivals, idle = list[Mode](), False, 0
+        ranked = sorted(
+            (self._shortfalls(one, d, _FEW_DRAWS).min(), i) for i, one in enumerate(each)
+        )
+        found, idle = list[Mode](), 0
         for rank, (shortfall, i) in enumerate(ranked):
             only_way_in = not (grows or rank)  # for a component that no chain has found
             if only_way_in or (shortfall > _AS_GOOD and self._is_narrow(each[i], d)):
                 most = MAX_POINTS if only_way_in or not self.tuning.search.rounds else _RESCAN
                 own = self._search(each[i], self._starts(each[i], scan(each[i], d, most, self.rng)))
                 found += own
-                rivals, idle = rivals or len(own) > 1, 0 if len(own) > 1 else idle + 1
+                idle = 0 if len(own) > 1 else idle + 1
             if idle == _PATIENCE or len(found) > _MAX_RIVALS:
                 break
-        return found, rivals
+        return found
 
     def _one_more(self, always: bool) -> list[Mode]:
         """The modes of an added row. Where all is broad and smooth, births find them."""
         state, (d, m) = self.state, (self.model.layout.d, self.model.layout.m)
         likelihood = Conditional(self.model, np.r_[state.z, np.zeros(d)], [state.count], self.calls)
-        signals = scan(likelihood, d, MAX_POINTS, self.rng)
+        signals = np.r_[scan(likelihood, d, MAX_POINTS, self.rng), self._needles(likelihood)]
         if not (always or len(signals)):
             return []
         if not (modes := self._search(likelihood, self._starts(likelihood, signals))):
@@ -109,6 +113,13 @@ class RowSearch:
             return modes + self._fainter(likelihood, signals, even)
         modes = [replace(mode, share=mode.share * math.exp(mass - even)) for mode in modes]
         return [mode for mode in modes if mode.share > NEGLIGIBLE]
+
+    def _needles(self, likelihood: Conditional) -> Vector:
+        """The best draws of an added row, among those that would alone make a birth likely."""
+        rows = self.rng.standard_normal((_NEEDLE_DRAWS, self.model.layout.d))
+        gains = likelihood(rows) - self.state.log_likelihood
+        best = np.argsort(-gains)[:_STARTS]
+        return rows[best[gains[best] > math.log(_NEEDLE_DRAWS)]]
 
     def _fainter(self, likelihood: Conditional, signals: Vector, least: float) -> list[Mode]:
         """Each signal above a log mass: beside the brightest it is no mode, but it may be added."""

@@ -1,6 +1,7 @@
 """Several modes, narrow signals and layers, from default runs."""
 
 import component_problems as problems
+import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,6 +11,12 @@ from scipy import ndimage, special, stats
 import ggs
 from ggs.components import optimize
 from ggs.components.scan import MAX_POINTS, scan
+
+
+@numba.njit
+def two_narrow_modes(rows, shared):
+    a, b = shared
+    return -min((a - 0.2) ** 2 + (b - 0.2) ** 2, (a - 0.7) ** 2 + (b - 0.4) ** 2) / 2 / 0.003**2
 
 
 @pytest.mark.parametrize("make", problems.PROBLEMS)
@@ -49,6 +56,30 @@ def test_the_scan_finds_any_spike_at_a_cost_set_by_its_width(seed, n, size):
     best = scan(log_likelihood, 2, MAX_POINTS, rng)[0]
     assert int(n * special.ndtr(best[1])) == place
     assert sum(calls) < 3 * n + 8000
+
+
+def test_needles_in_a_plane_that_has_no_ripples():
+    places = np.random.default_rng(0).uniform(0.1, 0.9, (5, 2))
+
+    @numba.njit
+    def sources(rows, shared):
+        total = 0.0
+        for x, y in places:
+            nearest = 1.0
+            for i in range(len(rows)):
+                nearest = min(nearest, (rows[i, 0] - x) ** 2 + (rows[i, 1] - y) ** 2)
+            total += 40 * max(1 - nearest / 0.015**2, 0)
+        return total
+
+    model = dict.fromkeys("xy", stats.uniform()), stats.poisson(1)
+    assert ggs.sample_components(sources, *model, draws=10, rng=0).count.min() >= 5
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_lucky_draw_does_not_hide_a_rival_of_the_shared_parameters(seed):
+    model = {"x": stats.norm()}, stats.poisson(6), dict.fromkeys("ab", stats.uniform())
+    trace = ggs.sample_components(two_narrow_modes, *model, draws=100, rng=seed)
+    assert 0.25 < (trace["a"] < 0.5).mean() < 0.75
 
 
 def test_many_spikes_of_unequal_heights_are_found_together():
