@@ -16,6 +16,7 @@ from ggs.continuous.climb import NECK, Climbs, Places, climb, divided
 from ggs.continuous.domain import FAR, Domain, Evaluator
 from ggs.continuous.exploration import SLACK, Budget, explore
 from ggs.continuous.mixture import Fit, Peak
+from ggs.continuous.symmetry import Symmetries
 
 #: The share of the mass from which a mode changes an answer.
 HEAVY = 0.01
@@ -44,7 +45,10 @@ class Atlas:
     Attributes
     ----------
     fits : list of Fit
-        Heaviest first.
+        Heaviest first, and of modes that differ only in their labels just one. Shares of the mass
+        are among these.
+    everyone : list of Fit
+        Those, each followed by its copies under the other labellings.
     summits : Places
         Where climbs have ended, light places included.
     visits : ndarray
@@ -57,9 +61,11 @@ class Atlas:
         box: Domain,
         rng: np.random.Generator,
         steps: float,
+        symmetries: Symmetries,
         fits: Sequence[Fit] = (),
     ) -> None:
         self.density, self.box, self.rng, self.steps = density, box, rng, steps
+        self.symmetries = symmetries
         self.size = size = len(box.lower)
         self.summits = Places(*(np.empty(shape) for shape in [(0, size), 0, (0, size), 0]))
         self.visits = np.empty(0, int)
@@ -69,11 +75,20 @@ class Atlas:
         self._keep(fits)
 
     def _keep(self, fits: Sequence[Fit]) -> None:
-        self.log_mass = mixture.total_log_mass(fits)
-        least = self.log_mass + math.log(_NEGLIGIBLE)
-        self.fits = sorted((f for f in fits if f.log_mass > least), key=lambda f: -f.log_mass)
-        self._envelope = mixture.envelope(self.density.domain, self.fits) if self.fits else None
-        self._levels = np.array([fit.level for fit in self.fits])
+        least = mixture.total_log_mass(fits) + math.log(_NEGLIGIBLE)
+        self.fits: list[Fit] = []
+        self.everyone: list[Fit] = []
+        twins: list[Peak] = []
+        for fit in sorted((f for f in fits if f.log_mass > least), key=lambda f: -f.log_mass):
+            level = [one for one in twins if abs(one.log_density - fit.peak.log_density) < SLACK]
+            if not self._within(fit.peak.point, level):
+                copies = self.symmetries.copies(fit)
+                twins += [one.peak for one in copies]
+                self.fits.append(fit)
+                self.everyone += [fit, *copies]
+        self.log_mass = mixture.total_log_mass(self.fits)
+        self._envelope = mixture.envelope(self.density.domain, self.everyone) if self.fits else None
+        self._levels = np.array([fit.level for fit in self.everyone])
 
     def share(self, log_mass: float) -> float:
         """Of the mass, were this much to be added."""
@@ -135,7 +150,8 @@ class Atlas:
 
     def peaks(self) -> list[Peak]:
         """Those of the fits, and those that await exploring, heaviest first."""
-        return [fit.peak for fit in self.fits] + sorted(self._rough, key=lambda one: -one.log_mass)
+        rough = sorted(self._rough, key=lambda one: -one.log_mass)
+        return [fit.peak for fit in self.everyone] + rough
 
     def _heaviest(self) -> float:
         masses = [fit.log_mass for fit in self.fits[:1]] + [one.log_mass for one in self._rough]
@@ -234,7 +250,7 @@ class Atlas:
         points = np.vstack(
             [mixture.proposal(domain, [fit]).sample(self.rng, count) for fit in fits]
         )
-        values, everyone = self.density(points), self.fits + fits
+        values, everyone = self.density(points), self.everyone + fits
         whole = Mixture(domain, everyone, np.array([fit.log_mass for fit in everyone]))
         log_ratios = np.where(values > -np.inf, values - whole.at(points)[0], -np.inf)
         surveyed = []
@@ -300,8 +316,9 @@ class Atlas:
         return False
 
     def _explore(self, fit: Fit) -> None:
-        others = [one for one in self.fits if one is not fit]
-        budget = Budget(np.dot(_MOST_CALLS, [1, self.size]), self.steps)
-        self._keep(
-            [*others, replace(explore(self.density, fit, others, budget, self.rng), settled=True)]
+        others, rest = (
+            [one for one in fits if one is not fit] for fits in (self.everyone, self.fits)
         )
+        budget = Budget(np.dot(_MOST_CALLS, [1, self.size]), self.steps)
+        tuned = explore(self.density, fit, others, mixture.total_log_mass(rest), budget, self.rng)
+        self._keep([*rest, replace(tuned, settled=True)])

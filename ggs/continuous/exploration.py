@@ -55,7 +55,12 @@ class _Window(NamedTuple):
 
 
 def explore(
-    density: Evaluator, fit: Fit, others: Sequence[Fit], budget: Budget, rng: np.random.Generator
+    density: Evaluator,
+    fit: Fit,
+    others: Sequence[Fit],
+    rest: float,
+    budget: Budget,
+    rng: np.random.Generator,
 ) -> Fit:
     """The fit, tuned to the mass about it that ``others`` do not explain."""
     domain, size = density.domain, len(fit.peak.point)
@@ -65,7 +70,7 @@ def explore(
     if not (usable := np.flatnonzero(values > -np.inf)).size:
         return replace(fit, log_mass=-math.inf)
     starts, values = (one[np.resize(usable, _CHAINS)] for one in (starts, values))
-    rest, first_calls = mixture.total_log_mass(others), float(np.dot(_FIRST_CALLS, [1, size]))
+    first_calls = float(np.dot(_FIRST_CALLS, [1, size]))
     tried = _wider(fit) if fit.rates.correlation_time > moves.GOOD_FIT else fit
     windows: list[_Window] = []
     spent, made, last_claim = 0.0, 0, math.inf

@@ -143,7 +143,7 @@ def fit_of(peak: Peak, domain: Domain) -> Fit:
         peak,
         log_mass=peak.log_mass,
         ceiling=peak.log_mass,
-        level=peak.log_density - size / 2 - 2 * math.sqrt(size),  # 3 sds below a normal's mean
+        level=peak.log_density - mixture.depth_of_draws(size),
         draws=peak.point[None],
         rates=moves.first_rates(size, 2 if peak.regular else 2 * moves.GOOD_FIT),
     )

@@ -132,6 +132,11 @@ class Moves:
     stuck: float  # the log importance weight above which every local move is made
 
 
+def depth_of_draws(size: int) -> float:
+    """How far below its top few draws of a normal fall, in log density: the mean and 3 sds."""
+    return size / 2 + 2 * math.sqrt(size)
+
+
 def total_log_mass(fits: Sequence[Fit]) -> float:
     return float(np.logaddexp.reduce([-math.inf, *(fit.log_mass for fit in fits)]))
 

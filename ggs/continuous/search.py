@@ -15,6 +15,7 @@ from ggs.continuous.atlas import HEAVY, Atlas
 from ggs.continuous.domain import Evaluator
 from ggs.continuous.mixture import Fit, Peak
 from ggs.continuous.region import FromUnit, Region, walls, without_vast_bounds
+from ggs.continuous.symmetry import MAX_MODES, Symmetries
 
 _SCATTERED = 256, 512  # points: with open sides, and without
 _WALLED = 0.02  # the share of them with zero density from which walls are sought
@@ -42,7 +43,7 @@ _AS_THE_OTHERS = 0.7, 0.85, 1, 1.2
 _WIDE_DRAWS = 24, 1600  # for each coordinate squared, and the most
 _WIDE_MODES = 8
 _MAX_SEEDS = 8
-MAX_CLIMBS, MAX_MODES = 10_000, 1500
+MAX_CLIMBS = 10_000
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,8 @@ def find_modes(
     with np.errstate(all="ignore"):
         state = _Search(density, points, rng, from_unit, known, steps, search and not known)
         state.run(points, search, max_calls)
-        return Found(state.atlas.fits, state.complete, state.atlas.flaw(), state.trickle)
+        complete = state.complete and state.atlas.symmetries.complete
+        return Found(state.atlas.everyone, complete, state.atlas.flaw(), state.trickle)
 
 
 class _Surroundings(NamedTuple):
@@ -119,7 +121,14 @@ class _Search:
         self.scatter = starts.Scatter(density.domain, rng)
         if scatters:
             self._scatter_first(points)
-        self.atlas = Atlas(density, self.region.domain, rng, steps, known)
+        self.atlas = Atlas(
+            density,
+            self.region.domain,
+            rng,
+            steps,
+            Symmetries(density, scatters or bool(known)),
+            known,
+        )
         self.climbs = self.last_find = 0  # so far, and at the last find
         self.trickle = 0.0  # the share of the mass found since then
         self.scattered = self.scattered_at_find = 0  # the same, of the climbs from the scatter
@@ -161,7 +170,7 @@ class _Search:
             self._wave()
         while (search and (self._scan() or self._explore() or self._wave())) or self._finish():
             over = self.climbs > MAX_CLIMBS or self.density.calls > max_calls
-            if search and (over or len(self.atlas.fits) > MAX_MODES):
+            if search and (over or len(self.atlas.everyone) > MAX_MODES):
                 self.complete, search = self.climbs > 2 * self.last_find, False
 
     def _follow(self, points: Vector) -> None:

@@ -13,6 +13,7 @@ from ggs.continuous.climb import Places
 from ggs.continuous.domain import FAR, Domain, LogDensity
 from ggs.continuous.mixture import Peak
 from ggs.continuous.region import Region
+from ggs.continuous.symmetry import swaps
 
 _NEIGHBOURS = 8  # that a scattered point must beat to be the best of its basin
 _FORETELLING = 32  # of the heaviest peaks, which say what is surprising
@@ -126,7 +127,9 @@ def images(
     swapped[rows, first], swapped[rows, second] = x[second], x[first]
     # A coordinate that cannot change its sign is left as it is, so that the rest can all together.
     flipped = np.where((domain.lower < -x) & (-x < domain.upper), -x, x)
-    points = np.vstack([swapped, np.where(np.eye(size), flipped, x), flipped])
+    points = np.vstack(
+        [swapped, x[swaps(size)[size - 1 :]], np.where(np.eye(size), flipped, x), flipped]
+    )
     points = points[(points != x).any(axis=1)]
     values = density(points)
     scores = expectedness(points, values, peaks, domain)

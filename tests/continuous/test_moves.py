@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from ggs.continuous import laplace, mixture, triangular
+from ggs.continuous import laplace, mixture, symmetry, triangular
 from ggs.continuous._mixture import CompiledTransform, Mixture
 from ggs.continuous._walker import Walker, run_together
 from ggs.continuous.domain import Domain
@@ -150,3 +150,12 @@ def test_a_transform_has_its_inverse_and_its_exact_jacobian(one, seed):
     np.testing.assert_allclose(transform.to_x(u), x, atol=1e-9)
     slopes = (transform.to_u(x + 1e-7 * np.eye(4))[0] - u) / 1e-7
     assert np.linalg.slogdet(slopes)[1] == pytest.approx(log_jacobian[0], abs=1e-3)
+
+
+@given(st.sampled_from(FITS), st.permutations(range(4)))
+def test_a_copy_has_its_fits_density_at_the_relabelled_point(fit, row):
+    x, row = exact(np.random.default_rng(0), 20), np.array(row)
+    domain = Domain(DOMAIN.lower[row], DOMAIN.upper[row], DOMAIN.periodic[row])
+    copy = mixture.proposal(domain, [symmetry.permuted(fit, row)])
+    expected = mixture.proposal(DOMAIN, [fit]).at(x)[0]
+    np.testing.assert_allclose(copy.at(x.take(row, axis=1))[0], expected, rtol=1e-9)

@@ -1,0 +1,64 @@
+"""Where the parts of a model can swap labels, every labelling has its weight."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+from hard_cases import normal
+
+import ggs
+from ggs.continuous import symmetry
+
+MEANS = np.array([[-6.0, 2, 5], [1, -7, 3], [7, 4, -4]])  # (part, parameter)
+
+
+def only_whole_labellings(count, by_part, tilt=0.0):
+    """Each labelling is a tiny normal on a flat floor, so no climb finds one from another."""
+    orders = list(itertools.permutations(range(count)))
+    means = np.array(
+        [(MEANS[list(order)] if by_part else MEANS[list(order)].T) for order in orders]
+    )
+    means = np.column_stack([np.ones(len(orders)), means.reshape(len(orders), -1)])
+    log_weights = tilt * np.arange(len(orders))
+
+    def log_density(x):
+        parts = normal(x[:, None], means, 0.02).sum(axis=2) + log_weights
+        return np.logaddexp(np.logaddexp.reduce(parts, axis=1), -100)
+
+    return log_density, means[0], np.exp(log_weights)
+
+
+@pytest.mark.parametrize("count", [2, 3])
+@pytest.mark.parametrize("by_part", [True, False])
+@pytest.mark.parametrize("tilt", [0, -0.2])
+def test_parts_that_swap_whole(count, by_part, tilt):
+    log_density, x0, weights = only_whole_labellings(count, by_part, tilt)
+    trace = ggs.sample(log_density, x0, bounds=(-10, 10), vectorized=True, rng=0)
+    found = [mode.weight.value for mode in trace.modes]
+    assert found == pytest.approx(weights / weights.sum(), abs=0.07)
+    assert trace.log_evidence().value == pytest.approx(math.log(weights.sum()), abs=0.05)
+
+
+def test_a_swap_that_holds_only_on_the_floor_copies_no_mode():
+    def log_density(x):
+        return np.logaddexp(normal(x, [2, -3], 0.2).sum(axis=1), -12)
+
+    trace = ggs.sample(log_density, bounds=[(-5, 5)] * 2, vectorized=True, rng=0)
+    heavy = [fit.peak.point for fit in trace.tuning.fits if fit.log_mass > -3]
+    np.testing.assert_allclose(heavy, [[2, -3]], atol=0.1)
+
+
+def test_a_mode_that_is_its_own_image_is_not_copied():
+    trace = ggs.sample(lambda x: -(x**2).sum(axis=1), np.ones(12), vectorized=True, rng=0)
+    assert len(trace.tuning.fits) == 1
+
+
+def test_too_many_labellings_are_reported(monkeypatch):
+    monkeypatch.setattr(symmetry, "MAX_MODES", 4)
+
+    def log_density(x):
+        return normal(np.sort(x), np.arange(4), 0.05).sum(axis=1)
+
+    with pytest.raises(ggs.ConvergenceError, match="order the parameters"):
+        ggs.sample(log_density, bounds=[(-2, 6)] * 4, vectorized=True, rng=0)
