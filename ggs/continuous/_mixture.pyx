@@ -89,6 +89,8 @@ cdef class CompiledTransform:
             inside &= self.lower[i] < u[i] < self.upper[i] and fabs(u[i]) < FARTHEST
             if self.shift[i]:
                 u[i] = self.rotate(i, u[i], self.shift[i])
+                # Turning may round it onto the seam, where `forward` would give it no density.
+                inside &= self.lower[i] < self.rotate(i, u[i], -self.shift[i]) < self.upper[i]
         return inside
 
     def to_u(self, const double[:, ::1] x):

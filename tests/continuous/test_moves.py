@@ -142,6 +142,18 @@ def test_a_fits_density_is_that_of_its_draws(one):
     assert abs(ratios.mean() - share.mean()) < 5 * math.sqrt((ratios.var() + share.var()) / len(x))
 
 
+@given(st.floats(-2, 2))
+def test_no_candidate_rounds_onto_the_seam_of_an_angle(shift):
+    """Only other fits would score it there, and its weight would hold a chain for ever."""
+    one = fit([Kind.PLAIN, Kind.PLAIN, Kind.PLAIN, Kind.LOGIT], 0.0, 0)
+    directions = np.diag([0.1, 0.01, 1, 30])
+    student = Student.of(Preconditioner(np.array([2, 0.5, 0, 0]), directions), 3)
+    one = replace(one, transform=replace(one.transform, shift=np.r_[0, 0, 0, shift]))
+    proposal = mixture.proposal(DOMAIN, [replace(one, students=[student])])
+    x = proposal.sample(np.random.default_rng(0), 2000)
+    assert np.isfinite(proposal.at(x[~np.isnan(x[:, 0])])[0]).all()
+
+
 @given(st.sampled_from(FITS), st.integers(0, 2**32))
 def test_a_transform_has_its_inverse_and_its_exact_jacobian(one, seed):
     transform = CompiledTransform(DOMAIN, replace(one.transform, shift=np.zeros(4)))
