@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ggs._arrays import Vector
-from ggs.continuous import laplace, mixture, proper, starts
+from ggs.continuous import laplace, leads, mixture, proper, scan, starts
 from ggs.continuous.atlas import HEAVY, Atlas
 from ggs.continuous.domain import Evaluator
 from ggs.continuous.mixture import Fit, Peak
@@ -129,6 +129,7 @@ class _Search:
             Symmetries(density, scatters or bool(known)),
             known,
         )
+        self.mirrors = leads.Mirrors(density, self.region.domain)
         self.climbs = self.last_find = 0  # so far, and at the last find
         self.trickle = 0.0  # the share of the mass found since then
         self.scattered = self.scattered_at_find = 0  # the same, of the climbs from the scatter
@@ -228,11 +229,12 @@ class _Search:
         for peak in fresh[: min(1 + len(followed) // 2, _MOST_WAVE // most)]:
             self.followed.append(peak)
             self.barren_modes += 1
-            along, most_tops = starts.along_axes(self.density, self.region, peak, self.rng)
+            along, most_tops = leads.along_axes(self.density, self.region, peak, self.rng)
             self.wavy |= most_tops >= _RUGGED
-            mirrored = starts.images(self.density, atlas.box, peak, atlas.peaks(), self.rng)
+            mirrored = self.mirrors.images(peak, heaviest=peak is atlas.fits[0].peak)
             for points, values in along, mirrored:
-                yield points[~atlas.known(points, values)][:most]
+                new = ~atlas.known(points, values)
+                yield starts.unforetold(points[new], values[new], atlas.peaks(), atlas.box)[:most]
 
     def _from_surroundings(self) -> Iterator[Vector]:
         """Near the heaviest modes, where a scatter over the whole region is too coarse."""
@@ -270,18 +272,19 @@ class _Search:
         # The summits of a shell or a ridge are level, and exploring will join them.
         if not (self.scans or (rugged and np.ptp(summits.log_density) > _LEVEL)):
             return False
-        axes = starts.sharpest_axes(summits, self.region)
+        axes = scan.sharpest_axes(summits, self.region)
         if self.barren_scans >= _BARREN_SCANS + min(len(axes), _BARREN_SCANS) - 1:
             return False
+        if found := [*self._from_leads()]:  # twins that came later would renew the patience
+            self._follow(np.vstack(found))
+            return True
         # Exploring waits for a few scans, lest it be spent on a peak that the next dwarfs.
         if self.scans > _BARREN_SCANS and self._explore():
             return True
         heavy = summits.log_mass > summits.log_mass.max() + math.log(HEAVY)
         axis = axes[self.scans % len(axes)]
         self.scans, self.barren_scans = self.scans + 1, self.barren_scans + 1
-        points, values = starts.dense_scan(
-            self.density, self.region, summits, heavy, axis, self.rng
-        )
+        points, values = scan.dense_scan(self.density, self.region, summits, heavy, axis, self.rng)
         self._follow(starts.unforetold(points, values, self.atlas.peaks(), self.atlas.box))
         return True
 

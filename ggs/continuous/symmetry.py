@@ -17,8 +17,9 @@ Permutations = NDArray[np.intp]  # a row each
 
 #: Six parts that can swap make 720 modes, and seven make 5,040.
 MAX_MODES = 1500
-_MAX_PARAMETERS, _MAX_STRIDE = 8, 10  # of one part
-_MAX_SWAPS = 2000  # which is all of them in 40 dimensions
+_MAX_PARAMETERS = 8  # of one part
+_MAX_GAP = 6  # other parameters that may lie between two parts, or between two of one part
+_MAX_SWAPS = 2000  # which is all of them in 30 dimensions
 _ROUNDING = 1e-6  # of a log density that is summed in another order, in single precision
 _TRIED_DRAWS = 3
 
@@ -31,8 +32,9 @@ def swaps(size: int) -> Permutations:
     """
     found = []
     for count in range(1, _MAX_PARAMETERS + 1):
-        strides = range(2, _MAX_STRIDE + 1) if count > 1 else ()
-        for stride, offset in [(1, count), *((stride, 1) for stride in strides)]:
+        gaps = range(_MAX_GAP + 1 if count > 1 else 1)
+        layouts = [(1, count + gap) for gap in gaps] + [(1 + gap, 1) for gap in gaps[1:]]
+        for stride, offset in layouts:
             for start in range(size - offset - stride * (count - 1)):
                 row, part = np.arange(size), start + stride * np.arange(count)
                 row[part], row[part + offset] = part + offset, part

@@ -1,4 +1,4 @@
-"""Where the parts of a model can swap labels, every labelling has its weight."""
+"""Where a model has a symmetry, such as parts that can swap labels, every twin has its weight."""
 
 import itertools
 import math
@@ -38,6 +38,35 @@ def test_parts_that_swap_whole(count, by_part, tilt):
     found = [mode.weight.value for mode in trace.modes]
     assert found == pytest.approx(weights / weights.sum(), abs=0.07)
     assert trace.log_evidence().value == pytest.approx(math.log(weights.sum()), abs=0.05)
+
+
+def turned(x, angles):
+    x = x.copy()
+    x[..., angles] = (x[..., angles] + 5) % 10
+    return x
+
+
+@pytest.mark.parametrize(
+    "twin",
+    [
+        lambda x: turned(x * [1, -1, 1, 1, 1, 1, 1], [2]),
+        lambda x: turned(x, [2, 6]),
+        lambda x: turned(x[[0, 1, 2, 3, 5, 4, 6]], [6]),
+        lambda x: x[[4, 5, 6, 3, 0, 1, 2]],
+    ],
+    ids=["a sign and a phase", "two angles", "axes and an angle", "parts with a gap between"],
+)
+def test_a_twin_that_no_slope_leads_to(twin):
+    x0 = np.array([1.0, 3, 2, -4, 7, -6, 9])
+    means, box = np.array([x0, twin(x0)]), [(-10, 10), (-10, 10), (0, 10)] * 2
+    box.insert(3, (-5, 20))
+
+    def log_density(x):
+        parts = normal(x[:, None], means, 0.02).sum(axis=2)
+        return np.logaddexp(np.logaddexp.reduce(parts, axis=1), -100)
+
+    trace = ggs.sample(log_density, x0, bounds=box, vectorized=True, rng=0)
+    assert [mode.weight.value for mode in trace.modes] == pytest.approx([0.5, 0.5], abs=0.07)
 
 
 def test_a_swap_that_holds_only_on_the_floor_copies_no_mode():

@@ -1,0 +1,81 @@
+"""Leads from one mode to others: along its axes, and at its mirror images."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ggs._arrays import Vector
+from ggs.continuous.domain import Domain, LogDensity
+from ggs.continuous.mixture import Peak
+from ggs.continuous.region import Region
+from ggs.continuous.starts import expectedness
+from ggs.continuous.symmetry import swaps
+
+_SYMMETRIC = 0.25  # the `expectedness` under which a mirror image is worth a climb
+_REMEMBERED = 16  # of the highest such images of a peak
+_MAX_PAIRS = 200  # of coordinates, the nearest in order: all of them in 20 dimensions
+
+
+def along_axes(
+    density: LogDensity, region: Region, peak: Peak, rng: np.random.Generator
+) -> tuple[tuple[Vector, Vector], int]:
+    """The local maxima on lines through a peak, best first, and the most on one line.
+
+    They lead to seams, signs and products of modes.
+    """
+    size = len(peak.point)
+    lines = region.lines(peak.point, np.hypot.reduce(peak.directions, axis=0, initial=0), rng)
+    lines = np.sort(np.vstack([lines, peak.point]), axis=0)
+    points = np.tile(peak.point, (size, len(lines), 1))
+    points[np.arange(size), :, np.arange(size)] = lines.T
+    values = density(points.reshape(-1, size)).reshape(size, -1)
+    padded = np.pad(values, [(0, 0), (1, 1)], constant_values=-np.inf)
+    tops = (values > padded[:, :-2]) & (values >= padded[:, 2:]) & (lines != peak.point).T
+    order = np.argsort(-values[tops])
+    return (points[tops][order], values[tops][order]), int(tops.sum(axis=1).max())
+
+
+class Mirrors:
+    """The changes of coordinates that often leave a density about as it is.
+
+    They are swaps of labels, and one or two of: a changed sign, a reflection in the range, half a
+    turn of the range, and a swap of neighbours. So an amplitude's sign goes with half a turn of its
+    phase, and a swap of an ellipse's axes with a turn of its angle.
+    """
+
+    def __init__(self, density: LogDensity, domain: Domain) -> None:
+        self._density, self._domain = density, domain
+        self._promising: NDArray[np.intp] = np.empty(0, np.intp)
+
+    def images(self, peak: Peak, heaviest: bool) -> tuple[Vector, Vector]:
+        """Images of a peak at which the density is oddly high, best first.
+
+        A symmetry holds for all modes, so only the ``heaviest`` is tried in every mirror.
+        """
+        points = self._all_images(peak.point)
+        tried = np.arange(len(points)) if heaviest else self._promising
+        tried = tried[(points[tried] != peak.point).any(axis=1)]
+        tried = tried[np.unique(points[tried], axis=0, return_index=True)[1]]
+        values = self._density(points[tried])
+        odd = expectedness(points[tried], values, [peak], self._domain) < _SYMMETRIC
+        best = np.flatnonzero(odd)[np.argsort(-values[odd])[:_REMEMBERED]]
+        self._promising = np.union1d(self._promising, tried[best])
+        return points[tried[best]], values[best]
+
+    def _all_images(self, x: Vector) -> Vector:
+        lower, upper, span = self._domain.lower, self._domain.upper, self._domain.span
+        size, unit = len(x), np.eye(len(x), dtype=bool)
+        changed = np.array([-x, lower + upper - x, lower + (x - lower + span / 2) % span])
+        changed = np.where((lower < changed) & (changed < upper), changed, x)
+        singles = np.where(unit, changed[:, None], x)  # (kind, coordinate, d)
+        first, second = np.triu_indices(size, 1)
+        nearest = np.argsort(second - first, kind="stable")[:_MAX_PAIRS]
+        first, second = first[nearest], second[nearest]
+        pairs = np.where(unit[second], changed[:, None, None], singles[:, first])
+        swapped = np.where(unit[first], x[second, None], np.where(unit[second], x[first, None], x))
+        neighbours = swapped[: size - 1, None]
+        following = unit[(np.arange(size - 1)[:, None] + [-1, 2]) % size]
+        turned = np.where(following, changed[2], neighbours)
+        parts = changed[0], singles, pairs, swapped, turned, x[swaps(size)]
+        return np.vstack([part.reshape(-1, size) for part in parts])
