@@ -219,7 +219,9 @@ class Atlas:
     def _usable(self, peak: Peak) -> bool:
         if self._explains(peak.point, peak.log_density):
             return False
-        if flaw := proper.flaw(self.density, self.box, peak):
+        flaw = proper.flaw(self.density, self.box, peak)
+        # Far down a funnel's neck, rounding makes its coordinates one. That holds no mass.
+        if flaw and not (flaw.held and len(flaw.coordinates) > 1 and self.peaks()):
             self._flaws.append((peak, flaw))
         return not flaw
 

@@ -94,10 +94,13 @@ def refit(
     if straight := triangular.choose(unbent.u):
         rivals.append(single(replace(unbent.fit.transform, triangular=straight)))
     best = min(rivals, key=lambda one: _time(one.fit))
-    if _time(best.fit) > _POOR_FIT and (students := clusters.choose(best.shape, best.u, rng)):
-        several = measured(replace(best.fit, students=students), domain, x, log_density)
-        return min(best.fit, several, key=_time)
-    return best.fit
+    fit = best.fit
+    if _time(fit) > _POOR_FIT and (students := clusters.choose(best.shape, best.u, rng)):
+        fit = min(fit, measured(replace(fit, students=students), domain, x, log_density), key=_time)
+    if straight := fit.transform.triangular:
+        students = triangular.with_neck(straight, fit.students, best.shape)
+        fit = measured(replace(fit, students=students), domain, x, log_density)
+    return fit
 
 
 def _time(fit: Fit) -> float:

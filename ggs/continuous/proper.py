@@ -32,6 +32,7 @@ class Flaw(NamedTuple):
 
     message: str  # with {names} and {point}
     coordinates: NDArray[np.intp]
+    held: bool = False  # whether it is rounding that holds them fast
 
     def error(self, names: Sequence[str], point: Any) -> DensityError:
         named = listing([names[i] for i in self.coordinates])
@@ -44,6 +45,7 @@ def immobile(coordinates: NDArray[np.intp]) -> Flaw:
         "continuous and free of equality constraints, and the log density not so large that "
         "rounding hides its changes",
         coordinates,
+        held=True,
     )
 
 

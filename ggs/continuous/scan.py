@@ -40,8 +40,8 @@ def dense_scan(
 ) -> tuple[Vector, Vector]:
     """The best points on a scan of one axis, an sd apart, away from the ``heavy`` summits.
 
-    Where a signal lies, the density is oddly high if the other coordinates have its phase, and oddly
-    low if the opposite. So the odd places are tried again, with other phases.
+    Where a signal lies, the density is oddly high if the other coordinates have its phase, and
+    oddly low if the opposite. So the odd places are tried again, with other phases.
     """
     grid, scales = _scan_grid(region, summits, axis, rng)
     anchors = _Anchors(density, region, summits, axis, rng)

@@ -7,12 +7,17 @@ with slopes that are linear in the drivers. Its standardised residual is the new
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+
 import numpy as np
 
 from ggs._arrays import Vector
 from ggs.continuous._mixture import CompiledTransform
 from ggs.continuous.domain import Domain
-from ggs.continuous.mixture import Transform, TriangularMap
+from ggs.continuous.mixture import Student, Transform, TriangularMap
+from ggs.continuous.preconditioner import Preconditioner
 
 MAX_DIMENSION = 60
 _MAX_DRIVERS = 3
@@ -22,7 +27,11 @@ _MIN_GAIN = 0.2  # in log likelihood a point, on points held out, for each drive
 _CANDIDATES = 5  # for the drivers
 _MARGIN = 2  # sds beyond the draws, at which a driver is clipped
 _ROUNDS = 4  # of reweighted least squares, after which the scales hardly change
-_FUNNEL = 3  # the range of log scales from which a coordinate counts as a funnel
+_FUNNEL = 1.5  # the range of log scales from which a coordinate counts as a funnel
+_NEARLY = 1.3  # the ratio of squared residuals within which a plain mean will do
+# The neck's component. In sds of the driver, it covers an exponential tail to a thousandth of its
+# mass. It is narrower across, since the data slow a scale's growth and so flatten its fitted slope.
+_NECK_SHARE, _NECK_DEPTH, _NECK_SD, _NECK_WIDTH = 0.2, 2.5, 1.5, 0.75
 _MEAN_LOG_RESIDUAL = -0.635  # of log |r|, for a standard normal
 _DOF = 12  # of the Student-t that scores residuals, so that no one point decides
 _POINTS_A_COORDINATE = 20
@@ -35,28 +44,46 @@ def _apply(triangular: TriangularMap, points: Vector) -> tuple[Vector, Vector]:
     return CompiledTransform(Domain(-far, far, zeros > 0), transform).to_u(points)
 
 
-def _regress(terms: Vector, values: Vector, weights: Vector, prune: bool) -> Vector:
-    """Weighted least squares, which may drop the terms that noise could explain, weakest first.
-
-    In the neck of a funnel the least error in a mean outweighs the scale, and bars the way.
-    """
+def _regress(
+    terms: Vector, values: Vector, weights: Vector, doubtful: Iterable[int] = ()
+) -> Vector:
+    """Weighted least squares, less the ``doubtful`` terms that noise could explain."""
     weighted = terms.T * weights
     gram = weighted @ terms
     gram[np.diag_indices_from(gram)] *= 1 + 1e-10  # some of the products are equal
     inverse = np.linalg.inv(gram)
     slopes = inverse @ (weighted @ values)
     noise = np.mean(weights * (values - terms @ slopes) ** 2)
-    kept = np.arange(1, len(slopes))
-    while prune and len(kept):
-        strength = slopes[kept] ** 2 / inverse.diagonal()[kept]
+    used, doubtful = list(range(len(slopes))), list(doubtful)
+    while doubtful:
+        strength = slopes[doubtful] ** 2 / inverse.diagonal()[doubtful]
         if strength.min() > _MIN_T**2 * noise:
             break
-        kept = np.delete(kept, strength.argmin())
-        used = np.r_[0, kept]
+        used.remove(doubtful.pop(strength.argmin()))
         inverse[:] = 0
         inverse[np.ix_(used, used)] = np.linalg.inv(gram[np.ix_(used, used)])
         slopes = inverse @ (weighted @ values)
     return slopes
+
+
+def _neck_slopes(
+    terms: Vector, values: Vector, weights: Vector, earlier: Vector, plain: Vector
+) -> Vector:
+    """The slopes of a mean that stays true as its scale shrinks to nothing.
+
+    There the least error in a mean bars the way. So the part that shrinks with the scale is left to
+    the residual, doubtful terms are dropped, and a row of ``plain`` slopes is taken if it will do,
+    as it will in a centred hierarchy.
+    """
+    count, roots = terms.shape[1], np.sqrt(weights)[:, None]
+    both = np.hstack([terms, earlier / roots])
+    doubtful = np.delete(np.arange(both.shape[1]), [0, count, count + 1]).tolist()
+    fitted = _regress(both, values, weights, doubtful)[:count]
+    rivals = np.vstack([fitted, np.pad(plain, [(0, 0), (0, count - len(plain))])])
+    residuals = roots * (values[:, None] - terms @ rivals.T)
+    misfits = (residuals - earlier @ np.linalg.lstsq(earlier, residuals)[0]).var(axis=0)
+    best = 1 + misfits[1:].argmin()
+    return np.asarray(rivals[best if misfits[best] < _NEARLY * misfits[0] else 0])
 
 
 def fit(points: Vector, leaders: list[int], prune: bool = False) -> TriangularMap:
@@ -73,12 +100,16 @@ def fit(points: Vector, leaders: list[int], prune: bool = False) -> TriangularMa
         known = drivers[:, : i + 1]
         terms = (known[:, :, None] * y[:, None, : i + 1]).reshape(count, -1)
         to_scales, log_scale = np.linalg.pinv(known), np.zeros(count)
-        for rounds_left in reversed(range(_ROUNDS if i and leaders else 1)):
+        for _ in range(_ROUNDS if i and leaders else 1):
             weights = np.exp(-2 * (log_scale - log_scale.mean()))
-            funnel = not rounds_left and float(np.ptp(log_scale)) > _FUNNEL
-            slopes = _regress(terms, y[:, i + 1], weights, prune and funnel)
+            slopes = _regress(terms, y[:, i + 1], weights)
             sizes = np.log(np.abs(y[:, i + 1] - terms @ slopes) + 1e-12) - _MEAN_LOG_RESIDUAL
             log_scale = known @ (scales := to_scales @ sizes)
+        if prune and np.ptp(log_scale) > _FUNNEL:
+            # The slopes for which the mean is zero, or just one of the earlier coordinates.
+            shifts = np.r_[0, centre[order[:i]]] - centre[order[i]]
+            plain = np.c_[shifts, np.eye(i + 1, i, -1) * sd[order[:i]]] / sd[order[i]]
+            slopes = _neck_slopes(terms, y[:, i + 1], weights, y[:, : i + 1], plain)
         all_slopes[i, : len(scales), : i + 1] = slopes.reshape(len(scales), -1)
         log_scales[i, : len(scales)] = scales
     return TriangularMap(centre, sd, order, limits, all_slopes, log_scales)
@@ -120,3 +151,24 @@ def choose(points: Vector) -> TriangularMap | None:
             break
         best, leaders = score, [*leaders, leader]
     return fit(points, leaders, prune=True) if leaders else None
+
+
+def with_neck(
+    triangular: TriangularMap, students: list[Student], whole: Preconditioner
+) -> list[Student]:
+    """The components, and for a funnel one more, further down it than the draws may have gone.
+
+    The log of a scale has a long tail there, which is never seen unless it is proposed.
+    """
+    slopes, way = triangular.log_scales[:, 1:], np.zeros(len(triangular.order))
+    funnels = np.abs(slopes) @ (np.ptp(triangular.limits, axis=0) - 2 * _MARGIN) > _FUNNEL
+    if not funnels.any():
+        return students
+    way[triangular.order[: slopes.shape[1]]] = -slopes[funnels].sum(axis=0)
+    way /= np.linalg.norm(way)
+    across = whole.directions - np.outer(whole.directions @ way, way)
+    neck = Preconditioner(
+        whole.centre + _NECK_DEPTH * way, np.vstack([_NECK_WIDTH * across, _NECK_SD * way])
+    )
+    rest = [replace(one, log_share=one.log_share + math.log1p(-_NECK_SHARE)) for one in students]
+    return [*rest, Student.of(neck, _DOF, math.log(_NECK_SHARE))]
