@@ -202,7 +202,6 @@ cdef class CoordinateSlices(Curve):
         elif self.bracket == GROWING:
             self.grow_upward(width)
         else:
-            uniform(self.rng)  # unused, but part of what a seed means
             steps = below(self.rng, MAX_STEPS)
             self.step_out(&self.left, -width, steps)
             self.step_out(&self.right, width, MAX_STEPS - 1 - steps)

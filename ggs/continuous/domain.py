@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ggs._arrays import Vector
 from ggs.model._transforms import unconstrained
 from ggs.model.transforms import Kinds, onto_the_line
-from ggs.model.undefined import HIGHEST_FLOOR
+from ggs.model.undefined import HIGHEST_FLOOR, is_floor
 
 #: The log density at each of (n, d) points.
 LogDensity = Callable[[Vector], Vector]
@@ -134,10 +134,5 @@ class Evaluator:
         """Learn the floor from the values at distant points, and return them with -inf for it."""
         low = np.sort(values[(values > -np.inf) & (values <= HIGHEST_FLOOR)])
         repeated = low[_FLOOR_POINTS - 1 :][low[_FLOOR_POINTS - 1 :] == low[: 1 - _FLOOR_POINTS]]
-        # A plateau of a real density is no round number.
-        self.floor = next((v for v in repeated if _is_round(v)), self.floor)
+        self.floor = next(filter(is_floor, repeated), self.floor)
         return np.where(values == self.floor, -np.inf, values)
-
-
-def _is_round(value: float) -> bool:
-    return len(set(f"{value:.6e}"[3:9])) == 1 or value == -np.finfo(np.float32).max

@@ -16,8 +16,7 @@ from ggs.continuous.mixture import Fit, proposal
 _NEIGHBOURS = 4
 _PLACES = np.linspace(0, 1, 13)[:, None]
 _DRAWS = 128  # of a component, whose higher half stands for it
-
-Links = Iterator[tuple[int, int]]
+_AS_HIGH = 0.05  # in log density: the best of those draws come this near the top of a ridge
 
 
 def group(density: Evaluator, fits: Sequence[Fit], rng: np.random.Generator) -> NDArray[np.int32]:
@@ -32,18 +31,22 @@ def group(density: Evaluator, fits: Sequence[Fit], rng: np.random.Generator) -> 
         whole = Mixture(density.domain, parts, np.array([part.log_mass for part in parts]))
         for i, j in _level(density, parts, whole):
             labels[labels == labels[j]] = labels[i]
-        # A fit to the tail between two summits may touch both, and must not join them.
         peaks = [part.peak for part in parts]
         summits = [
             i for i, one in enumerate(peaks) if one.regular and (not i or one is not peaks[i - 1])
         ]
-        for i, j in _touching(density, parts, summits, rng):
+        links = list(_touching(density, parts, summits, rng))
+        # A fit to the tail between two summits may touch both, and must not join them. But a summit
+        # that is no higher than a piece that it touches is only a point of a ridge.
+        level = {j for _, j, top in links if top > peaks[j].log_density - _AS_HIGH}
+        summits = [i for i in summits if i not in level]
+        for i, j, _ in links:
             if not (labels[i] in labels[summits] and labels[j] in labels[summits]):
                 labels[labels == labels[j]] = labels[i]
     return np.unique(labels, return_inverse=True)[1].astype(np.int32)
 
 
-def _level(density: Evaluator, parts: list[Fit], whole: Mixture) -> Links:
+def _level(density: Evaluator, parts: list[Fit], whole: Mixture) -> Iterator[tuple[int, int]]:
     """Neighbours between whose centres the mixture has no valley."""
     transforms = [CompiledTransform(density.domain, part.transform) for part in parts]
     students = [part.students[0] for part in parts]
@@ -60,8 +63,9 @@ def _level(density: Evaluator, parts: list[Fit], whole: Mixture) -> Links:
 
 def _touching(
     density: Evaluator, parts: list[Fit], summits: list[int], rng: np.random.Generator
-) -> Links:
-    """Pieces of a ridge, a shell or a tail, whose nearest high points have no valley between."""
+) -> Iterator[tuple[int, int, float]]:
+    """A piece of a ridge, a shell or a tail; a part with no valley between their nearest high
+    points; and the greatest log density in the piece."""
     domain, pieces = density.domain, [i for i in range(len(parts)) if i not in summits]
     if not pieces:
         return
@@ -75,11 +79,15 @@ def _touching(
     points, pairs = np.vstack(list(high.values())), []
     for i in (i for i in pieces if len(high[i])):
         u = CompiledTransform(domain, parts[i].transform).to_u(points)[0]
-        z, own = u @ parts[i].students[0].inverse, np.flatnonzero(owners == i)
-        distances = np.linalg.norm(z[:, None] - z[own], axis=2)
+        student, own = parts[i].students[0], np.flatnonzero(owners == i)
+        z = (u - student.centre) @ student.inverse
+        squares = np.einsum("ij,ij->i", z, z)
+        distances = squares[:, None] + squares[own] - 2 * z @ z[own].T
         order = np.argsort(distances.min(axis=1))
         firsts = order[np.sort(np.unique(owners[order], return_index=True)[1])]
         pairs += [(own[distances[k].argmin()], k) for k in firsts[1 : 1 + _NEIGHBOURS]]
     starts, ends = np.array(pairs, int).reshape(-1, 2).T
     joined = ~divided(density, domain, points[starts], points[ends])
-    yield from zip(owners[starts[joined]], owners[ends[joined]], strict=True)
+    tops = dict(zip(pieces, values.max(axis=1), strict=True))
+    for i, j in zip(owners[starts[joined]], owners[ends[joined]], strict=True):
+        yield i, j, tops[i]

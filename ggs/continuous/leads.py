@@ -74,8 +74,7 @@ class Mirrors:
         first, second = first[nearest], second[nearest]
         pairs = np.where(unit[second], changed[:, None, None], singles[:, first])
         swapped = np.where(unit[first], x[second, None], np.where(unit[second], x[first, None], x))
-        neighbours = swapped[: size - 1, None]
-        following = unit[(np.arange(size - 1)[:, None] + [-1, 2]) % size]
-        turned = np.where(following, changed[2], neighbours)
+        beside = unit[np.c_[first - 1, (second + 1) % size]]
+        turned = np.where(beside, changed[2], swapped[:, None])[second - first == 1]
         parts = changed[0], singles, pairs, swapped, turned, x[swaps(size)]
         return np.vstack([part.reshape(-1, size) for part in parts])

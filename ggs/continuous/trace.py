@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,9 +17,11 @@ from ggs.continuous.mixture import Fit, Moves, total_log_mass
 from ggs.errors import listing
 from ggs.results.diagnostics import mean_error
 from ggs.results.periodic import unwrapped
+from ggs.results.summary import Table, digits_of
 from ggs.results.trace import Estimate, Trace
 
 _LEAST_WEIGHT = 0.005  # of a mode that is listed: five effective draws of a default run
+_SHOWN = 5  # modes, which fill a line of 100 characters
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,23 @@ class Mode(NamedTuple):
     sd: Any
 
 
+class Modes(Table, list[Mode]):
+    """A list of modes, which prints as a table of the heaviest."""
+
+    def __init__(self, modes: Iterable[Mode] = (), names: Iterable[str] = ()) -> None:
+        super().__init__(modes)
+        self._names = list(names)
+        more = len(self) - _SHOWN
+        self._notes = [f"Lighter modes, not shown: {more:,}."] if more > 0 else []
+
+    def _table(self) -> list[list[str]]:
+        columns = [["", "weight", *self._names]]
+        for i, (weight, mean, sd) in enumerate(self[:_SHOWN]):
+            pairs = zip([weight.value, *np.ravel(mean)], [weight.mcse, *np.ravel(sd)], strict=True)
+            columns.append([f"mode {i}", *(f"{m:.{digits_of(m, s)}g} ± {s:.2g}" for m, s in pairs)])
+        return [list(row) for row in zip(*columns, strict=True)]
+
+
 class DensityTrace(Trace):
     """The draws from a density on R^d."""
 
@@ -58,14 +78,13 @@ class DensityTrace(Trace):
         return self.private("_mode")
 
     @cached_property
-    def modes(self) -> list[Mode]:
+    def modes(self) -> Modes:
         """The modes that hold 0.5% of the mass or more, heaviest first."""
         self._require_draws()
         counts = np.bincount(self.mode_labels.ravel())
         order = np.argsort(-counts, kind="stable")
-        return [
-            self._mode(label) for label in order if counts[label] >= _LEAST_WEIGHT * counts.sum()
-        ]
+        listed = order[counts[order] >= _LEAST_WEIGHT * counts.sum()]
+        return Modes(map(self._mode, listed), self._coordinates())
 
     def _mode(self, label: int) -> Mode:
         inside = self.mode_labels == label

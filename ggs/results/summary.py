@@ -12,6 +12,12 @@ from numpy.typing import NDArray
 from ggs.results.diagnostics import Diagnosis, stated_error
 
 
+def digits_of(mean: float, sd: float) -> int:
+    """Enough digits of a location to resolve its spread."""
+    ratio = abs(mean) / sd if 0 < sd < np.inf else 1
+    return int(np.clip(np.log10(max(ratio, 1)) + 3, 4, 16))
+
+
 class Row(NamedTuple):
     """One quantity: moments, quantiles, the standard error of the mean, bulk ESS and R-hat."""
 
@@ -35,9 +41,7 @@ class Row(NamedTuple):
         return cls(mean, sd, q5, median, q95, stated_error(values)[0], *diagnosis)
 
     def cells(self) -> list[str]:
-        # Show enough digits of a location to resolve its spread.
-        ratio = abs(self.mean) / self.sd if 0 < self.sd < np.inf else 1
-        digits = int(np.clip(np.log10(max(ratio, 1)) + 3, 4, 16))
+        digits = digits_of(self.mean, self.sd)
         mean, q5, median, q95 = (
             f"{value:.{digits}g}" for value in (self.mean, self.q5, self.median, self.q95)
         )
@@ -54,7 +58,40 @@ class Row(NamedTuple):
         ]
 
 
-class Summary(Mapping[str, Row]):
+class Table:
+    """Shows itself as a table with notes, in a terminal and in a notebook."""
+
+    _notes: list[str]
+
+    def _table(self) -> list[list[str]]:
+        """The head, and then rows that each begin with a name."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        table = self._table()
+        first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
+        lines = [
+            "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
+            for name, *cells in table
+        ]
+        return "\n".join([*lines, *self._notes] if table[1:] else self._notes)
+
+    def _repr_html_(self) -> str:
+        rows = "".join(
+            "<tr>"
+            + "".join(
+                f"<{tag}>{html.escape(cell)}</{tag}>"
+                for j, cell in enumerate(line)
+                for tag in ["td" if i and j else "th"]
+            )
+            + "</tr>"
+            for i, line in enumerate(self._table())
+        )
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self._notes)
+        return f"<table>{rows}</table>{notes}"
+
+
+class Summary(Table, Mapping[str, Row]):
     """A `Row` for each quantity, by name: ``summary["mu"].mean``.
 
     Attributes
@@ -79,26 +116,3 @@ class Summary(Mapping[str, Row]):
     def _table(self) -> list[list[str]]:
         head = ["", "mean", "sd", "5%", "50%", "95%", "MCSE", "ESS", "R-hat"]
         return [head, *([name, *row.cells()] for name, row in self._rows.items())]
-
-    def __repr__(self) -> str:
-        table = self._table()
-        first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
-        lines = [
-            "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
-            for name, *cells in table
-        ]
-        return "\n".join([*lines, *self._notes] if self._rows else self._notes)
-
-    def _repr_html_(self) -> str:
-        rows = "".join(
-            "<tr>"
-            + "".join(
-                f"<{tag}>{html.escape(cell)}</{tag}>"
-                for j, cell in enumerate(line)
-                for tag in ["td" if i and j else "th"]
-            )
-            + "</tr>"
-            for i, line in enumerate(self._table())
-        )
-        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self._notes)
-        return f"<table>{rows}</table>{notes}"

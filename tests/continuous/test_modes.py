@@ -8,7 +8,9 @@ from hard_cases import CASES, gaussians
 from scipy import special, stats
 
 import ggs
-from ggs.continuous import search
+from ggs.continuous import grouping, laplace, search
+from ggs.continuous.domain import Domain, Evaluator
+from ggs.continuous.mixture import Peak
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -46,6 +48,35 @@ def test_modes_are_listed_heaviest_first_and_saved(tmp_path):
     trace.save(tmp_path / "run.ggs")
     loaded = ggs.load(tmp_path / "run.ggs")
     assert (loaded.modes, loaded.log_evidence()) == (trace.modes, trace.log_evidence())
+
+
+def test_modes_print_as_a_table_with_names():
+    def log_density(x):
+        return 200 * np.cos(x[0]) - x[0] / 20 - (x[1] - 1000) ** 2 / 0.02
+
+    box = [(-3, 41), (990, 1010)]
+    modes = ggs.sample(log_density, bounds=box, names=["<a>", "b"], rng=0).modes
+    head, weights, a, b, note = str(modes).splitlines()
+    assert head.split()[-2:] == ["mode", "4"]
+    assert [line.split()[0] for line in (weights, a, b)] == ["weight", "<a>", "b"]
+    assert [float(cell) for cell in b.split()[1:4:2]] == pytest.approx([1000, 0.1], abs=0.04)
+    assert note == "Lighter modes, not shown: 2."
+    assert "&lt;a&gt;" in modes._repr_html_()
+
+
+@pytest.mark.parametrize(("rise", "modes"), [(0, 1), (3, 2)])
+def test_summits_on_a_ridge_are_joined_only_if_it_is_level(rise, modes):
+    def log_density(x):
+        return rise * np.exp(-8 * (np.abs(x[:, 0]) - 2) ** 2) - x[:, 1] ** 2 / 0.02
+
+    domain = Domain(np.array([-2.5, -1]), np.array([2.5, 1]), np.zeros(2, bool))
+    fits = []
+    for place, sd, height in [(-2, 0.15, rise), (2, 0.15, rise), (0, 0.4, 0)]:
+        sds = np.array([sd, 0.1])
+        peak = Peak(np.array([place, 0.0]), height, np.diag(sds), np.diag(1 / sds), 0, place != 0)
+        fits.append(laplace.fit_of(peak, domain))
+    labels = grouping.group(Evaluator(log_density, domain), fits, np.random.default_rng(0))
+    assert len(set(labels[:2])) == modes
 
 
 def needle(x):
