@@ -43,8 +43,13 @@ _POLISH, _POLISH_ROUNDS = 16, 2  # points along each line
 Function = Callable[[Vector], Vector]  # the log likelihood at rows of a component's scores
 
 
-def scan(function: Function, d: int, most: int, rng: np.random.Generator) -> Vector:
-    """Rows of scores at which signals may lie, best first. Each parameter gets ``most`` points."""
+def scan(
+    function: Function, d: int, most: int, rng: np.random.Generator, broad: bool = False
+) -> Vector:
+    """Rows of scores at which signals may lie, best first. Each parameter gets ``most`` points.
+
+    ``broad`` includes the ripples that the first pass resolves, which births alone would find.
+    """
     from scipy.special import ndtri
 
     def at(quantiles: Vector) -> Vector:
@@ -53,8 +58,11 @@ def scan(function: Function, d: int, most: int, rng: np.random.Generator) -> Vec
 
     first = _probe(at, d, rng)
     profiles = [_profile(at, first, axis, most, rng) for axis in range(d)]
-    found = [_signals(at, first, axis, profiles[axis], most, rng) for axis in range(d)]
     turns = np.array([_turns(values) for _, values in profiles])
+    found = [(np.empty((0, d)), np.empty(0))]
+    for axis, profile in enumerate(profiles):
+        if len(profile[0]) > _STRETCH or (broad and turns[axis] >= _LEAST_TURNS):
+            found.append(_signals(at, first, axis, profile, most, rng))
     if d > 1 and turns[axes := turns.argsort()[-2:]].min() >= _LEAST_TURNS:
         found.append(_in_plane(at, first, axes, turns[axes], most, rng))
     rows, values = map(np.concatenate, zip(*found, strict=True))
@@ -70,9 +78,7 @@ def _signals(
     most: int,
     rng: np.random.Generator,
 ) -> tuple[Vector, Vector]:
-    """The distinct outliers along one parameter, fitted, and their values; none if smooth."""
-    if len(profile[0]) == _STRETCH:
-        return np.empty((0, len(first))), np.empty(0)
+    """The distinct outliers along one parameter, fitted, and their values."""
     found, used = list[tuple[Vector, Vector, Vector]](), 0
     for probe in _unlike_probes(at, first, axis, rng):
         places, values = _profile(at, probe, axis, most, rng) if found else profile

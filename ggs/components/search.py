@@ -87,7 +87,8 @@ class RowSearch:
             only_way_in = not (grows or rank)  # for a component that no chain has found
             if only_way_in or (shortfall > _AS_GOOD and self._is_narrow(each[i], d)):
                 most = MAX_POINTS if only_way_in or not self.tuning.search.rounds else _RESCAN
-                own = self._search(each[i], self._starts(each[i], scan(each[i], d, most, self.rng)))
+                signals = scan(each[i], d, most, self.rng, broad=True)
+                own = self._search(each[i], self._starts(each[i], signals))
                 found += own
                 idle = 0 if len(own) > 1 else idle + 1
             if idle == _PATIENCE or len(found) > _MAX_RIVALS:
@@ -98,7 +99,8 @@ class RowSearch:
         """The modes of an added row. Where all is broad and smooth, births find them."""
         state, (d, m) = self.state, (self.model.layout.d, self.model.layout.m)
         likelihood = Conditional(self.model, np.r_[state.z, np.zeros(d)], [state.count], self.calls)
-        signals = np.r_[scan(likelihood, d, MAX_POINTS, self.rng), self._needles(likelihood)]
+        signals = scan(likelihood, d, MAX_POINTS, self.rng, broad=always)
+        signals = np.r_[signals, self._needles(likelihood)]
         if not (always or len(signals)):
             return []
         if not (modes := self._search(likelihood, self._starts(likelihood, signals))):

@@ -106,6 +106,21 @@ def test_the_scan_finds_a_point_source_anywhere_in_an_image(seed, n, size):
     assert (n - 1) * special.ndtr(best[1:]) == pytest.approx(place, abs=2)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_scan_gives_each_alias_of_a_short_series(seed):
+    rng = np.random.default_rng(seed)
+    t = rng.choice(80, 40, replace=False) + rng.normal(0, 0.01, 40) - 40
+    y = 3 * np.cos(2 * np.pi * 0.23 * t + seed) + rng.normal(0, 1, 40)
+
+    def log_likelihood(scores):
+        angles = 2 * np.pi * special.ndtr(scores[:, :1]) * t
+        fits = 5 * (scores[:, 1:2] * np.cos(angles) + scores[:, 2:] * np.sin(angles))
+        return -0.5 * np.square(y - fits).sum(axis=1)
+
+    found = special.ndtr(scan(log_likelihood, 3, MAX_POINTS, rng, broad=True)[:16, 0])
+    assert (abs(found - [[0.23], [0.77]]).min(axis=1) < 0.005).all()
+
+
 def test_the_scan_of_a_smooth_or_slightly_noisy_likelihood_is_one_pass():
     rng, calls = np.random.default_rng(0), []
 
