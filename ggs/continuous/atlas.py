@@ -153,18 +153,6 @@ class Atlas:
         rough = sorted(self._rough, key=lambda one: -one.log_mass)
         return [fit.peak for fit in self.everyone] + rough
 
-    def _heaviest(self) -> float:
-        masses = [fit.log_mass for fit in self.fits[:1]] + [one.log_mass for one in self._rough]
-        return max(masses, default=-math.inf)
-
-    def _doubt(self) -> float:
-        """How much of the log mass of a ridge or a shell its curvature may miss.
-
-        It may miss as much as it did in the heaviest mode.
-        """
-        missed = [fit.log_mass - fit.peak.log_mass for fit in self.fits[:1]]
-        return max([self.size / 2 + 1, *missed])
-
     def _shape(self) -> Vector:
         """The heaviest mode's covariance, in conditional sds. Its own climbs then take one step."""
         if not self.fits or not (peak := self.fits[0].peak).regular:
@@ -287,16 +275,15 @@ class Atlas:
         """Explore the heaviest peak that no normal fits, if any is left that may matter."""
         self._rough.sort(key=lambda peak: peak.log_mass)
         while self._rough:
-            if self._seed_place(self._heaviest() + _DEEP / 2):  # the peaks are in a funnel's neck
-                return True
             fit = laplace.fit_of(peak := self._rough.pop(), self.density.domain)
             if self._explains(peak.point, peak.log_density):
                 continue
-            if self.share(peak.log_mass + self._doubt()) > HEAVY:
+            # The curvature of a ridge or a shell misses about this much of its log mass.
+            if self.share(peak.log_mass + self.size / 2 + 1) > HEAVY:
                 self._explore(fit)
                 return True
             self._keep([*self.fits, replace(fit, settled=True)])
-        return self._seed_place(self.log_mass + _DEEP / 2)
+        return self._seed_place(self.log_mass + _DEEP / 2)  # if the peaks were in a funnel's neck
 
     def refine(self) -> bool:
         """Tune the heaviest normal that would repay it, or else explore a place left out."""

@@ -18,7 +18,6 @@ _PRIOR_POINTS = 2  # for each coordinate, of a round prior that keeps a covarian
 _MIN_GAIN = 0.08  # in log likelihood a point, on points held out, for each doubling
 _CLIP = 3  # sds, so that no one point sets a moment
 _APART, _NARROWER = 1.0, 0.85  # how the halves of a cluster start: in sds, and as a ratio
-_CONCENTRIC = np.array([0.5, 2])[:, None, None]
 _WIDENING = 1.1  # a proposal is better too wide than too narrow
 
 
@@ -64,26 +63,13 @@ def _improve(clusters: _Clusters, z: Vector, rounds: int) -> _Clusters:
     return clusters
 
 
-def _split(clusters: _Clusters, z: Vector, rng: np.random.Generator) -> _Clusters:
-    """Each cluster as two: apart along its least normal direction, and one wider than the other."""
-    owners = _log_parts(clusters, z)[0].argmax(axis=0)
-    size, steps = z.shape[1], []
+def _split(clusters: _Clusters, z: Vector) -> _Clusters:
+    """Each cluster as two: apart along the direction of its skew, and one wider than the other."""
+    owners, steps = _log_parts(clusters, z)[0].argmax(axis=0), []
     for k, (centre, root) in enumerate(zip(clusters.centres, clusters.roots, strict=True)):
         white = np.linalg.solve(root, (z[owners == k] - centre).T).clip(-_CLIP, _CLIP)
-        squares = (white**2).sum(axis=0)
-        # The axes, the principal axes of the fourth moments, and the direction of the third.
-        kurtic = np.linalg.eigh((white * squares) @ white.T)[1]
-        ways = np.column_stack(
-            [np.linalg.inv(root), root.T, kurtic, white @ squares + rng.normal(size=size)]
-        )
-        ways /= np.linalg.norm(ways, axis=0)
-        along = ways.T @ white
-        moments = [
-            (along**power).sum(axis=1) / max(white.shape[1], 1) + 1e-12 for power in (2, 3, 4)
-        ]
-        # Kurtosis less squared skewness is 3 for a normal, and 1 for two points.
-        flatness = moments[2] / moments[0] ** 2 - moments[1] ** 2 / moments[0] ** 3
-        steps.append(_APART * root @ ways[:, flatness.argmin()])
+        skew = white @ (white**2).sum(axis=0) + 1e-12
+        steps.append(_APART * root @ skew / np.linalg.norm(skew))
     return _Clusters(
         np.tile(clusters.log_shares - np.log(2), 2),
         np.vstack([clusters.centres + steps, clusters.centres - steps]),
@@ -91,7 +77,7 @@ def _split(clusters: _Clusters, z: Vector, rng: np.random.Generator) -> _Cluster
     )
 
 
-def choose(whole: Preconditioner, u: Vector, rng: np.random.Generator) -> list[Student] | None:
+def choose(whole: Preconditioner, u: Vector) -> list[Student] | None:
     """The components for points in chain order, or None if one is as good."""
     z = whole.whiten(u[:: -(-len(u) // _MAX_POINTS)])
     size, (train, test) = z.shape[1], np.array_split(z, 2)
@@ -103,14 +89,7 @@ def choose(whole: Preconditioner, u: Vector, rng: np.random.Generator) -> list[S
     most = min(_MAX_COUNT, len(train) / (_POINTS_A_COORDINATE * size))
     # A ring gains nothing from two components, and much from four.
     while 2 * len(tried.centres) <= min(most, 4 * len(best.centres)):
-        splits = [_split(tried, train, rng)]
-        if len(tried.centres) == 1:  # or a narrow part on a broad one
-            splits.append(
-                _Clusters(
-                    splits[0].log_shares, np.tile(tried.centres, (2, 1)), tried.roots * _CONCENTRIC
-                )
-            )
-        tried = max((_improve(one, train, _ROUNDS) for one in splits), key=score)
+        tried = _improve(_split(tried, train), train, _ROUNDS)
         if score(tried) > score(best) + _MIN_GAIN:
             best = tried
     if len(best.centres) == 1:

@@ -15,7 +15,7 @@ from ggs.continuous._mixture import CompiledTransform, Mixture
 from ggs.continuous._walker import Walker, run_together
 from ggs.continuous.domain import Evaluator
 from ggs.continuous.evidence import bridge
-from ggs.continuous.mixture import Fit
+from ggs.continuous.mixture import Fit, Rates
 from ggs.results.diagnostics import mean_error
 
 #: By how much a log density must exceed the fits' envelope for them not to explain it.
@@ -26,7 +26,6 @@ _MIN_STEPS = 16  # in a window
 _FIRST_CALLS = 240, 40  # of a window
 _WANTED_ESS = 120, 10  # of the last window, for a mode that holds all the mass
 _LEAST_EFFORT = 0.3  # the share of that ESS for a light mode
-_LEAST_TRUST = 0.4  # the share of it that will do for a fit that proved good on fresh draws
 _GROWTH = 0.5  # a window, over all the calls before it
 _POOLED = 0.7  # the share of the calls, the latest, whose draws a fit is made from
 _MOSTLY = 0.3  # the share of the mass from which a fit is tuned until it can be trusted
@@ -34,8 +33,6 @@ _RISING = 0.3  # in log mass: a light fit that still grows by this much may beco
 # A fit to few draws is too narrow, and then draws few from beyond itself. So it is tried wider, by
 # this over the root of the dimension, and with at most these degrees of freedom.
 _WIDER, _HEAVIER = 0.6, 8
-_LITTLE_GAIN = 0.75  # a ratio of correlation times that is not worth another window
-_LEVEL_PATIENCE = 3  # then tuning stops once it has cost the run's calls over this
 _RUN_ESS = 1000  # tuning stops once a window would cost more than these effective draws could save
 
 
@@ -51,7 +48,14 @@ class _Window(NamedTuple):
     points: Vector  # (chain, draw, d), less the burn-in
     log_density: Vector
     log_weights: Vector
+    steps: int
     calls: float
+
+    @property
+    def transient(self) -> bool:
+        """Whether the chains are still on their way to the typical set."""
+        early, late = (half.mean() for half in np.array_split(self.log_density, 2, axis=1))
+        return bool(abs(late - early) > 2 + math.sqrt(self.points.shape[2]))
 
 
 def explore(
@@ -62,74 +66,63 @@ def explore(
     budget: Budget,
     rng: np.random.Generator,
 ) -> Fit:
-    """The fit, tuned to the mass about it that ``others`` do not explain."""
-    domain, size = density.domain, len(fit.peak.point)
-    masked = _share_of(fit, density, others)
+    """The fit, tuned to the mass about it that ``others`` do not explain.
+
+    Its effort goes by its share of the mass, beside the log mass ``rest``.
+    """
+    density, size = _share_of(fit, density, others), len(fit.peak.point)
     starts = np.resize(fit.draws, (_CHAINS, size))
-    values = masked(starts)
+    values = density(starts)
     if not (usable := np.flatnonzero(values > -np.inf)).size:
         return replace(fit, log_mass=-math.inf)
     starts, values = (one[np.resize(usable, _CHAINS)] for one in (starts, values))
-    first_calls = float(np.dot(_FIRST_CALLS, [1, size]))
-    tried = _wider(fit) if fit.rates.correlation_time > moves.GOOD_FIT else fit
     windows: list[_Window] = []
-    spent, made, last_claim = 0.0, 0, math.inf
-    while budget.steps - made >= _MIN_STEPS:
-        mix = moves.choose([tried], tuning=True)
-        calls = max(first_calls, _GROWTH * sum(one.calls for one in windows))
-        steps = calls / _CHAINS / (mix.candidates + mix.local * tried.rates.cost)
-        steps = int(min(max(steps, _MIN_STEPS), budget.steps - made))
-        window = _run(masked, tried, mix, starts, values, steps, rng)
-        starts, values = window.points[:, -1], window.log_density[:, -1]
-        spent, made = spent + window.calls, made + steps
-        early, late = (half.mean() for half in np.array_split(window.log_density, 2, axis=1))
-        # On the way to the typical set, old draws mislead, and each new fit helps more than a
-        # longer look does.
-        transient = abs(late - early) > 2 + math.sqrt(size)
-        windows = [window] if transient else [*windows, window]
-        points, log_density = _pooled(windows)
-        ess = _least_ess(tried, density, points, log_density)
-        rates = moves.local_rates(window.walkers, tried.rates, len(tried.students))
-        log_mass = bridge(window.log_weights, ess * steps / max(points.shape[1], steps))[0]
-        rising = log_mass > tried.log_mass + _RISING
-        old = replace(tried, log_mass=log_mass, rates=rates)
-        old = fitting.measured(
-            old, domain, window.points.reshape(-1, size), window.log_density.ravel()
-        )
-        fit = fitting.refit(
-            old, domain, points.reshape(-1, size), log_density.ravel(), None if transient else rng
-        )
-        # Draws flatter their own fit, by about a factor of e for each number fitted to each draw.
-        before, claimed = old.rates.correlation_time, fit.rates.correlation_time
-        flattery = math.exp(min(len(fit.students) * size * (size + 3) / 2 / ess, 2))
-        after = max(claimed, min(before, claimed * flattery))
-        fit = replace(fit, rates=replace(fit.rates, correlation_time=after))
-
-        share = math.exp(log_mass - np.logaddexp(log_mass, rest))
-        wanted = np.dot(_WANTED_ESS, [1, size]) * max(math.sqrt(share), _LEAST_EFFORT)
-        trusted = not transient and ess >= wanted * np.clip(
-            before / moves.GOOD_FIT, _LEAST_TRUST, 1
-        )
-        saving = _RUN_ESS * share * (moves.calls_a_draw(fit.rates) - 1)
-        level, last_claim = claimed > _LITTLE_GAIN * min(before, last_claim), claimed
-        if trusted and saving < spent * (_LEVEL_PATIENCE if level else 1):
-            return fit if claimed < before else old
-        # A light part of the mass is not worth knowing well, unless it may yet prove heavy.
-        worth = 2 * _RUN_ESS * share**2 * moves.calls_a_draw(old.rates)
-        if spent > budget.calls or (
-            share < _MOSTLY and spent > worth and not (rising or transient)
-        ):
-            break
+    spent, steps, trusted = 0.0, budget.steps, fit.rates.correlation_time <= moves.GOOD_FIT
+    while steps >= _MIN_STEPS and spent <= budget.calls:
+        calls = max(np.dot(_FIRST_CALLS, [1, size]), _GROWTH * sum(one.calls for one in windows))
         tried = fit if trusted else _wider(fit)
+        window = _run(density, tried, starts, values, calls, steps, rng)
+        starts, values = window.points[:, -1], window.log_density[:, -1]
+        spent, steps = spent + window.calls, steps - window.steps
+        # Transient draws mislead, and each new fit then helps more than a longer look does.
+        windows = [window] if window.transient else [*windows, window]
+        seen, fit, ess = _refit(tried, density, windows)
+
+        share = math.exp(fit.log_mass - np.logaddexp(fit.log_mass, rest))
+        wanted = np.dot(_WANTED_ESS, [1, size]) * max(math.sqrt(share), _LEAST_EFFORT)
+        trusted = not window.transient and ess >= wanted
+        if trusted and spent > _RUN_ESS * share * (moves.calls_a_draw(fit.rates) - 1):
+            break
+        # A light part of the mass is not worth knowing well, unless it may yet prove heavy.
+        growing = window.transient or fit.log_mass > tried.log_mass + _RISING
+        worth = 2 * _RUN_ESS * share**2 * moves.calls_a_draw(seen)
+        if share < _MOSTLY and spent > worth and not growing:
+            break
     return fit
 
 
-def _pooled(windows: list[_Window]) -> tuple[Vector, Vector]:
-    """The (chain, draw) points and log densities of the latest windows."""
-    later = np.cumsum([0, *(one.calls for one in windows[::-1])])
+def _refit(tried: Fit, density: Evaluator, windows: list[_Window]) -> tuple[Rates, Fit, float]:
+    """The rates that the last window showed, the fit to the latest windows, and their ESS."""
+    domain, last = density.domain, windows[-1]
+    size, later = last.points.shape[2], np.cumsum([0, *(one.calls for one in windows[::-1])])
     kept = windows[-np.searchsorted(later, _POOLED * later[-1]) :]
-    points, log_density = zip(*((one.points, one.log_density) for one in kept), strict=True)
-    return np.concatenate(points, axis=1), np.concatenate(log_density, axis=1)
+    points = np.concatenate([one.points for one in kept], axis=1)
+    log_density = np.concatenate([one.log_density for one in kept], axis=1)
+    ess = _least_ess(tried, density, points, log_density)
+    seen = replace(
+        tried,
+        log_mass=bridge(last.log_weights, ess * min(last.steps / points.shape[1], 1))[0],
+        rates=moves.local_rates(last.walkers, tried.rates, len(tried.students)),
+    )
+    seen = fitting.measured(seen, domain, last.points.reshape(-1, size), last.log_density.ravel())
+    points, log_density = points.reshape(-1, size), log_density.ravel()
+    fit = fitting.refit(seen, domain, points, log_density, flexible=not last.transient)
+    # Draws flatter their own fit, by about a factor of e for each number fitted to each draw.
+    flattery = math.exp(min(len(fit.students) * size * (size + 3) / 2 / ess, 2))
+    time = np.clip(
+        seen.rates.correlation_time, *fit.rates.correlation_time * np.array([1, flattery])
+    )
+    return seen.rates, replace(fit, rates=replace(fit.rates, correlation_time=float(time))), ess
 
 
 def _wider(fit: Fit) -> Fit:
@@ -162,12 +155,16 @@ def _share_of(fit: Fit, density: Evaluator, others: Sequence[Fit]) -> Evaluator:
 def _run(
     density: Evaluator,
     fit: Fit,
-    mix: mixture.Moves,
     starts: Vector,
     values: Vector,
-    steps: int,
+    calls: float,
+    most_steps: float,
     rng: np.random.Generator,
 ) -> _Window:
+    """A window of about so many calls."""
+    mix = moves.choose([fit], tuning=True)
+    calls_a_step = _CHAINS * (mix.candidates + mix.local * fit.rates.cost)
+    steps = int(np.clip(calls / calls_a_step, _MIN_STEPS, most_steps))
     proposal = mixture.proposal(density.domain, [fit])
     candidates = proposal.sample(rng, _CHAINS * steps * mix.candidates)
     found = density(candidates)
@@ -190,7 +187,7 @@ def _run(
         for name in ("draws", "log_density", "log_weights")
     )
     calls = len(candidates) + sum(one.costs[0].sum() for one in walkers)
-    return _Window(walkers, points, log_density, log_weights, calls)
+    return _Window(walkers, points, log_density, log_weights, steps, calls)
 
 
 def _least_ess(fit: Fit, density: Evaluator, points: Vector, log_density: Vector) -> float:

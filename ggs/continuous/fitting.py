@@ -62,10 +62,8 @@ def measured(fit: Fit, domain: Domain, x: Vector, log_density: Vector) -> Fit:
     )
 
 
-def refit(
-    fit: Fit, domain: Domain, x: Vector, log_density: Vector, rng: np.random.Generator | None
-) -> Fit:
-    """A new fit to (n, d) draws in chain order. Without ``rng`` it is one plain Student-t."""
+def refit(fit: Fit, domain: Domain, x: Vector, log_density: Vector, flexible: bool) -> Fit:
+    """A new fit to (n, d) draws in chain order. Unless ``flexible`` it is one plain Student-t."""
     distinct = np.r_[True, (x[1:] != x[:-1]).any(axis=1)]
     shifted = plain(domain, _circular_mean(domain, x))[0]
     turned = CompiledTransform(domain, shifted).to_u(x)[0]
@@ -84,7 +82,7 @@ def refit(
 
     best = unbent = single(replace(shifted, kinds=kinds, asinh=asinh))
     least, more = _FLEXIBLE_DRAWS
-    if rng is None or distinct.sum() < least + more * x.shape[1] or _time(best.fit) < _POOR_FIT:
+    if not flexible or distinct.sum() < least + more * x.shape[1] or _time(best.fit) < _POOR_FIT:
         return best.fit
     # A funnel's or a banana's tails are heavy, but an asinh would hide their cause.
     if (kinds == Kind.ASINH).any():
@@ -95,7 +93,7 @@ def refit(
         rivals.append(single(replace(unbent.fit.transform, triangular=straight)))
     best = min(rivals, key=lambda one: _time(one.fit))
     fit = best.fit
-    if _time(fit) > _POOR_FIT and (students := clusters.choose(best.shape, best.u, rng)):
+    if _time(fit) > _POOR_FIT and (students := clusters.choose(best.shape, best.u)):
         fit = min(fit, measured(replace(fit, students=students), domain, x, log_density), key=_time)
     if straight := fit.transform.triangular:
         students = triangular.with_neck(straight, fit.students, best.shape)

@@ -19,8 +19,8 @@ _MAX_PAIRS = 200  # of coordinates, the nearest in order: all of them in 20 dime
 
 def along_axes(
     density: LogDensity, region: Region, peak: Peak, rng: np.random.Generator
-) -> tuple[tuple[Vector, Vector], int]:
-    """The local maxima on lines through a peak, best first, and the most on one line.
+) -> tuple[Vector, Vector]:
+    """The local maxima on lines through a peak, best first.
 
     They lead to seams, signs and products of modes.
     """
@@ -33,7 +33,7 @@ def along_axes(
     padded = np.pad(values, [(0, 0), (1, 1)], constant_values=-np.inf)
     tops = (values > padded[:, :-2]) & (values >= padded[:, 2:]) & (lines != peak.point).T
     order = np.argsort(-values[tops])
-    return (points[tops][order], values[tops][order]), int(tops.sum(axis=1).max())
+    return points[tops][order], values[tops][order]
 
 
 class Mirrors:

@@ -17,8 +17,6 @@ from ggs.model.transforms import Kinds
 
 # A fit's weight is its mass to this power, which guards against a mass that was put too low.
 _TEMPERING = 0.8
-# It also goes as the root of its correlation time, up to this, which gives the least variance.
-_LONGEST = 100
 
 
 @dataclass(frozen=True)
@@ -143,8 +141,7 @@ def total_log_mass(fits: Sequence[Fit]) -> float:
 
 def log_weights(fits: Sequence[Fit]) -> Vector:
     """The fits' normalised log weights in the proposal."""
-    times = np.minimum([fit.rates.correlation_time for fit in fits], _LONGEST)
-    tempered = _TEMPERING * np.array([fit.log_mass for fit in fits]) + np.log(1 + times) / 2
+    tempered = _TEMPERING * np.array([fit.log_mass for fit in fits])
     return np.asarray(tempered - np.logaddexp.reduce(tempered))
 
 

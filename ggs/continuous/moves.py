@@ -15,7 +15,6 @@ from ggs.continuous.mixture import Fit, Moves, Rates, log_weights, total_log_mas
 GOOD_FIT = 6.0
 _ESS_A_STEP = 0.3  # more draws than this asks for would add little but memory
 _LOCAL_SHARES = 0.2, 0.95  # of the calls, where the fit is poor: each kind guards the other
-_ONE_MODE, _BETWEEN_MODES = 0.95, 0.3  # the most of them, unless one fit has this much of the mass
 _LONGEST = 1000  # correlation time: beyond this, local moves free a chain sooner
 _ELLIPTICAL_SHARES = 0.1, 0.9
 _STUCK = 8  # times the mean importance weight: a chain would wait this many steps for a candidate
@@ -76,8 +75,6 @@ def choose(fits: Sequence[Fit], tuning: bool = False) -> Moves:
     time, slowness, cost, elliptical = (masses @ table).tolist()
     rates = Rates(max(time, 1), 1 / slowness, cost, elliptical)
     share = _local_share(rates)
-    if masses.max() < _ONE_MODE:  # local moves do not cross between modes
-        share = min(share, _BETWEEN_MODES)
     least, more = _TUNING_CALLS_A_STEP if tuning else _MAX_CALLS_A_STEP
     calls = min(_ESS_A_STEP * calls_a_draw(rates), least + more * size)
     candidates = max(1, round((1 - share) * calls))

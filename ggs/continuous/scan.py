@@ -17,7 +17,6 @@ _LEAST_SPREAD = 0.5  # of the log density along a scan, so that a flat one shows
 _SCAN_POINTS = 256, 30_000  # the least and the most, of those an sd apart
 _SCATTERED = 0.2  # for each of those, the points that are spread as the region's are
 _FINE_GRID = 512
-_TREND = 2  # in the log of the sd, from the lowest summit to the highest
 _APART = 4  # sds along a scanned axis, from which a summit is another
 
 
@@ -126,9 +125,6 @@ def _scan_grid(
     positive = region.domain.lower[axis] > 0
     fine = (np.geomspace if positive else np.linspace)(low, high, _FINE_GRID)
     scales = np.exp(np.interp(fine, at, log_scales))
-    # Below the lowest summit, go on as for a period, whose sd goes as its square.
-    if positive and log_scales[0] < log_scales[-1] - _TREND:
-        scales *= np.clip(fine / at[0], 1 / _APART, 1) ** 2
     sds = np.r_[0, np.cumsum(np.diff(fine) / scales[1:])]
     count = int(np.clip(sds[-1], *_SCAN_POINTS))
     grid = np.interp((np.arange(count) + rng.random(count)) / count * sds[-1], sds, fine)

@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from ggs._arrays import Vector
-from ggs.continuous import laplace, leads, mixture, proper, scan, starts
+from ggs.continuous import leads, proper, scan, starts, surroundings
 from ggs.continuous.atlas import HEAVY, Atlas
 from ggs.continuous.domain import Evaluator
 from ggs.continuous.mixture import Fit, Peak
@@ -32,17 +31,11 @@ _LEADS = 4  # of each kind, from one mode
 _BARREN_MODES = 3  # in a row, whose leads find nothing, after which no more are followed
 _BARREN_SCANS = 3  # in a row: one finds a given alias more often than not
 # A landscape is rugged if it has this many summits, of which two were reached just once, so that
-# more are unseen (Chao 1984); or this many, and as many local maxima on one line.
+# more are unseen (Chao 1984).
 _RUGGED = 4
-_MANY_MODES = 6
 _LEVEL = 1.5  # the range of log densities within which summits are level
-# A mode that is half as wide as its neighbour has a basin only about as far out as it lies, and a
-# small one. So most draws about a peak are near it, or as far off as the other peaks are.
-_WIDENINGS = 1.7, 2.3, 3, 4, 5.5, 8, 16, 50
-_AS_THE_OTHERS = 0.7, 0.85, 1, 1.2
-_WIDE_DRAWS = 24, 1600  # for each coordinate squared, and the most
-_WIDE_MODES = 8
-_MAX_SEEDS = 8
+_SURROUNDED = 8  # of the heaviest modes
+_MAX_SEEDS = 8  # among the draws about those
 MAX_CLIMBS = 10_000
 
 
@@ -92,15 +85,6 @@ def find_modes(
         return Found(state.atlas.everyone, complete, state.atlas.flaw(), state.trickle)
 
 
-class _Surroundings(NamedTuple):
-    """Draws about a peak at growing scales."""
-
-    peak: Peak
-    points: Vector
-    log_density: Vector
-    log_masses: Vector  # that each stands for
-
-
 class _Search:
     """Chooses where to climb next."""
 
@@ -136,8 +120,9 @@ class _Search:
         self.followed = [fit.peak for fit in known]  # whose leads have been followed
         self.barren_modes = self.barren_scans = 0  # since the last find
         self.scans = self.seeds = 0
-        self.complete, self.wavy = True, False
-        self.surroundings: list[_Surroundings] = []
+        self.complete = True
+        self.surroundings: list[surroundings.Draws] = []
+        self.compared = 1  # the heavy modes, when points were last drawn among them
 
     def _scatter(self, count: int) -> tuple[Vector, Vector]:
         points = self.region.scatter(count, self.rng)
@@ -169,7 +154,8 @@ class _Search:
                 self.atlas.seed(x, value, fit.peak.scales)
         if search:
             self._wave()
-        while (search and (self._scan() or self._explore() or self._wave())) or self._finish():
+        sources = self._scan, self._explore, self._wave, self._among_modes
+        while (search and any(source() for source in sources)) or self._finish():
             over = self.climbs > MAX_CLIMBS or self.density.calls > max_calls
             if search and (over or len(self.atlas.everyone) > MAX_MODES):
                 self.complete, search = self.climbs > 2 * self.last_find, False
@@ -224,51 +210,53 @@ class _Search:
         if self.barren_modes >= max(_BARREN_MODES, len(followed) / 2):
             return
         fresh = [peak for peak in self._holding(_LEADING) if id(peak) not in followed]
-        # Where modes are many, more leads are worth following.
-        most = _LEADS * (1 if len(atlas.fits) < _MANY_MODES else _LEADS)
-        for peak in fresh[: min(1 + len(followed) // 2, _MOST_WAVE // most)]:
+        for peak in fresh[: min(1 + len(followed) // 2, _MOST_WAVE // _LEADS)]:
             self.followed.append(peak)
             self.barren_modes += 1
-            along, most_tops = leads.along_axes(self.density, self.region, peak, self.rng)
-            self.wavy |= most_tops >= _RUGGED
+            along = leads.along_axes(self.density, self.region, peak, self.rng)
             mirrored = self.mirrors.images(peak, heaviest=peak is atlas.fits[0].peak)
             for points, values in along, mirrored:
                 new = ~atlas.known(points, values)
-                yield starts.unforetold(points[new], values[new], atlas.peaks(), atlas.box)[:most]
+                yield starts.unforetold(points[new], values[new], atlas.peaks(), atlas.box)[:_LEADS]
 
     def _from_surroundings(self) -> Iterator[Vector]:
-        """Near the heaviest modes, where a scatter over the whole region is too coarse."""
         for one in self._surround():
-            unknown = ~self.atlas.known(one.points, one.log_density) & (one.log_density > -np.inf)
-            points, values = one.points[unknown], one.log_density[unknown]
-            scores = starts.expectedness(points, values, self.atlas.peaks(), self.atlas.box)
-            # Heavy tails make the farthest points the oddest, so the highest odd ones go too.
-            odd = np.argsort(scores)[: np.count_nonzero(scores < 1 - starts.FORETOLD)]
-            yield points[np.union1d(odd[:2], odd[np.argsort(-values[odd])[:2]])]
+            yield self._oddest(one.points, one.log_density)
 
-    def _surround(self) -> list[_Surroundings]:
+    def _among_modes(self) -> bool:
+        """Look for one more where modes are few. It costs most, so it comes last."""
+        peaks = self._holding(HEAVY)
+        if self.scans or not self.compared < len(peaks) <= _SURROUNDED:
+            return False
+        self.compared = len(peaks)
+        self._follow(self._oddest(*surroundings.among(self.density, peaks, self.rng)))
+        return True
+
+    def _oddest(self, points: Vector, values: Vector) -> Vector:
+        new, atlas = ~self.atlas.known(points, values) & (values > -np.inf), self.atlas
+        odd = np.flatnonzero(new)[starts.oddest(points[new], values[new], atlas.peaks(), atlas.box)]
+        return starts.unforetold(
+            points[odd[:_LEADS]], values[odd[:_LEADS]], atlas.peaks(), atlas.box
+        )
+
+    def _surround(self) -> list[surroundings.Draws]:
         """Draw about each of the heaviest peaks that has no draws about it yet."""
-        count, domain = len(self.surroundings), self.density.domain
-        peaks = self._holding(HEAVY)[:_WIDE_MODES]
-        for peak in peaks:
-            if not any(peak is one.peak for one in self.surroundings):
-                gaps = domain.difference(np.array([one.point for one in peaks]), peak.point)
-                apart = np.sqrt(np.mean((gaps @ peak.inverse) ** 2, axis=1))
-                factors = [*_WIDENINGS, *np.outer(np.sort(apart)[1:3], _AS_THE_OTHERS).flat]
-                wide = mixture.proposal(
-                    domain, [laplace.widened(peak, domain, by) for by in factors]
-                )
-                draws = min(_WIDE_DRAWS[0] * (self.atlas.size + 1) ** 2, _WIDE_DRAWS[1])
-                points = wide.sample(self.rng, int(draws / math.sqrt(len(peaks))))
-                values = self.density(points)
-                masses = values - wide.at(points)[0] - math.log(len(points))
-                self.surroundings.append(_Surroundings(peak, points, values, masses))
-        return self.surroundings[count:]
+        peaks, done = (
+            self._holding(HEAVY)[:_SURROUNDED],
+            {id(one.peak) for one in self.surroundings},
+        )
+        fresh = [
+            surroundings.about(self.density, peak, len(peaks), self.rng)
+            for peak in peaks
+            if id(peak) not in done
+        ]
+        self.surroundings += fresh
+        return fresh
 
     def _scan(self) -> bool:
         """Densely along the sharpest axis, where climbs keep ending in new places."""
         summits, visits = self.atlas.summits, self.atlas.visits
-        rugged = len(visits) >= _RUGGED and (np.sum(visits == 1) >= 2 or self.wavy)
+        rugged = len(visits) >= _RUGGED and np.sum(visits == 1) >= 2
         # The summits of a shell or a ridge are level, and exploring will join them.
         if not (self.scans or (rugged and np.ptp(summits.log_density) > _LEVEL)):
             return False
@@ -301,9 +289,8 @@ class _Search:
         self._surround()
         for peak, points, values, masses in self.surroundings:
             masses = np.where(self.atlas.excess(points, values) > 0, masses, -np.inf)
-            # One draw seldom lands where a broad part is densest, and so puts its mass too low.
-            i, allowance = masses.argmax(), self.atlas.size / 4
-            if self.seeds < _MAX_SEEDS and self.atlas.share(masses[i] + allowance) > HEAVY:
+            i = masses.argmax()
+            if self.seeds < _MAX_SEEDS and self.atlas.share(masses[i]) > HEAVY:
                 self.seeds += 1
                 self._follow(points[i : i + 1])
                 self.atlas.seed(points[i], values[i], peak.scales)
