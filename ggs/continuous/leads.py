@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,6 +17,7 @@ from ggs.continuous.symmetry import swaps
 
 _SYMMETRIC = 0.25  # the `expectedness` under which a mirror image is worth a climb
 _REMEMBERED = 16  # of the highest such images of a peak
+_MAX_PARTS = 5  # whose swaps are learned
 _MAX_PAIRS = 200  # of coordinates, the nearest in order: all of them in 20 dimensions
 
 
@@ -36,6 +40,19 @@ def along_axes(
     return points[tops][order], values[tops][order]
 
 
+def _nearest_pairs(size: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    first, second = np.triu_indices(size, 1)
+    nearest = np.argsort(second - first, kind="stable")[:_MAX_PAIRS]
+    return first[nearest], second[nearest]
+
+
+def _swapped(row: NDArray[Any], first: NDArray[np.intp], second: NDArray[np.intp]) -> NDArray[Any]:
+    """The row once for each pair, with that pair swapped."""
+    rows, each = np.tile(row, (len(first), 1)), np.arange(len(first))
+    rows[each, first], rows[each, second] = row[second], row[first]
+    return rows
+
+
 class Mirrors:
     """The changes of coordinates that often leave a density about as it is.
 
@@ -46,7 +63,25 @@ class Mirrors:
 
     def __init__(self, density: LogDensity, domain: Domain) -> None:
         self._density, self._domain = density, domain
+        self._learned = np.empty((0, len(domain.lower)), np.intp)  # permutations
         self._promising: NDArray[np.intp] = np.empty(0, np.intp)
+
+    def learn(self, peak: Peak, axes: list[int]) -> None:
+        """Add swaps of whole parts whose parameters lie in any order.
+
+        Once two parts have swapped places on the sharp ``axes``, the density rises with each other
+        parameter that follows.
+        """
+        size = len(peak.point)
+        first, second = _nearest_pairs(size)
+        for i, j in itertools.combinations(axes[:_MAX_PARTS], 2):
+            rows, height = _swapped(np.arange(size), np.array([i]), np.array([j])), -np.inf
+            while len(rows) and (values := self._density(peak.point[rows])).max() > height:
+                row, height = rows[values.argmax()], values.max()
+                free = (row[first] == first) & (row[second] == second)
+                rows = _swapped(row, first[free], second[free])
+            if height > -np.inf:
+                self._learned = np.vstack([self._learned, row])
 
     def images(self, peak: Peak, heaviest: bool) -> tuple[Vector, Vector]:
         """Images of a peak at which the density is oddly high, best first.
@@ -69,12 +104,10 @@ class Mirrors:
         changed = np.array([-x, lower + upper - x, lower + (x - lower + span / 2) % span])
         changed = np.where((lower < changed) & (changed < upper), changed, x)
         singles = np.where(unit, changed[:, None], x)  # (kind, coordinate, d)
-        first, second = np.triu_indices(size, 1)
-        nearest = np.argsort(second - first, kind="stable")[:_MAX_PAIRS]
-        first, second = first[nearest], second[nearest]
+        first, second = _nearest_pairs(size)
         pairs = np.where(unit[second], changed[:, None, None], singles[:, first])
-        swapped = np.where(unit[first], x[second, None], np.where(unit[second], x[first, None], x))
+        swapped = _swapped(x, first, second)
         beside = unit[np.c_[first - 1, (second + 1) % size]]
         turned = np.where(beside, changed[2], swapped[:, None])[second - first == 1]
-        parts = changed[0], singles, pairs, swapped, turned, x[swaps(size)]
+        parts = changed[0], singles, pairs, swapped, turned, x[swaps(size)], x[self._learned]
         return np.vstack([part.reshape(-1, size) for part in parts])

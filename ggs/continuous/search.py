@@ -214,7 +214,9 @@ class _Search:
             self.followed.append(peak)
             self.barren_modes += 1
             along = leads.along_axes(self.density, self.region, peak, self.rng)
-            mirrored = self.mirrors.images(peak, heaviest=peak is atlas.fits[0].peak)
+            if (heaviest := peak is atlas.fits[0].peak) and self._rugged():
+                self.mirrors.learn(peak, scan.sharpest_axes(atlas.summits, self.region))
+            mirrored = self.mirrors.images(peak, heaviest)
             for points, values in along, mirrored:
                 new = ~atlas.known(points, values)
                 yield starts.unforetold(points[new], values[new], atlas.peaks(), atlas.box)[:_LEADS]
@@ -253,13 +255,18 @@ class _Search:
         self.surroundings += fresh
         return fresh
 
-    def _scan(self) -> bool:
-        """Densely along the sharpest axis, where climbs keep ending in new places."""
-        summits, visits = self.atlas.summits, self.atlas.visits
-        rugged = len(visits) >= _RUGGED and np.sum(visits == 1) >= 2
+    def _rugged(self) -> bool:
+        """Whether climbs keep ending in new places, or once did."""
+        heights, visits = self.atlas.summits.log_density, self.atlas.visits
+        unseen = len(visits) >= _RUGGED and np.sum(visits == 1) >= 2
         # The summits of a shell or a ridge are level, and exploring will join them.
-        if not (self.scans or (rugged and np.ptp(summits.log_density) > _LEVEL)):
+        return bool(self.scans or (unseen and np.ptp(heights) > _LEVEL))
+
+    def _scan(self) -> bool:
+        """Densely along the sharpest axis of a rugged density."""
+        if not self._rugged():
             return False
+        summits = self.atlas.summits
         axes = scan.sharpest_axes(summits, self.region)
         if self.barren_scans >= _BARREN_SCANS + min(len(axes), _BARREN_SCANS) - 1:
             return False

@@ -69,6 +69,23 @@ def test_a_twin_that_no_slope_leads_to(twin):
     assert [mode.weight.value for mode in trace.modes] == pytest.approx([0.5, 0.5], abs=0.07)
 
 
+def test_three_waves_whose_parameters_are_in_no_order():
+    rng = np.random.default_rng(0)
+    t = rng.uniform(-20, 20, 40)
+    frequencies, heights, phases = [0, 6, 4], [5, 1, 8], [2, 7, 3]
+
+    def waves(x):
+        angles = x[:, frequencies, None] * t + x[:, phases, None]
+        return (x[:, heights, None] * np.cos(angles)).sum(axis=1)
+
+    y = rng.normal(waves(np.array([[1.1, 5, 1, 3, 4.3, 7, 2.6, 5, 4]]))[0])
+    box = np.empty((9, 2))
+    box[frequencies], box[heights], box[phases] = (0.5, 6), (0, 15), (0, 2 * np.pi)
+    options = {"bounds": box, "periodic": phases, "vectorized": True, "rng": 0}
+    trace = ggs.sample(lambda x: normal(y, waves(x), 1).sum(axis=1), **options)
+    assert [mode.weight.value for mode in trace.modes] == pytest.approx([1 / 6] * 6, abs=0.05)
+
+
 def test_a_swap_that_holds_only_on_the_floor_copies_no_mode():
     def log_density(x):
         return np.logaddexp(normal(x, [2, -3], 0.2).sum(axis=1), -12)
