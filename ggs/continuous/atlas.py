@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ggs._arrays import Vector
 from ggs.continuous import fitting, laplace, mixture, proper
 from ggs.continuous._mixture import Mixture
-from ggs.continuous.climb import NECK, Climbs, Places, climb, divided
+from ggs.continuous.climb import Climbs, Places, climb, divided
 from ggs.continuous.domain import FAR, Domain, Evaluator
 from ggs.continuous.exploration import SLACK, Budget, explore
 from ggs.continuous.mixture import Fit, Peak
@@ -178,9 +178,8 @@ class Atlas:
                 self.summits = Places(*map(np.concatenate, zip(self.summits, one, strict=True)))
                 self.visits = np.append(self.visits, 1)
             x, value, scales, log_mass = (part[0] for part in one)
-            in_a_neck = log_mass < climbs.roomiest.log_mass[i] - NECK
             light = log_mass < best - _DEEP - self.size and value < top - _DEEP
-            if in_a_neck or light or self._within(x, peaks):
+            if light or self._within(x, peaks):
                 continue
             peak = laplace.approximate(self.density, self.box, x, value, scales, True)
             if not self._within(peak.point, peaks) and self._usable(peak):
@@ -207,11 +206,13 @@ class Atlas:
     def _usable(self, peak: Peak) -> bool:
         if self._explains(peak.point, peak.log_density):
             return False
-        flaw = proper.flaw(self.density, self.box, peak)
-        # Far down a funnel's neck, rounding makes its coordinates one. That holds no mass.
-        if flaw and not (flaw.held and len(flaw.coordinates) > 1 and self.peaks()):
+        if not (flaw := proper.flaw(self.density, self.box, peak)):
+            return True
+        # Far down a funnel's neck, rounding holds coordinates fast, and at last makes them one.
+        in_a_neck = len(flaw.coordinates) > 1 or self.share(peak.log_mass) < _NEGLIGIBLE
+        if not (flaw.held and in_a_neck and self.peaks()):
             self._flaws.append((peak, flaw))
-        return not flaw
+        return False
 
     def flaw(self) -> tuple[Peak, proper.Flaw] | None:
         """The worst place found that cannot be sampled, unless it lies far below the modes."""
@@ -274,6 +275,9 @@ class Atlas:
     def explore_rough(self) -> bool:
         """Explore the heaviest peak that no normal fits, if any is left that may matter."""
         self._rough.sort(key=lambda peak: peak.log_mass)
+        heaviest = max([self.log_mass, *(peak.log_mass for peak in self._rough)])
+        if self._seed_place(heaviest + _DEEP / 2):  # the peaks are in a funnel's neck
+            return True
         while self._rough:
             fit = laplace.fit_of(peak := self._rough.pop(), self.density.domain)
             if self._explains(peak.point, peak.log_density):
@@ -283,7 +287,7 @@ class Atlas:
                 self._explore(fit)
                 return True
             self._keep([*self.fits, replace(fit, settled=True)])
-        return self._seed_place(self.log_mass + _DEEP / 2)  # if the peaks were in a funnel's neck
+        return False
 
     def refine(self) -> bool:
         """Tune the heaviest normal that would repay it, or else explore a place left out."""
@@ -309,5 +313,10 @@ class Atlas:
             [one for one in fits if one is not fit] for fits in (self.everyone, self.fits)
         )
         budget = Budget(np.dot(_MOST_CALLS, [1, self.size]), self.steps)
-        tuned = explore(self.density, fit, others, mixture.total_log_mass(rest), budget, self.rng)
+        # A peak far above all others is in a neck, whose mass shows only as chains work their way up.
+        top = max((one.peak.log_density for one in rest), default=-math.inf)
+        beside = mixture.total_log_mass(rest)
+        if not fit.peak.regular and fit.peak.log_density > top + _DEEP:
+            beside = -math.inf
+        tuned = explore(self.density, fit, others, beside, budget, self.rng)
         self._keep([*rest, replace(tuned, settled=True)])

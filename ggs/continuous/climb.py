@@ -32,8 +32,7 @@ _HOPELESS = 3e-3  # the same, as a share of what a climb lacks to matter
 _AT_A_SUMMIT = 0.5  # the most that Newton's step may promise there
 _PATIENCE = 2, 6  # rounds with no gain: at a summit, and elsewhere
 _MAX_ROUNDS = 60, 6  # so many, and so many more for each coordinate
-#: A place whose log mass is this far below that of one passed on the way is in a funnel's neck.
-NECK = 12
+_NECK = 12  # in log mass: a climb that falls this far below a place that it passed is in a funnel
 _VALLEY = 0.7  # its least depth in log density: two equal normals have it from 3.4 sds apart
 _CROSSING = np.array([0, 0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9, 1])[:, None]
 
@@ -233,7 +232,7 @@ def climb(
         climbers.idle = np.where(gain > tolerance, 0, climbers.idle + 1)
         patience = np.where(stationary[i], _PATIENCE[0], _PATIENCE[1])
         going = ~(arrived[i] | (fitting & (promise < tolerance)) | (climbers.idle >= patience))
-        going &= ~(fitting & (log_mass < roomiest.log_mass[i] - NECK - size))
+        going &= ~(fitting & (log_mass < roomiest.log_mass[i] - _NECK - size))
         going &= np.isfinite(promise) & (np.abs(x).max(axis=1) < FAR)
         if not going.any():
             break

@@ -51,12 +51,6 @@ class _Window(NamedTuple):
     steps: int
     calls: float
 
-    @property
-    def transient(self) -> bool:
-        """Whether the chains are still on their way to the typical set."""
-        early, late = (half.mean() for half in np.array_split(self.log_density, 2, axis=1))
-        return bool(abs(late - early) > 2 + math.sqrt(self.points.shape[2]))
-
 
 def explore(
     density: Evaluator,
@@ -79,24 +73,22 @@ def explore(
     windows: list[_Window] = []
     spent, steps, trusted = 0.0, budget.steps, fit.rates.correlation_time <= moves.GOOD_FIT
     while steps >= _MIN_STEPS and spent <= budget.calls:
-        calls = max(np.dot(_FIRST_CALLS, [1, size]), _GROWTH * sum(one.calls for one in windows))
+        calls = max(np.dot(_FIRST_CALLS, [1, size]), _GROWTH * spent)
         tried = fit if trusted else _wider(fit)
         window = _run(density, tried, starts, values, calls, steps, rng)
         starts, values = window.points[:, -1], window.log_density[:, -1]
         spent, steps = spent + window.calls, steps - window.steps
-        # Transient draws mislead, and each new fit then helps more than a longer look does.
-        windows = [window] if window.transient else [*windows, window]
+        windows.append(window)
         seen, fit, ess = _refit(tried, density, windows)
 
         share = math.exp(fit.log_mass - np.logaddexp(fit.log_mass, rest))
         wanted = np.dot(_WANTED_ESS, [1, size]) * max(math.sqrt(share), _LEAST_EFFORT)
-        trusted = not window.transient and ess >= wanted
+        trusted = ess >= wanted
         if trusted and spent > _RUN_ESS * share * (moves.calls_a_draw(fit.rates) - 1):
             break
         # A light part of the mass is not worth knowing well, unless it may yet prove heavy.
-        growing = window.transient or fit.log_mass > tried.log_mass + _RISING
         worth = 2 * _RUN_ESS * share**2 * moves.calls_a_draw(seen)
-        if share < _MOSTLY and spent > worth and not growing:
+        if share < _MOSTLY and spent > worth and fit.log_mass < tried.log_mass + _RISING:
             break
     return fit
 
@@ -116,7 +108,7 @@ def _refit(tried: Fit, density: Evaluator, windows: list[_Window]) -> tuple[Rate
     )
     seen = fitting.measured(seen, domain, last.points.reshape(-1, size), last.log_density.ravel())
     points, log_density = points.reshape(-1, size), log_density.ravel()
-    fit = fitting.refit(seen, domain, points, log_density, flexible=not last.transient)
+    fit = fitting.refit(seen, domain, points, log_density)
     # Draws flatter their own fit, by about a factor of e for each number fitted to each draw.
     flattery = math.exp(min(len(fit.students) * size * (size + 3) / 2 / ess, 2))
     time = np.clip(

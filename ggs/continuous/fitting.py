@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -62,8 +63,8 @@ def measured(fit: Fit, domain: Domain, x: Vector, log_density: Vector) -> Fit:
     )
 
 
-def refit(fit: Fit, domain: Domain, x: Vector, log_density: Vector, flexible: bool) -> Fit:
-    """A new fit to (n, d) draws in chain order. Unless ``flexible`` it is one plain Student-t."""
+def refit(fit: Fit, domain: Domain, x: Vector, log_density: Vector) -> Fit:
+    """A new fit to (n, d) draws in chain order."""
     distinct = np.r_[True, (x[1:] != x[:-1]).any(axis=1)]
     shifted = plain(domain, _circular_mean(domain, x))[0]
     turned = CompiledTransform(domain, shifted).to_u(x)[0]
@@ -82,15 +83,13 @@ def refit(fit: Fit, domain: Domain, x: Vector, log_density: Vector, flexible: bo
 
     best = unbent = single(replace(shifted, kinds=kinds, asinh=asinh))
     least, more = _FLEXIBLE_DRAWS
-    if not flexible or distinct.sum() < least + more * x.shape[1] or _time(best.fit) < _POOR_FIT:
+    if distinct.sum() < least + more * x.shape[1] or _time(best.fit) < _POOR_FIT:
         return best.fit
     # A funnel's or a banana's tails are heavy, but an asinh would hide their cause.
     if (kinds == Kind.ASINH).any():
         kinds = transforms.choose(turned, domain.lower, domain.upper, tails=False)[0]
         unbent = single(replace(shifted, kinds=kinds))
-    rivals = [best, unbent]
-    if straight := triangular.choose(unbent.u):
-        rivals.append(single(replace(unbent.fit.transform, triangular=straight)))
+    rivals = [best, unbent, *map(single, _straightened(unbent, domain, x))]
     best = min(rivals, key=lambda one: _time(one.fit))
     fit = best.fit
     if _time(fit) > _POOR_FIT and (students := clusters.choose(best.shape, best.u)):
@@ -99,6 +98,22 @@ def refit(fit: Fit, domain: Domain, x: Vector, log_density: Vector, flexible: bo
         students = triangular.with_neck(straight, fit.students, best.shape)
         fit = measured(replace(fit, students=students), domain, x, log_density)
     return fit
+
+
+def _straightened(one: _Single, domain: Domain, x: Vector) -> Iterator[Transform]:
+    """A fit's transform with a triangular map, if one helps, and again with its drivers logged.
+
+    A driver that is a scale sets the logs of other scales by its own, though it may look normal.
+    """
+    transform = one.fit.transform
+    if straight := triangular.choose(one.u):
+        yield replace(transform, triangular=straight)
+        drivers, kinds = straight.order[: straight.limits.shape[1]], transform.kinds.copy()
+        kinds[drivers[(domain.lower[drivers] >= 0) & ~domain.periodic[drivers]]] = Kind.LOG_ABOVE
+        if (kinds != transform.kinds).any() and (x > domain.lower).all():
+            transform = replace(transform, kinds=kinds)
+            u = CompiledTransform(domain, transform).to_u(x)[0][:: -(-len(x) // _MAX_POINTS)]
+            yield replace(transform, triangular=triangular.fit(u, drivers.tolist(), prune=True))
 
 
 def _time(fit: Fit) -> float:

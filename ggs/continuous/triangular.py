@@ -27,7 +27,7 @@ _MIN_GAIN = 0.2  # in log likelihood a point, on points held out, for each drive
 _CANDIDATES = 5  # for the drivers
 _MARGIN = 2  # sds beyond the draws, at which a driver is clipped
 _ROUNDS = 4  # of reweighted least squares, after which the scales hardly change
-_FUNNEL = 1.5  # the range of log scales from which a coordinate counts as a funnel
+_FUNNEL = 1.5, 12  # the range of log scales that makes a funnel: in one coordinate, or in all
 _NEARLY = 1.3  # the ratio of squared residuals within which a plain mean will do
 # The neck's component. In sds of the driver, it covers an exponential tail to a thousandth of its
 # mass. It is narrower across, since the data slow a scale's growth and so flatten its fitted slope.
@@ -35,6 +35,10 @@ _NECK_SHARE, _NECK_DEPTH, _NECK_SD, _NECK_WIDTH = 0.2, 2.5, 1.5, 0.75
 _MEAN_LOG_RESIDUAL = -0.635  # of log |r|, for a standard normal
 _DOF = 12  # of the Student-t that scores residuals, so that no one point decides
 _POINTS_A_COORDINATE = 20
+
+
+def _funnel(size: int) -> float:
+    return min(_FUNNEL[0], _FUNNEL[1] / size)
 
 
 def _apply(triangular: TriangularMap, points: Vector) -> tuple[Vector, Vector]:
@@ -105,7 +109,7 @@ def fit(points: Vector, leaders: list[int], prune: bool = False) -> TriangularMa
             slopes = _regress(terms, y[:, i + 1], weights)
             sizes = np.log(np.abs(y[:, i + 1] - terms @ slopes) + 1e-12) - _MEAN_LOG_RESIDUAL
             log_scale = known @ (scales := to_scales @ sizes)
-        if prune and np.ptp(log_scale) > _FUNNEL:
+        if prune and np.ptp(log_scale) > _funnel(size):
             # The slopes for which the mean is zero, or just one of the earlier coordinates.
             shifts = np.r_[0, centre[order[:i]]] - centre[order[i]]
             plain = np.c_[shifts, np.eye(i + 1, i, -1) * sd[order[:i]]] / sd[order[i]]
@@ -161,7 +165,7 @@ def with_neck(
     The log of a scale has a long tail there, which is never seen unless it is proposed.
     """
     slopes, way = triangular.log_scales[:, 1:], np.zeros(len(triangular.order))
-    funnels = np.abs(slopes) @ (np.ptp(triangular.limits, axis=0) - 2 * _MARGIN) > _FUNNEL
+    funnels = np.abs(slopes) @ (np.ptp(triangular.limits, axis=0) - 2 * _MARGIN) > _funnel(len(way))
     if not funnels.any():
         return students
     way[triangular.order[: slopes.shape[1]]] = -slopes[funnels].sum(axis=0)
