@@ -313,7 +313,7 @@ class Atlas:
             [one for one in fits if one is not fit] for fits in (self.everyone, self.fits)
         )
         budget = Budget(np.dot(_MOST_CALLS, [1, self.size]), self.steps)
-        # A peak far above all others is in a neck, whose mass shows only as chains work their way up.
+        # A peak far above all others is in a neck, whose mass shows only as chains work up it.
         top = max((one.peak.log_density for one in rest), default=-math.inf)
         beside = mixture.total_log_mass(rest)
         if not fit.peak.regular and fit.peak.log_density > top + _DEEP:

@@ -227,7 +227,7 @@ class _Search:
 
     def _among_modes(self) -> bool:
         """Look for one more where modes are few. It costs most, so it comes last."""
-        peaks = self._holding(HEAVY)
+        peaks = [peak for peak in self._holding(HEAVY) if peak.regular]
         if self.scans or not self.compared < len(peaks) <= _SURROUNDED:
             return False
         self.compared = len(peaks)
