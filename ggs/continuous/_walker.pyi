@@ -14,7 +14,6 @@ class Move(IntEnum):
     LINE = 0
     ELLIPSE = 1
     SCALE = 2
-    JUMP = 3
 
 @final
 class Walker:

@@ -1,9 +1,9 @@
 """One chain of `ggs.sample`, under frozen tuning.
 
 With q the mixture's density, every move needs only the log importance weight w = log f - log q. A
-step tries independent candidates from q, then makes local moves, then may jump between components.
-A local move picks a component by its responsibility (the Q-step), given which the log density of
-z is w plus the component's own.
+step tries independent candidates from q, and then makes local moves. A local move picks a
+component by its responsibility (the Q-step), given which the log density of z is w plus the
+component's own.
 
 A walker never calls the density. It stops at each point whose value it needs, so the same code
 serves one chain on a compiled target and many chains whose calls go out in batches.
@@ -20,7 +20,7 @@ from ggs.continuous._mixture cimport CompiledStudent, Mixture
 import numpy as np
 
 cpdef enum Move:
-    LINE, ELLIPSE, SCALE, JUMP
+    LINE, ELLIPSE, SCALE
 
 cdef enum:
     NO_MOVE = -1
@@ -65,7 +65,7 @@ cdef class Walker:
     cdef Py_ssize_t d
     # The mix of moves.
     cdef int64_t tries, turns, thin
-    cdef double chance, elliptical, jumps, stuck
+    cdef double chance, elliptical, stuck
     # The chain. `origin` numbers the evaluation that gave its point: candidates first.
     cdef double[::1] x, z, new_x, new_z, kept_z, axis
     cdef double value, weight
@@ -95,7 +95,6 @@ cdef class Walker:
         self.tries, self.turns = moves.candidates, max(1, <int64_t>ceil(moves.local))
         self.chance = moves.local / self.turns
         self.elliptical, self.stuck = moves.elliptical, moves.stuck
-        self.jumps = moves.jumps if mixture.size > 1 else 0
         self.x, self.z, self.new_x, self.new_z, self.kept_z, self.axis = np.tile(x, (6, 1))
         self.value, self.weight = value, value - mixture.log_density(&self.x[0])
         self.likeliest = mixture.likeliest
@@ -205,18 +204,6 @@ cdef class Walker:
         self.bracket.stream, self.bracket.shrinks = self.rng.next_uint64(self.rng.state), 0
         self.costs_view[1, self.move] += 1
 
-    cdef void begin_jump(self) noexcept nogil:
-        """The point with the same z in another component (Wang, Jones and Meng 2022)."""
-        self.choose_component()
-        cdef PyObject *own = self.student
-        self.move = JUMP
-        self.level = self.weight + self.extra(&self.z[0]) - exponential(self.rng)
-        self.student = self.mixture.students[
-            pick(&self.mixture.weights[0], self.mixture.size, 1, self.rng)]
-        # Its one try is the last that a bracket allows.
-        self.bracket.shrinks = MAX_SHRINKS - (self.student != own)
-        self.costs_view[1, self.move] += 1
-
     cdef bint propose(self, Bracket *bracket, double *x) noexcept nogil:
         """Write the move's next point inside the bounds, or return False if it has no more."""
         cdef Py_ssize_t i
@@ -250,9 +237,6 @@ cdef class Walker:
             if self.turn < self.turns:
                 if self.weight > self.stuck or (self.chance and uniform(self.rng) < self.chance):
                     self.begin_slice()
-            elif self.turn == self.turns:
-                if self.jumps and uniform(self.rng) < self.jumps:
-                    self.begin_jump()
             else:
                 row = self.step // self.thin
                 memcpy(&self.draws_view[row, 0], &self.x[0], self.d * sizeof(double))
@@ -269,9 +253,7 @@ cdef class Walker:
         if not value > -INFINITY:
             return False
         weight = value - self.mixture.log_density(&self.new_x[0])
-        height = weight + self.extra(&self.new_z[0])
-        if self.move != JUMP:
-            height += self.log_chance(weight)
+        height = weight + self.extra(&self.new_z[0]) + self.log_chance(weight)
         if not self.level < height < INFINITY:
             return False
         for i in range(self.d):

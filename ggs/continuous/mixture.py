@@ -126,7 +126,6 @@ class Moves:
     candidates: int  # independent draws from the mixture
     local: float  # slice moves, on average
     elliptical: float  # the share of those that follow an ellipse
-    jumps: float  # the chance of a jump to the like point of another component
     stuck: float  # the log importance weight above which every local move is made
 
 

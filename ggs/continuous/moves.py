@@ -18,7 +18,6 @@ _LOCAL_SHARES = 0.2, 0.95  # of the calls, where the fit is poor: each kind guar
 _LONGEST = 1000  # correlation time: beyond this, local moves free a chain sooner
 _ELLIPTICAL_SHARES = 0.1, 0.9
 _STUCK = 8  # times the mean importance weight: a chain would wait this many steps for a candidate
-_JUMP_SHARE = 0.1  # of the calls
 _MAX_CALLS_A_STEP = 40, 10  # so many, and so many more for each coordinate
 _TUNING_CALLS_A_STEP = 6, 0.5
 _ENOUGH_MOVES = 5  # for each coordinate, to measure a kind of move
@@ -78,6 +77,5 @@ def choose(fits: Sequence[Fit], tuning: bool = False) -> Moves:
     least, more = _TUNING_CALLS_A_STEP if tuning else _MAX_CALLS_A_STEP
     calls = min(_ESS_A_STEP * calls_a_draw(rates), least + more * size)
     candidates = max(1, round((1 - share) * calls))
-    jumps = min(1, _JUMP_SHARE * calls) if share and len(fits) > 1 else 0
     stuck = log_mass + math.log(_STUCK * candidates)
-    return Moves(candidates, share * calls / cost, elliptical, jumps, stuck)
+    return Moves(candidates, share * calls / cost, elliptical, stuck)

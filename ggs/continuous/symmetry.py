@@ -103,7 +103,7 @@ class Symmetries:
 
 
 def permuted(fit: Fit, row: Permutations) -> Fit:
-    """The fit of ``x[row]``. Each point keeps its whitened coordinates."""
+    """The fit of ``x[row]``."""
     transform, peak = fit.transform, fit.peak
     if triangular := transform.triangular:
         triangular = replace(

@@ -34,7 +34,7 @@ def untuned(domain: Domain) -> Tuning:
     size, unit = len(domain.lower), np.eye(len(domain.lower))
     centre = np.clip(0, domain.lower, domain.upper)
     peak = Peak(centre, 0, unit, unit, size / 2 * math.log(2 * math.pi), regular=False)
-    mix = Moves(candidates=1, local=size, elliptical=0, jumps=0, stuck=math.inf)
+    mix = Moves(candidates=1, local=size, elliptical=0, stuck=math.inf)
     return Tuning([laplace.widened(peak, domain, 1)], mix, np.zeros(1, np.int32))
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from hard_cases import CASES, gaussians
+from hard_cases import CASES, gaussians, normal
 from scipy import special, stats
 
 import ggs
@@ -77,6 +77,20 @@ def test_summits_on_a_ridge_are_joined_only_if_it_is_level(rise, modes):
         fits.append(laplace.fit_of(peak, domain))
     labels = grouping.group(Evaluator(log_density, domain), fits, np.random.default_rng(0))
     assert len(set(labels[:2])) == modes
+
+
+def test_a_narrow_mode_under_the_flanks_of_wider_ones():
+    """It is the highest of the three at under a ten-thousandth of the box."""
+    means, sds = (
+        np.array([[3, 0, 0, 2, 0, 0], [-3, 1, 0, 0, 2, 0], [0, -2, 3, 0, 0, 1]]),
+        [1, 0.6, 0.4],
+    )
+
+    def log_density(x):
+        return special.logsumexp(normal(x[:, None], means, np.c_[sds]).sum(axis=2), axis=1)
+
+    trace = ggs.sample(log_density, bounds=[(-30, 30)] * 6, vectorized=True, rng=0)
+    assert [mode.weight.value for mode in trace.modes] == pytest.approx([1 / 3] * 3, abs=0.07)
 
 
 def needle(x):

@@ -60,12 +60,11 @@ FITS = [
     fit([Kind.PLAIN, Kind.ROOT_BELOW, Kind.PLAIN, Kind.ROOT_ABOVE], 0.4, 3, leaders=[2]),
 ]
 MOVES = {
-    "candidates": Moves(3, 0, 0, 0, math.inf),
-    "lines and scales": Moves(0, 4, 0, 0, math.inf),
-    "ellipses": Moves(0, 2, 1, 0, math.inf),
-    "jumps": Moves(0, 0, 0, 1, math.inf),
-    "local moves only where stuck": Moves(0, 0, 0.5, 0, 2.0),
-    "local moves mostly where stuck": Moves(1, 0.2, 0.5, 0.5, 2.0),
+    "candidates": Moves(3, 0, 0, math.inf),
+    "lines and scales": Moves(0, 4, 0, math.inf),
+    "ellipses": Moves(0, 2, 1, math.inf),
+    "local moves only where stuck": Moves(0, 0, 0.5, 2.0),
+    "local moves mostly where stuck": Moves(1, 0.2, 0.5, 2.0),
 }
 
 
@@ -121,7 +120,7 @@ def test_candidates_from_other_weights_than_they_are_scored_by_fail():
 
 
 def test_looking_ahead_changes_no_draw():
-    start, moves = exact(np.random.default_rng(0), 1), Moves(1, 2, 0.5, 0.5, 2.0)
+    start, moves = exact(np.random.default_rng(0), 1), Moves(1, 2, 0.5, 2.0)
     np.testing.assert_array_equal(
         walk(moves, start, steps=200), walk(moves, start, width=64, steps=200)
     )

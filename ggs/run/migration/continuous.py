@@ -63,7 +63,7 @@ def _adaptive(record: Record, first: Plain) -> Record:
     moves = {"candidates": 1, "local": first["moves"], "elliptical": first["elliptical"]}
     tuning = {
         "fits": [fit],
-        "moves": {**moves, "jumps": 0.0, "stuck": math.inf},
+        "moves": {**moves, "stuck": math.inf},
         "modes": np.zeros(1, np.int32),
         "searches": 0 if warming else 1,
         "frozen": not warming,
