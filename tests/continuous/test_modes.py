@@ -80,7 +80,7 @@ def test_summits_on_a_ridge_are_joined_only_if_it_is_level(rise, modes):
 
 
 def test_a_narrow_mode_under_the_flanks_of_wider_ones():
-    """It is the highest of the three at under a ten-thousandth of the box."""
+    """It is the highest of the three in under a hundred-thousandth of the box."""
     means, sds = (
         np.array([[3, 0, 0, 2, 0, 0], [-3, 1, 0, 0, 2, 0], [0, -2, 3, 0, 0, 1]]),
         [1, 0.6, 0.4],
