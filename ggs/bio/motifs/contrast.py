@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -24,8 +25,17 @@ _SHUFFLED_LETTERS, _MOST_COPIES = 100_000, 24  # of a set: more add little to th
 # Two sets are aligned at a column if it is so much alike in both, and the letters that it favours
 # fill so much of it beyond their frequency. A column of two bases has 0.5.
 _ALIKE, _FAVOURED = 0.9, 0.4
-_ALIGNED_REACH, _ALIGNED_SAMPLE = 100, 1000  # the columns from each end, and sequences, looked at
+_ALIGNED_REACH, _ALIGNED_SAMPLE = 100, 1000  # the columns by an anchor, and sequences, looked at
 _PRIOR_MATCHES = 1  # added to both sides of an odds ratio, so that a few matches imply little
+
+# Where sequences of given lengths may be aligned: at either middle letter, or at an end.
+Anchor = Callable[[NDArray[Any]], NDArray[Any]]
+_ANCHORS: dict[Anchor, range] = {
+    lambda lengths: lengths // 2: range(-_ALIGNED_REACH // 2, _ALIGNED_REACH // 2),
+    lambda lengths: (lengths - 1) // 2: range(-_ALIGNED_REACH // 2, _ALIGNED_REACH // 2),
+    lambda lengths: 0 * lengths: range(_ALIGNED_REACH),
+    lambda lengths: lengths: range(-_ALIGNED_REACH, 0),
+}
 
 
 class Rule(NamedTuple):
@@ -74,8 +84,8 @@ class TwoSets:
         for side in self.ours, self.theirs:
             text = side.encoded.repeated(_SHUFFLED_LETTERS, _MOST_COPIES)
             fixed = np.zeros(len(text.codes), bool)
-            for column in columns:
-                fixed[_places(text, column)] = True
+            for anchor, column in columns:
+                fixed[_places(text, anchor, column)] = True
             shuffles = ScoredSequences.under_frequencies(
                 text.shuffled(rng, self.kept, fixed), side.encoded.background.frequencies
             )
@@ -141,30 +151,32 @@ class TwoSets:
         return max(rules[1:], key=lambda rule: rule.gain)
 
 
-def _aligned_columns(ours: EncodedSequences, theirs: EncodedSequences) -> list[int]:
+def _aligned_columns(ours: EncodedSequences, theirs: EncodedSequences) -> list[tuple[Anchor, int]]:
     """The columns at which both sets favour the same letters alike, as windows about a serine do.
 
     Shuffles that moved those letters would lack what both sets have beside them.
     """
 
-    def shares(text: EncodedSequences, column: int) -> Floats:
-        letters = text.codes[_places(text, column)]
+    def shares(text: EncodedSequences, anchor: Anchor, column: int) -> Floats:
+        letters = text.codes[_places(text, anchor, column)]
         return np.bincount(letters, minlength=text.size)[: text.size] / len(text)
 
     texts = [text.subset(np.arange(min(len(text), _ALIGNED_SAMPLE))) for text in (ours, theirs)]
     composition = np.maximum(*(text.frequencies() for text in texts))
-    reach, columns = min(_ALIGNED_REACH, int(texts[0].lengths.max())), []
-    for column in range(-reach, reach):
-        common = np.minimum(*(shares(text, column) for text in texts))
-        if common.sum() > _ALIKE and (common - composition).clip(0).sum() > _FAVOURED:
-            columns.append(column)
+    columns = []
+    for anchor, reach in _ANCHORS.items():
+        for column in reach:
+            common = np.minimum(*(shares(text, anchor, column) for text in texts))
+            if common.sum() > _ALIKE and (common - composition).clip(0).sum() > _FAVOURED:
+                columns.append((anchor, column))
     return columns
 
 
-def _places(text: EncodedSequences, column: int) -> NDArray[np.int32]:
-    """A column's position in each sequence that has it. A negative one counts from the end."""
-    edges = text.bounds[:-1] if column >= 0 else text.bounds[1:] - 1
-    places: NDArray[np.int32] = edges[text.lengths > max(column, -1 - column)] + column
+def _places(text: EncodedSequences, anchor: Anchor, column: int) -> NDArray[np.int32]:
+    """The position of a column, counted from an anchor, in each sequence that has it."""
+    lengths = text.lengths
+    offsets = anchor(lengths) + column
+    places: NDArray[np.int32] = (text.bounds[:-1] + offsets)[(offsets >= 0) & (offsets < lengths)]
     return places
 
 
@@ -187,8 +199,8 @@ def matched(
     """Two sets cut so that neither's sequences have more room for a site than the other's.
 
     Masked stretches shrink to a letter, and the sequences of a much longer set are cut into pieces.
-    Each then has a partner, whose length has the same rank in the other set: it is cropped about
-    its centre to that length, and broken where the partner is.
+    Each then has a partner, whose length has the same rank in the other set: it is cropped to that
+    length, about its centre or where the sets are aligned, and broken where the partner is.
     """
     texts = [_squeezed(text, width) for text in (ours, theirs)]
     if not all(map(len, texts)):
@@ -200,12 +212,14 @@ def matched(
         else np.inf,
     )
     units = [_pieces(text, piece) for text in texts]
+    anchors = [anchor for anchor, _ in _aligned_columns(*texts)]
     cropped, partners = [], []
     for text, (starts, lengths), (_, others) in zip(texts, units, units[::-1], strict=True):
         ranks = (lengths.argsort(kind="stable").argsort() + 0.5) / len(lengths)
         partners.append(others.argsort(kind="stable")[(ranks * len(others)).astype(int)])
         kept = np.minimum(lengths, others[partners[-1]])
-        first = starts + (lengths - kept) // 2
+        cut = anchors[0](lengths) - anchors[0](kept) if anchors else (lengths - kept) // 2
+        first = starts + cut
         cropped.append(EncodedSequences.of(text.codes, first, first + kept, text.size))
     ours, theirs = cropped
     return _with_breaks(ours, theirs, partners[0]), _with_breaks(theirs, ours, partners[1])

@@ -112,6 +112,24 @@ def test_another_composition_of_short_windows_is_no_motif(rng, layout, weights, 
     assert ggs.find_motifs(ours, control=control, max_evalue=1e-3, rng=0) == []
 
 
+@pytest.mark.parametrize(
+    "place",
+    [lambda n: n // 2, lambda n: (n - 1) // 2, lambda n: 0, lambda n: n - 1],
+    ids=["right of the middle", "left of the middle", "first", "last"],
+)
+def test_peptides_of_varied_length_aligned_at_a_letter_have_no_motif(rng, place):
+    ours, control = (
+        [
+            text[: place(n)] + "S" + text[place(n) + 1 : n]
+            for text, n in zip(
+                drawn(rng, 2000, mix, AMINO_ACIDS), rng.integers(11, longest, 2000), strict=True
+            )
+        ]
+        for mix, longest in ((ACIDIC, 20), ([1] * 20, 24))
+    )
+    assert ggs.find_motifs(ours, control=control, max_evalue=1e-4, rng=0) == []
+
+
 def test_a_kinase_motif_among_acidic_peptides(rng):
     ours = [f"{t[:7]}S{t[7:9]}E{t[10:]}" for t in drawn(rng, 100, ACIDIC, AMINO_ACIDS, 14)]
     control = [f"{t[:7]}S{t[7:]}" for t in drawn(rng, 500, [1] * 20, AMINO_ACIDS, 14)]
