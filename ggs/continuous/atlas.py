@@ -75,13 +75,14 @@ class Atlas:
         self._keep(fits)
 
     def _keep(self, fits: Sequence[Fit]) -> None:
+        """Make these the fits, less the negligible and those that are copies of heavier ones."""
         least = mixture.total_log_mass(fits) + math.log(_NEGLIGIBLE)
         self.fits: list[Fit] = []
         self.everyone: list[Fit] = []
         twins: list[Peak] = []
         for fit in sorted((f for f in fits if f.log_mass > least), key=lambda f: -f.log_mass):
-            level = [one for one in twins if abs(one.log_density - fit.peak.log_density) < SLACK]
-            if not self._within(fit.peak.point, level):
+            as_high = [one for one in twins if abs(one.log_density - fit.peak.log_density) < SLACK]
+            if not self._within(fit.peak.point, as_high):
                 copies = self.symmetries.copies(fit)
                 twins += [one.peak for one in copies]
                 self.fits.append(fit)
@@ -309,9 +310,9 @@ class Atlas:
         return False
 
     def _explore(self, fit: Fit) -> None:
-        others, rest = (
-            [one for one in fits if one is not fit] for fits in (self.everyone, self.fits)
-        )
+        """Tune a fit, new or kept, to the mass about it that the others leave."""
+        others = [one for one in self.everyone if one is not fit]
+        rest = [one for one in self.fits if one is not fit]
         budget = Budget(np.dot(_MOST_CALLS, [1, self.size]), self.steps)
         # A peak far above all others is in a neck, whose mass shows only as chains work up it.
         top = max((one.peak.log_density for one in rest), default=-math.inf)

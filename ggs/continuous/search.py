@@ -105,14 +105,8 @@ class _Search:
         self.scatter = starts.Scatter(density.domain, rng)
         if scatters:
             self._scatter_first(points)
-        self.atlas = Atlas(
-            density,
-            self.region.domain,
-            rng,
-            steps,
-            Symmetries(density, scatters or bool(known)),
-            known,
-        )
+        symmetries = Symmetries(density, sought=scatters or bool(known))
+        self.atlas = Atlas(density, self.region.domain, rng, steps, symmetries, known)
         self.mirrors = leads.Mirrors(density, self.region.domain)
         self.climbs = self.last_find = 0  # so far, and at the last find
         self.trickle = 0.0  # the share of the mass found since then
@@ -235,18 +229,16 @@ class _Search:
         return True
 
     def _oddest(self, points: Vector, values: Vector) -> Vector:
-        new, atlas = ~self.atlas.known(points, values) & (values > -np.inf), self.atlas
-        odd = np.flatnonzero(new)[starts.oddest(points[new], values[new], atlas.peaks(), atlas.box)]
-        return starts.unforetold(
-            points[odd[:_LEADS]], values[odd[:_LEADS]], atlas.peaks(), atlas.box
-        )
+        """A few of the points that are in no known mode, to climb from."""
+        peaks, box = self.atlas.peaks(), self.atlas.box
+        new = np.flatnonzero(~self.atlas.known(points, values) & (values > -np.inf))
+        odd = new[starts.oddest(points[new], values[new], peaks, box)[:_LEADS]]
+        return starts.unforetold(points[odd], values[odd], peaks, box)
 
     def _surround(self) -> list[surroundings.Draws]:
         """Draw about each of the heaviest peaks that has no draws about it yet."""
-        peaks, done = (
-            self._holding(HEAVY)[:_SURROUNDED],
-            {id(one.peak) for one in self.surroundings},
-        )
+        peaks = self._holding(HEAVY)[:_SURROUNDED]
+        done = {id(one.peak) for one in self.surroundings}
         fresh = [
             surroundings.about(self.density, peak, len(peaks), self.rng)
             for peak in peaks

@@ -51,7 +51,7 @@ def oddest(
     fallen, foretold = _falls(points, values, peaks, domain)
     outward = np.argsort(foretold)
     ratios = np.log(np.maximum(fallen, 1) / foretold)[outward]
-    padded = np.pad(np.r_[ratios, 0], _AS_FAR // 2, "reflect")
+    padded = np.pad(np.r_[ratios, 0], _AS_FAR // 2, "reflect")  # the 0 lets there be no points
     usual = np.median(np.lib.stride_tricks.sliding_window_view(padded, _AS_FAR), axis=1)[:-1]
     return outward[np.lexsort((ratios, np.where(fallen[outward] < 1, -np.inf, ratios - usual)))]
 

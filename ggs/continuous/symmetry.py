@@ -52,7 +52,8 @@ class Symmetries:
     """
 
     def __init__(self, density: Evaluator, sought: bool) -> None:
-        domain, self._density, self.complete = density.domain, density, True
+        self._density, self.complete = density, True
+        domain = density.domain
         rows = swaps(len(domain.lower))[: None if sought else 0]
         sides = np.column_stack([domain.lower, domain.upper, domain.periodic])
         kinds = np.unique(sides, axis=0, return_inverse=True)[1].ravel()
