@@ -27,6 +27,8 @@ _SHUFFLED_LETTERS, _MOST_COPIES = 100_000, 24  # of a set: more add little to th
 _ALIKE, _FAVOURED = 0.9, 0.4
 _ALIGNED_REACH, _ALIGNED_SAMPLE = 100, 1000  # the columns by an anchor, and sequences, looked at
 _PRIOR_MATCHES = 1  # added to both sides of an odds ratio, so that a few matches imply little
+# Nats beyond composition, in a column of a core. Taking the better strand gives up to ln 2 - 1/2.
+_INFORMATIVE = 0.25
 
 # Where sequences of given lengths may be aligned: at either middle letter, or at an end.
 Anchor = Callable[[NDArray[Any]], NDArray[Any]]
@@ -127,6 +129,27 @@ class TwoSets:
             return against(theirs, 1)
         own, other = (chain.match(rule.pwm)[1] for chain in self._shuffles)
         return max(against(theirs, 1), against(own, float(_odds(theirs, other, rule.threshold))))
+
+    def core(self, rule: Rule) -> Rule:
+        """The rule without the columns that only follow our composition.
+
+        They make a motif that both sets have match more of ours, which shuffles cannot show, as
+        they lack the motif. Each column is judged in the sites that the other columns choose.
+        """
+        if not rule.share:
+            return rule
+        text, sites = self.ours.encoded, self._chains[0].match(rule.pwm)[0]
+        composition, width = text.background.frequencies, len(rule.pwm)
+        letters = text.spelled(sites[sites >= 0], width)
+        scores = np.log(rule.pwm / composition)[range(width), letters]
+        pwm = rule.pwm.copy()
+        for column in range(width):
+            rest = np.delete(scores, column, 1).sum(1)
+            chosen = letters[rest >= np.quantile(rest, 1 - rule.share), column]
+            shares = np.bincount(chosen, minlength=text.size) / len(chosen)
+            if np.log(shares[chosen] / composition[chosen]).mean() < _INFORMATIVE:
+                pwm[column] = composition
+        return self.rule(pwm)
 
     def refine(self, pwm: Floats, steps: int, rng: np.random.Generator) -> Rule:
         """The best rule met in remaking a matrix from those of our sites that pass its threshold.

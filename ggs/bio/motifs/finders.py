@@ -268,7 +268,7 @@ class ControlFinder:
                 yield Candidate(replace(run, prominence=-log_evalue), log_evalue, runs)
 
     def _test(self, rule: Rule) -> float:
-        return float(np.log(_TESTED) + self.held_out.log_pvalue(rule))
+        return float(np.log(_TESTED) + self.held_out.log_pvalue(self.training.core(rule)))
 
     def log_evalue(self, model: MotifModel, run: Run) -> float:
         return self._test(self.training.rule(model.columns.mean(run.counts)))

@@ -87,6 +87,23 @@ def test_another_composition_is_no_motif(rng, mixture, letters):
     assert ggs.find_motifs(ours, control=control, max_evalue=1e-3, rng=0) == []
 
 
+@pytest.mark.parametrize(("word", "rate"), [("TGACGTCA", 0), (WORD, 0.15)], ids=["exact", "loose"])
+def test_a_shared_motif_in_another_composition_is_no_difference(rng, word, rate):
+    ours, control = (
+        with_sites(rng, drawn(rng, 3000, mix, length=40), word, 1, rate)
+        for mix in ([1, 2, 2, 1], [3, 2, 2, 3])
+    )
+    assert ggs.find_motifs(ours, control=control, max_evalue=1e-4, rng=0) == []
+
+
+def test_a_letter_beside_a_shared_motif_is_a_difference(rng):
+    ours, control = (
+        with_sites(rng, drawn(rng, 600, mix, length=40), word, 1)
+        for mix, word in (([2, 3, 3, 2], WORD + "G"), ([3, 2, 2, 3], WORD))
+    )
+    assert holds(ggs.find_motifs(ours, control=control, n_motifs=1, rng=0)[0], WORD[4:] + "G")
+
+
 @pytest.mark.parametrize("word", [WORD, "GGGGCGGGGC"])
 def test_another_composition_hides_no_motif(rng, word):
     ours = with_sites(rng, drawn(rng, 400, [2, 3, 3, 2]), word, 0.3)
