@@ -268,7 +268,9 @@ class ControlFinder:
                 yield Candidate(replace(run, prominence=-log_evalue), log_evalue, runs)
 
     def _test(self, rule: Rule) -> float:
-        return float(np.log(_TESTED) + self.held_out.log_pvalue(self.training.core(rule)))
+        # Its core must tell the sets apart too. Shuffles are for the whole rule only.
+        core = replace(self.held_out, kept=0).log_pvalue(self.training.core(rule))
+        return float(np.log(_TESTED) + max(self.held_out.log_pvalue(rule), core))
 
     def log_evalue(self, model: MotifModel, run: Run) -> float:
         return self._test(self.training.rule(model.columns.mean(run.counts)))
