@@ -57,8 +57,9 @@ class Modes(Table, list[Mode]):
     def _table(self) -> list[list[str]]:
         columns = [["", "weight", *self._names]]
         for i, (weight, mean, sd) in enumerate(self[:_SHOWN]):
-            pairs = zip([weight.value, *np.ravel(mean)], [weight.mcse, *np.ravel(sd)], strict=True)
-            columns.append([f"mode {i}", *(f"{m:.{digits_of(m, s)}g} ± {s:.2g}" for m, s in pairs)])
+            pairs = zip(np.ravel(mean), np.ravel(sd), strict=True)
+            cells = [f"{m:.{digits_of(m, s)}g} ± {s:.2g}" for m, s in pairs]
+            columns.append([f"mode {i}", f"{weight.value:.3f} ± {weight.mcse:.3f}", *cells])
         return [list(row) for row in zip(*columns, strict=True)]
 
 
