@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from ggs._arrays import Vector
 from ggs._files import replacing
 from ggs._records import as_plain
 from ggs.errors import CheckpointError
@@ -32,6 +33,10 @@ _SCHEMA = """CREATE TABLE items (
     run TEXT, chain INTEGER, position INTEGER, piece INTEGER,
     tree TEXT, data BLOB, crc INTEGER,
     PRIMARY KEY (run, chain, position, piece))"""
+
+
+def _widths(entry: tuple[Vector, Vector]) -> list[int]:
+    return [part.shape[1] for part in entry]
 
 
 class _Held(NamedTuple):
@@ -156,8 +161,8 @@ class Checkpoint:
             "DELETE FROM items WHERE (run, chain) = (?, ?) AND position >= ?",
             (record.name, _JOURNAL, items),
         )
-        # Entries join into one item while their values have one width.
-        for _, group in itertools.groupby(record.journal[done:], lambda entry: entry[1].shape[1]):
+        # Entries join into one item while their points and their values keep their widths.
+        for _, group in itertools.groupby(record.journal[done:], _widths):
             joined = tuple(map(np.concatenate, zip(*group, strict=True)))
             self._put((record.name, _JOURNAL, items), joined)
             items += 1

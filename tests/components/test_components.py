@@ -390,7 +390,10 @@ def test_one_seed_gives_one_result_however_it_is_run(monkeypatch):
     assert_same(alone, small_run())
 
 
-def test_a_run_interrupted_in_warm_up_resumes(tmp_path):
+@pytest.mark.parametrize("slow", [False, True])
+def test_a_run_interrupted_in_warm_up_resumes(slow, tmp_path, monkeypatch):
+    """A slow likelihood's calls are journalled, at points of every count."""
+    monkeypatch.setattr("ggs.run.calls._WORTH_KEEPING", 1e-12 if slow else math.inf)
     calls = iter(range(4000))
 
     def interrupted(components, shared):
