@@ -27,6 +27,9 @@ _NUDGE = 0.01  # sds, for a transform's slope
 # draws that they need: so many, and so many more for each coordinate.
 _POOR_FIT = 3.0
 _FLEXIBLE_DRAWS = 100, 20
+# A map that suits a funnel's neck gains only where draws have yet to go, so it may fit them worse,
+# by this factor in the correlation time.
+_FOR_A_NECK = 2.5
 
 
 class _Single(NamedTuple):
@@ -89,31 +92,42 @@ def refit(fit: Fit, domain: Domain, x: Vector, log_density: Vector) -> Fit:
     if (kinds == Kind.ASINH).any():
         kinds = transforms.choose(turned, domain.lower, domain.upper, tails=False)[0]
         unbent = single(replace(shifted, kinds=kinds))
-    rivals = [best, unbent, *map(single, _straightened(unbent, domain, x))]
-    best = min(rivals, key=lambda one: _time(one.fit))
+    rivals, necked = [best, unbent], []
+    for transform, u, drivers in _driven(unbent, domain, x):
+        free, neck = (triangular.fit(u, drivers, flag) for flag in (False, True))
+        rivals.append(single(replace(transform, triangular=free)))
+        if (neck.slopes != free.slopes).any():
+            necked.append(single(replace(transform, triangular=neck)))
+    best, funnel = (
+        min(some or rivals, key=lambda one: _time(one.fit)) for some in (rivals, necked)
+    )
+    if has_neck := bool(necked) and _time(funnel.fit) < _FOR_A_NECK * _time(best.fit):
+        best = funnel
     fit = best.fit
     if _time(fit) > _POOR_FIT and (students := clusters.choose(best.shape, best.u)):
         fit = min(fit, measured(replace(fit, students=students), domain, x, log_density), key=_time)
-    if straight := fit.transform.triangular:
-        students = triangular.with_neck(straight, fit.students, best.shape)
+    if has_neck and fit.transform.triangular:
+        students = triangular.with_neck(fit.transform.triangular, fit.students, best.shape)
         fit = measured(replace(fit, students=students), domain, x, log_density)
     return fit
 
 
-def _straightened(one: _Single, domain: Domain, x: Vector) -> Iterator[Transform]:
-    """A fit's transform with a triangular map, if one helps, and again with its drivers logged.
+def _driven(
+    one: _Single, domain: Domain, x: Vector
+) -> Iterator[tuple[Transform, Vector, list[int]]]:
+    """If a triangular map helps: a fit's transform, its u and the drivers; then with those logged.
 
     A driver that is a scale sets the logs of other scales by its own, though it may look normal.
     """
-    transform = one.fit.transform
-    if straight := triangular.choose(one.u):
-        yield replace(transform, triangular=straight)
-        drivers, kinds = straight.order[: straight.limits.shape[1]], transform.kinds.copy()
-        kinds[drivers[(domain.lower[drivers] >= 0) & ~domain.periodic[drivers]]] = Kind.LOG_ABOVE
+    transform, kinds = one.fit.transform, one.fit.transform.kinds.copy()
+    if drivers := triangular.drivers_of(one.u):
+        yield transform, one.u, drivers
+        kinds[[i for i in drivers if domain.lower[i] >= 0 and not domain.periodic[i]]] = (
+            Kind.LOG_ABOVE
+        )
         if (kinds != transform.kinds).any() and (x > domain.lower).all():
             transform = replace(transform, kinds=kinds)
-            u = CompiledTransform(domain, transform).to_u(x)[0][:: -(-len(x) // _MAX_POINTS)]
-            yield replace(transform, triangular=triangular.fit(u, drivers.tolist(), prune=True))
+            yield transform, CompiledTransform(domain, transform).to_u(x)[0], drivers
 
 
 def _time(fit: Fit) -> float:

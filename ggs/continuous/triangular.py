@@ -90,8 +90,9 @@ def _neck_slopes(
     return np.asarray(rivals[best if misfits[best] < _NEARLY * misfits[0] else 0])
 
 
-def fit(points: Vector, leaders: list[int], prune: bool = False) -> TriangularMap:
-    """The map whose drivers are the coordinates ``leaders``."""
+def fit(points: Vector, leaders: list[int], neck: bool = False) -> TriangularMap:
+    """The map whose drivers are the coordinates ``leaders``, which may be made to suit a ``neck``."""
+    points = points[:: -(-len(points) // _MAX_POINTS)]
     count, size = points.shape
     order = np.array(leaders + [i for i in range(size) if i not in leaders], np.int64)
     centre, sd = points.mean(axis=0), points.std(axis=0)
@@ -109,7 +110,7 @@ def fit(points: Vector, leaders: list[int], prune: bool = False) -> TriangularMa
             slopes = _regress(terms, y[:, i + 1], weights)
             sizes = np.log(np.abs(y[:, i + 1] - terms @ slopes) + 1e-12) - _MEAN_LOG_RESIDUAL
             log_scale = known @ (scales := to_scales @ sizes)
-        if prune and np.ptp(log_scale) > _funnel(size):
+        if neck and np.ptp(log_scale) > _funnel(size):
             # The slopes for which the mean is zero, or just one of the earlier coordinates.
             shifts = np.r_[0, centre[order[:i]]] - centre[order[i]]
             plain = np.c_[shifts, np.eye(i + 1, i, -1) * sd[order[:i]]] / sd[order[i]]
@@ -128,16 +129,16 @@ def _score(points: Vector, leaders: list[int]) -> float:
     return score / 2
 
 
-def choose(points: Vector) -> TriangularMap | None:
-    """The map for points in chain order, or None if none helps."""
+def drivers_of(points: Vector) -> list[int]:
+    """The coordinates that should drive the map for points in chain order: none if no map helps."""
     points = points[:: -(-len(points) // _MAX_POINTS)].copy()
     count, size = points.shape
     if not 1 < size <= MAX_DIMENSION or count < _POINTS_A_COORDINATE * size:
-        return None
+        return []
     centred = points - points.mean(axis=0)
     y, triangle = np.linalg.qr(centred)
     if not (np.abs(triangle.diagonal()) > 1e-10 * np.linalg.norm(centred, axis=0)).all():
-        return None
+        return []
     # A driver changes the covariance of the others, which third moments show cheaply.
     y, columns = (
         np.arcsinh(part / (np.median(np.abs(part), axis=0) + 1e-300)) for part in (y, centred)
@@ -154,7 +155,7 @@ def choose(points: Vector) -> TriangularMap | None:
         if not score > best + _MIN_GAIN:
             break
         best, leaders = score, [*leaders, leader]
-    return fit(points, leaders, prune=True) if leaders else None
+    return leaders
 
 
 def with_neck(
