@@ -91,7 +91,7 @@ def _neck_slopes(
 
 
 def fit(points: Vector, leaders: list[int], neck: bool = False) -> TriangularMap:
-    """The map whose drivers are the coordinates ``leaders``, which may be made to suit a ``neck``."""
+    """The map driven by the coordinates ``leaders``. It may be made to suit a funnel's ``neck``."""
     points = points[:: -(-len(points) // _MAX_POINTS)]
     count, size = points.shape
     order = np.array(leaders + [i for i in range(size) if i not in leaders], np.int64)
