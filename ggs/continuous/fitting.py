@@ -98,9 +98,7 @@ def refit(fit: Fit, domain: Domain, x: Vector, log_density: Vector) -> Fit:
         rivals.append(single(replace(transform, triangular=free)))
         if (neck.slopes != free.slopes).any():
             necked.append(single(replace(transform, triangular=neck)))
-    best, funnel = (
-        min(some or rivals, key=lambda one: _time(one.fit)) for some in (rivals, necked)
-    )
+    best, funnel = _quickest(rivals), _quickest(necked or rivals)
     if has_neck := bool(necked) and _time(funnel.fit) < _FOR_A_NECK * _time(best.fit):
         best = funnel
     fit = best.fit
@@ -122,12 +120,15 @@ def _driven(
     transform, kinds = one.fit.transform, one.fit.transform.kinds.copy()
     if drivers := triangular.drivers_of(one.u):
         yield transform, one.u, drivers
-        kinds[[i for i in drivers if domain.lower[i] >= 0 and not domain.periodic[i]]] = (
-            Kind.LOG_ABOVE
-        )
+        positive = (domain.lower >= 0) & ~domain.periodic
+        kinds[[i for i in drivers if positive[i]]] = Kind.LOG_ABOVE
         if (kinds != transform.kinds).any() and (x > domain.lower).all():
             transform = replace(transform, kinds=kinds)
             yield transform, CompiledTransform(domain, transform).to_u(x)[0], drivers
+
+
+def _quickest(rivals: list[_Single]) -> _Single:
+    return min(rivals, key=lambda one: _time(one.fit))
 
 
 def _time(fit: Fit) -> float:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import itertools
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -21,7 +23,8 @@ _MAX_PARAMETERS = 8  # of one part
 _MAX_GAP = 6  # other parameters that may lie between two parts, or between two of one part
 _MAX_SWAPS = 2000  # which is all of them in 30 dimensions
 _ROUNDING = 1e-6  # of a log density that is summed in another order, in single precision
-_TRIED_DRAWS = 3
+_MOST_ROUNDING = 0.1  # a greater change is real, whatever constant the log density has
+_TRIED_DRAWS = 3  # of a fit, most of which a copy must put outside all other copies
 
 
 @functools.cache
@@ -30,7 +33,11 @@ def swaps(size: int) -> Permutations:
 
     The parts' parameters may lie as (a1, b1, a2, b2) or as (a1, a2, b1, b2).
     """
-    found = []
+    rows = list(itertools.islice(_swaps(size), max(_MAX_SWAPS, size)))
+    return np.array(rows, np.intp).reshape(-1, size)
+
+
+def _swaps(size: int) -> Iterator[Permutations]:
     for count in range(1, _MAX_PARAMETERS + 1):
         gaps = range(_MAX_GAP + 1 if count > 1 else 1)
         layouts = [(1, count + gap) for gap in gaps] + [(1 + gap, 1) for gap in gaps[1:]]
@@ -38,8 +45,7 @@ def swaps(size: int) -> Permutations:
             for start in range(size - offset - stride * (count - 1)):
                 row, part = np.arange(size), start + stride * np.arange(count)
                 row[part], row[part + offset] = part + offset, part
-                found.append(row)
-    return np.array(found[: max(_MAX_SWAPS, size)], np.intp).reshape(-1, size)
+                yield row
 
 
 class Symmetries:
@@ -73,7 +79,8 @@ class Symmetries:
         """Keep the swaps that hold at a point, less those that follow from earlier ones."""
         values = self._density(np.vstack([x, x[self._swaps]]))
         orbits, kept = np.arange(len(x)), []
-        for i in np.flatnonzero(np.isclose(values[1:], values[0], _ROUNDING, _ROUNDING)):
+        rounding = min(_ROUNDING * (1 + abs(values[0])), _MOST_ROUNDING)
+        for i in np.flatnonzero(np.abs(values[1:] - values[0]) <= rounding):
             if (moved := np.flatnonzero(orbits != orbits[row := self._swaps[i]])).size:
                 kept.append(i)
                 for j in moved:

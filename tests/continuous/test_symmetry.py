@@ -95,6 +95,14 @@ def test_a_swap_that_holds_only_on_the_floor_copies_no_mode():
     np.testing.assert_allclose(heavy, [[2, -3]], atol=0.1)
 
 
+def test_a_large_constant_makes_no_swap_hold():
+    def log_density(x):
+        return 1e10 - ((x - np.arange(8)) ** 2).sum(axis=1) * 50
+
+    trace = ggs.sample(log_density, np.zeros(8), vectorized=True, rng=0)
+    assert len(trace.tuning.fits) == 1
+
+
 def test_a_mode_that_is_its_own_image_is_not_copied():
     trace = ggs.sample(lambda x: -(x**2).sum(axis=1), np.ones(12), vectorized=True, rng=0)
     assert len(trace.tuning.fits) == 1
