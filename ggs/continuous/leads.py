@@ -29,7 +29,7 @@ def along_axes(
     They lead to seams, signs and products of modes.
     """
     size = len(peak.point)
-    lines = region.lines(peak.point, np.hypot.reduce(peak.directions, axis=0, initial=0), rng)
+    lines = region.lines(peak.point, peak.sds, rng)
     lines = np.sort(np.vstack([lines, peak.point]), axis=0)
     points = np.tile(peak.point, (size, len(lines), 1))
     points[np.arange(size), :, np.arange(size)] = lines.T

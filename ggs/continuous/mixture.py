@@ -92,6 +92,11 @@ class Peak:
         return self.log_mass - self.log_density - len(self.point) / 2 * math.log(2 * math.pi)
 
     @property
+    def sds(self) -> Vector:
+        """The marginal sds."""
+        return np.asarray(np.hypot.reduce(self.directions, axis=0, initial=0))
+
+    @property
     def scales(self) -> Vector:
         """The conditional sds."""
         return np.asarray(1 / np.hypot.reduce(self.inverse, axis=1, initial=0))

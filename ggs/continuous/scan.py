@@ -9,6 +9,7 @@ from ggs._arrays import Vector
 from ggs.continuous.climb import Places
 from ggs.continuous.domain import FAR, LogDensity
 from ggs.continuous.region import Region
+from ggs.continuous.starts import running_median
 
 _ANCHORS = 8  # summits, whose other coordinates a scan borrows
 _TRIALS = 6  # of each coordinate of each
@@ -17,6 +18,7 @@ _LEAST_SPREAD = 0.5  # of the log density along a scan, so that a flat one shows
 _SCAN_POINTS = 256, 30_000  # the least and the most, of those an sd apart
 _SCATTERED = 0.2  # for each of those, the points that are spread as the region's are
 _FINE_GRID = 512
+_SMOOTHED = 5  # neighbouring summits, whose median sd sets the spacing
 _APART = 4  # sds along a scanned axis, from which a summit is another
 
 
@@ -112,9 +114,7 @@ def _scan_grid(
     """Values of one coordinate, spaced as the sds of the summits near each, and that spacing."""
     order = np.argsort(summits.points[:, axis])
     at, log_scales = summits.points[order, axis], np.log(summits.scales[order, axis])
-    log_scales = np.median(
-        np.lib.stride_tricks.sliding_window_view(np.pad(log_scales, 2, "reflect"), 5), axis=1
-    )
+    log_scales = running_median(log_scales, _SMOOTHED)
     low, high = region.lines(summits.points[0], summits.scales[0], rng)[[0, -1], axis]
     if np.isfinite(region.domain.span[axis]):
         low, high = region.domain.lower[axis], region.domain.upper[axis]

@@ -17,6 +17,12 @@ _FORETOLD = 0.03  # within this of 1, `expectedness` shows a point on the flank 
 _AS_FAR = 21  # points, whose median is the usual fall at their distance
 
 
+def running_median(values: Vector, width: int) -> Vector:
+    """The median of an odd ``width`` of values about each, reflected at the ends."""
+    padded = np.pad(values, width // 2, "reflect")
+    return np.asarray(np.median(np.lib.stride_tricks.sliding_window_view(padded, width), axis=1))
+
+
 def _falls(
     points: Vector, values: Vector, peaks: Sequence[Peak], domain: Domain
 ) -> tuple[Vector, Vector]:
@@ -51,8 +57,7 @@ def oddest(
     fallen, foretold = _falls(points, values, peaks, domain)
     outward = np.argsort(foretold)
     ratios = np.log(np.maximum(fallen, 1) / foretold)[outward]
-    padded = np.pad(np.r_[ratios, 0], _AS_FAR // 2, "reflect")  # the 0 lets there be no points
-    usual = np.median(np.lib.stride_tricks.sliding_window_view(padded, _AS_FAR), axis=1)[:-1]
+    usual = running_median(np.r_[ratios, 0], _AS_FAR)[:-1]  # the 0 lets there be no points
     return outward[np.lexsort((ratios, np.where(fallen[outward] < 1, -np.inf, ratios - usual)))]
 
 

@@ -52,7 +52,7 @@ def among(density: Evaluator, peaks: list[Peak], rng: np.random.Generator) -> tu
     rarity = math.sqrt(2 * math.pi * size) * np.exp(2 * (size - 1) * narrowing)
     count = int(np.clip(_HITS * rarity, *_DRAWS_AMONG))
     gaps = density.domain.difference(np.array([peak.point for peak in peaks]), first.point)
-    sds = np.hypot.reduce(first.directions, axis=0, initial=0)
+    sds = first.sds
     apart = np.sqrt(2 * np.mean(gaps.var(axis=0, ddof=1) / sds**2))
     steps = apart * sds * rng.uniform(*_SPREADS, (count, 1)) * rng.normal(size=(count, size))
     points = density.domain.wrapped(first.point + gaps.mean(axis=0) + steps)
